@@ -1,0 +1,81 @@
+/** @import { Place } from "./types.js" */
+
+/** This file is served under `assets/`, wherever a proxy has mounted the agent. */
+const BASE = new URL("..", import.meta.url);
+
+/** Filled in by auth.js. */
+export const credentials = {
+  key: "",
+  /** Resolves to true once the request is worth repeating. @type {() => Promise<boolean>} */
+  renew: async () => false,
+};
+
+export class ApiError extends Error {
+  /** @param {number} status @param {any} body */
+  constructor(status, body) {
+    super(typeof body?.error === "string" ? body.error : `HTTP ${status}`);
+    this.status = status;
+    /** Set when a turn was started. @type {string | undefined} */
+    this.requestId = body?.details?.request_id;
+    /** False for a gateway's own 5xx, after which the agent may well be working. */
+    this.isFinal = status < 500 || typeof body?.error_type === "string";
+  }
+}
+
+let clockOffset = 0;
+
+/** The server's time: expiry and running timers must not depend on this device's clock. */
+export function now() {
+  return Date.now() + clockOffset;
+}
+
+/** @param {Response} response */
+function noteServerTime(response) {
+  const offset = Date.parse(response.headers.get("Date") ?? "") - Date.now();
+  // The header counts whole seconds, so a small difference is noise.
+  if (!Number.isNaN(offset)) clockOffset = Math.abs(offset) > 5000 ? offset : 0;
+}
+
+/**
+ * @typedef {object} Options
+ * @property {Record<string, string | number>} [query]
+ * @property {Record<string, string>} [headers]
+ * @property {unknown} [body]
+ * @property {AbortSignal} [signal]
+ */
+
+/**
+ * @param {string} method
+ * @param {string} path
+ * @param {Options} [options]
+ * @returns {Promise<Response>} A successful response.
+ */
+export async function request(method, path, options = {}) {
+  const { query = {}, body, signal } = options;
+  const url = new URL(path, BASE);
+  for (const [name, value] of Object.entries(query)) url.searchParams.set(name, String(value));
+  const headers = new Headers(options.headers);
+  if (credentials.key) headers.set("X-API-Key", credentials.key);
+  if (body) headers.set("Content-Type", "application/json");
+
+  const response = await fetch(url, { method, headers, signal, cache: "no-store", body: JSON.stringify(body) });
+  noteServerTime(response);
+  if (response.ok) return response;
+  if (response.status === 401 && (await credentials.renew())) return request(method, path, options);
+  throw new ApiError(response.status, await response.json().catch(() => null));
+}
+
+/** @param {string} method @param {string} path @param {Options} [options] @returns {Promise<any>} */
+export async function json(method, path, options) {
+  return (await request(method, path, options)).json();
+}
+
+/** Tags a path, and escapes what is put into it. @param {TemplateStringsArray} parts @param {string[]} ids */
+export function route(parts, ...ids) {
+  return String.raw(parts, ...ids.map(encodeURIComponent));
+}
+
+/** @param {Place} place */
+export function identity({ user, session }) {
+  return { "X-GreenNode-AgentBase-User-Id": user, "X-GreenNode-AgentBase-Session-Id": session };
+}

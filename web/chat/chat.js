@@ -1,0 +1,153 @@
+/** @import { Info, Input, Place } from "../types.js" */
+/** @import { Turn } from "./turn.js" */
+/** @import { TurnControls } from "./turn-view.js" */
+import { now } from "../api.js";
+import { byId, h, redraw } from "../dom.js";
+import { t } from "../i18n.js";
+import { markdownSettled } from "../markdown.js";
+import { announce, report } from "../notices.js";
+import { Composer } from "./composer.js";
+import { Conversation } from "./conversation.js";
+import { expiryOf, ledgerOf } from "./ledger.js";
+import { followEnd, stayPut } from "./scroll.js";
+import { problemOf, TurnView } from "./turn-view.js";
+import { welcome } from "./welcome.js";
+
+const STEP_TICK_MS = 100;
+/** A sleeping device delays timers, so expiry is looked at again at least this often. */
+const EXPIRY_TICK_MS = 10_000;
+
+/** The middle column. */
+export class Chat {
+  /** @type {Conversation | null} */
+  #conversation = null;
+  /** @type {Map<Turn, TurnView>} */
+  #views = new Map();
+  #frame = 0;
+  #tick = 0;
+  #composer = new Composer({
+    send: (message) => this.#send({ message }),
+    stop: () => this.#conversation?.stop().catch(report),
+  });
+
+  /** @param {Info} info @param {{accepted: () => void, finished: () => void}} listener */
+  constructor(info, listener) {
+    this.info = info;
+    this.listener = listener;
+    byId("earlier").addEventListener("click", () => this.#loadEarlier().catch(report));
+    addEventListener("online", () => this.draw());
+  }
+
+  /** @param {Place} place */
+  open(place) {
+    this.#conversation?.close();
+    this.#conversation = new Conversation(place, {
+      changed: () => (this.#frame ||= requestAnimationFrame(() => this.draw())),
+      accepted: this.listener.accepted,
+      finished: (turn) => {
+        this.#announce(turn);
+        this.listener.finished();
+      },
+    });
+    this.draw();
+    followEnd();
+    this.#composer.open(place);
+    this.#conversation.open();
+  }
+
+  draw() {
+    cancelAnimationFrame(this.#frame);
+    this.#frame = 0;
+    const conversation = this.#conversation;
+    if (!conversation) return;
+    const { turns, busy, state } = conversation;
+    const ledger = ledgerOf(turns, now());
+    /** @type {TurnControls} */
+    const controls = {
+      enabled: !busy,
+      say: (message) => this.#send({ message }),
+      decide: (decision) => this.#send({ decisions: [decision] }),
+      retry: (turn) => this.#act((current) => current.retry(turn)),
+    };
+    this.#syncViews(turns);
+    for (const [turn, view] of this.#views) view.update(ledger, controls, turn === turns.at(-1));
+    this.#drawEmpty(conversation, controls);
+    byId("earlier").hidden = !conversation.hasEarlier;
+
+    const expiries = [...ledger.values()].flatMap(({ entry }) =>
+      entry.status === "pending" && entry.approval ? expiryOf(entry.approval) : [],
+    );
+    this.#composer.update({ ready: state === "ready", busy, awaitingApproval: expiries.length > 0 });
+
+    clearTimeout(this.#tick);
+    if (turns.some((turn) => turn.working && turn.steps.some((step) => step.state === "running"))) {
+      this.#tick = setTimeout(() => this.draw(), STEP_TICK_MS);
+    } else if (expiries.length) {
+      this.#tick = setTimeout(() => this.draw(), Math.min(EXPIRY_TICK_MS, Math.min(...expiries) - now()));
+    }
+  }
+
+  /** @param {Turn[]} turns */
+  #syncViews(turns) {
+    for (const [turn, view] of this.#views) {
+      if (turns.includes(turn)) continue;
+      view.element.remove();
+      this.#views.delete(turn);
+    }
+    const list = byId("turns");
+    turns.forEach((turn, index) => {
+      if (this.#views.has(turn)) return;
+      const view = new TurnView(turn);
+      this.#views.set(turn, view);
+      list.insertBefore(view.element, list.children[index] ?? null);
+    });
+  }
+
+  /** @param {Conversation} conversation @param {TurnControls} controls */
+  #drawEmpty({ state, turns, place }, { say }) {
+    const element = byId("welcome");
+    element.hidden = state === "loading" || turns.length > 0;
+    const { agent, description, skills, offline } = this.info;
+    redraw(element, [state, place, agent, description, skills, offline], () =>
+      state === "failed"
+        ? [
+            h("p", { class: "lead", role: "alert" }, t("loadFailed")),
+            h("button", { class: "button", click: () => this.open(place) }, t("retry")),
+          ]
+        : welcome(this.info, say),
+    );
+  }
+
+  /** @param {Input} input */
+  #send(input) {
+    this.#act((conversation) => conversation.send(input));
+  }
+
+  /** Starts a turn, unless one runs: a double click must not send twice. @param {(conversation: Conversation) => void} start */
+  #act(start) {
+    if (!this.#conversation || this.#conversation.busy) return;
+    start(this.#conversation);
+    this.draw();
+    followEnd();
+    this.#composer.focus();
+    announce(t("thinking"));
+  }
+
+  async #loadEarlier() {
+    const first = byId("turns").firstElementChild;
+    stayPut();
+    await this.#conversation?.loadEarlier();
+    this.draw();
+    first?.scrollIntoView({ block: "center" });
+  }
+
+  /** Screen readers get the reply once, whole, in place of every token. @param {Turn} turn */
+  async #announce(turn) {
+    this.draw();
+    await markdownSettled();
+    const answer = this.#views.get(turn)?.element.querySelector(".answer")?.textContent;
+    const receipts = turn.receipts.map(({ status }) => t(`status_${status}`));
+    const waiting = turn.approvals.length > 0 && t("status_pending");
+    announce([problemOf(turn) ?? answer?.trim(), ...receipts, waiting].filter(Boolean).join("\n"));
+  }
+}

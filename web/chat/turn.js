@@ -1,0 +1,140 @@
+/** @import { Approval, Decision, Failure, Frame, Input, MemoryChange, Receipt, StoredTurn, Submission } from "../types.js" */
+
+/**
+ * A call to an agent or a tool.
+ * @typedef {object} Step
+ * @property {string} call
+ * @property {"agent" | "tool"} kind
+ * @property {string} name
+ * @property {unknown} input
+ * @property {string} output Partial while it runs.
+ * @property {"running" | "ok" | "failed" | "stopped"} state
+ * @property {number} startedAt
+ * @property {number | null} elapsed
+ */
+
+/** One message or decision, and the fold of the frames that answer it. */
+export class Turn {
+  /** Known once the server has accepted it. @type {string | null} */
+  id = null;
+  /** Only on turns that this page sent. @type {Submission | null} */
+  submission = null;
+  /** @type {"working" | "done" | "refused" | Failure} */
+  state = "working";
+  /** Why it was refused. @type {unknown} */
+  refusal = null;
+  reconnecting = false;
+  stopping = false;
+  /** @type {Step[]} */
+  steps = [];
+  /** @type {Partial<Record<MemoryChange, string[]>>} */
+  memory = {};
+  /** @type {Approval[]} */
+  approvals = [];
+  /** @type {Receipt[]} */
+  receipts = [];
+  /** The reply with the engine's own lines, for copying. */
+  response = "";
+  #settledText = "";
+  /** Tokens that a `reset` may still take back. */
+  #freshText = "";
+
+  /** @param {Input} input */
+  constructor(input) {
+    this.message = "message" in input ? input.message : null;
+    /** @type {Decision[]} */
+    this.decisions = "decisions" in input ? input.decisions : [];
+  }
+
+  /** @param {StoredTurn} stored */
+  static from(stored) {
+    const turn = new Turn(
+      stored.message === null ? { decisions: stored.decisions ?? [] } : { message: stored.message },
+    );
+    turn.restore(stored);
+    return turn;
+  }
+
+  get text() {
+    return this.#settledText + this.#freshText;
+  }
+
+  get working() {
+    return this.state === "working";
+  }
+
+  /** @param {StoredTurn} stored */
+  restore({ request_id, events }) {
+    this.apply({ type: "turn", request_id });
+    for (const frame of events) this.apply(frame);
+  }
+
+  /** @param {Frame} frame */
+  apply(frame) {
+    if (frame.type === "token") {
+      this.#freshText += frame.text;
+      return;
+    }
+    if (frame.type !== "reset") this.#settledText += this.#freshText;
+    this.#freshText = "";
+
+    switch (frame.type) {
+      case "turn":
+        // A replay from the start follows.
+        this.id = frame.request_id;
+        this.#settledText = "";
+        this.steps = [];
+        this.memory = {};
+        break;
+      case "delegate":
+        this.#begin({ call: frame.call, kind: "agent", name: frame.agent, input: frame.request, startedAt: frame.at });
+        break;
+      case "tool":
+        this.#begin({ call: frame.call, kind: "tool", name: frame.name, input: frame.arguments, startedAt: frame.at });
+        break;
+      case "delegate_text":
+        this.#change(frame.call, (step) => ({ output: (frame.append ? step.output : "") + frame.text }));
+        break;
+      case "delegate_done":
+      case "tool_done":
+        this.#change(frame.call, () => ({
+          state: frame.ok ? "ok" : "failed",
+          elapsed: frame.elapsed_ms,
+          output: frame.result ?? "",
+        }));
+        break;
+      case "memory":
+        this.memory[frame.change] = [...new Set([...(this.memory[frame.change] ?? []), ...frame.facts])];
+        break;
+      case "done":
+        this.#settledText = frame.reply;
+        this.response = frame.response;
+        this.approvals = frame.approvals;
+        this.#end("done", frame);
+        break;
+      case "error":
+        this.#end(frame.state, frame);
+        break;
+    }
+  }
+
+  /** @param {Omit<Step, "output" | "state" | "elapsed">} step */
+  #begin(step) {
+    this.steps.push({ ...step, output: "", state: "running", elapsed: null });
+    if (this.#settledText) this.#settledText = `${this.#settledText.trimEnd()}\n\n`;
+  }
+
+  /** @param {string} call @param {(step: Step) => Partial<Step>} changes */
+  #change(call, changes) {
+    const step = this.steps.findLast((candidate) => candidate.call === call);
+    if (step) Object.assign(step, changes(step));
+  }
+
+  /** @param {"done" | Failure} state @param {{request_id: string, receipts?: Receipt[]}} frame */
+  #end(state, { request_id, receipts = [] }) {
+    this.id = request_id;
+    this.state = state;
+    this.receipts = receipts;
+    for (const step of this.steps) if (step.state === "running") step.state = "stopped";
+  }
+}

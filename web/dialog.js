@@ -1,0 +1,77 @@
+import { h, isComposing } from "./dom.js";
+import { t } from "./i18n.js";
+import { explain } from "./notices.js";
+
+/**
+ * @typedef {{label: string, kind: "line" | "secret" | "paragraph", value?: string}} Field
+ * @typedef {object} Question
+ * @property {string} title
+ * @property {string} [text]
+ * @property {Field} [field]
+ * @property {string} confirm The button's label.
+ * @property {boolean} [destructive]
+ * @property {boolean} [required] It cannot be dismissed.
+ * @property {(value: string) => Promise<string | void>} submit Returns a complaint to stay open.
+ */
+
+let opened = 0;
+
+/** @param {Field} field */
+function control({ kind, value = "" }) {
+  const common = { required: "", autofocus: "" };
+  if (kind === "paragraph") return h("textarea", { ...common, rows: "3", maxlength: "2000" }, value);
+  const type = kind === "secret" ? "password" : "text";
+  return h("input", { ...common, type, value, autocomplete: "off", autocapitalize: "off", spellcheck: "false" });
+}
+
+/**
+ * Shows a modal form.
+ * @param {Question} question
+ * @returns {Promise<boolean>} Whether it was submitted.
+ */
+export function ask({ title, text, field, confirm, destructive, required, submit }) {
+  const titleId = `dialog-${++opened}`;
+  const input = field && control(field);
+  const complaint = h("p", { class: "complaint", role: "alert" });
+  const button = h("button", { class: `button ${destructive ? "danger" : "primary"}` }, confirm);
+  const cancel = h("button", { type: "button", class: "button", click: () => dialog.close() }, t("cancel"));
+  const form = h(
+    "form",
+    {},
+    h("h2", { id: titleId }, title),
+    text && h("p", {}, text),
+    field && h("label", {}, h("span", {}, field.label), input),
+    complaint,
+    h("div", { class: "buttons" }, !required && cancel, button),
+  );
+  const dialog = h("dialog", { "aria-labelledby": titleId }, form);
+
+  let submitting = false;
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    if (submitting) return;
+    submitting = true;
+    const problem = await submit(input?.value.trim() ?? "").catch(explain);
+    submitting = false;
+    if (!problem) return dialog.close("submitted");
+    complaint.textContent = problem;
+    input?.select();
+  });
+  form.addEventListener("keydown", (event) => {
+    if (event.target !== input || event.key !== "Enter" || event.shiftKey || isComposing(event)) return;
+    event.preventDefault();
+    form.requestSubmit();
+  });
+
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => {
+      const submitted = dialog.returnValue === "submitted";
+      // Browsers let Escape close any dialog in the end, so a required one opens again.
+      if (required && !submitted) return dialog.showModal();
+      dialog.remove();
+      resolve(submitted);
+    });
+  });
+}

@@ -1,0 +1,47 @@
+import { locale } from "./i18n.js";
+
+/** `create_booking` becomes "Create booking". @param {string} name */
+export function sentenceCase(name) {
+  const words = name.replace(/[_-]+/g, " ").trim() || name;
+  return words.charAt(0).toUpperCase() + words.slice(1);
+}
+
+/** `travel-buddy` becomes "Travel Buddy". @param {string} name */
+export function titleCase(name) {
+  return sentenceCase(name).replace(/ \p{Ll}/gu, (start) => start.toUpperCase());
+}
+
+/** @param {number} milliseconds */
+export function duration(milliseconds) {
+  if (milliseconds < 1000) return `${Math.round(milliseconds)} ms`;
+  return `${(milliseconds / 1000).toLocaleString(locale(), { minimumFractionDigits: 1, maximumFractionDigits: 1 })} s`;
+}
+
+/** @param {string} instant @param {Intl.DateTimeFormatOptions} options */
+export function dateText(instant, options) {
+  const date = new Date(instant);
+  return Number.isNaN(date.getTime()) ? "" : date.toLocaleString(locale(), options);
+}
+
+/** For searching: "Đà Nẵng" matches "da nang". @param {string} text */
+export function withoutAccents(text) {
+  return text.toLowerCase().normalize("NFD").replace(/\p{M}/gu, "").replaceAll("đ", "d");
+}
+
+/**
+ * Spells out characters that hide or reorder text, so that what is approved is what was seen.
+ * @param {string} text
+ */
+export function revealHidden(text) {
+  return text.replace(/[^\P{Cc}\n\t]|\p{Cf}/gu, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`);
+}
+
+/** The object or array that a text holds as JSON, if any. @param {string} text @returns {object | null} */
+export function structured(text) {
+  try {
+    const value = JSON.parse(text);
+    return typeof value === "object" ? value : null;
+  } catch {
+    return null;
+  }
+}

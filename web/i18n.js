@@ -1,0 +1,46 @@
+import { byId, h } from "./dom.js";
+import { preferences } from "./storage.js";
+import { en } from "./strings/en.js";
+import { vi } from "./strings/vi.js";
+
+/** @typedef {keyof typeof en} StringName */
+
+let language = preferences.get("language") ?? (navigator.language.startsWith("vi") ? "vi" : "en");
+
+/** The browser's own region decides how dates look, when it speaks the page's language. */
+export function locale() {
+  return navigator.languages.find((tag) => /^[a-z]{2}-[A-Z]{2}$/.test(tag) && tag.startsWith(language)) ?? language;
+}
+
+/** @param {StringName} name @param {Record<string, string | number>} [values] */
+export function t(name, values = {}) {
+  return (language === "vi" ? vi : en)[name].replace(/\{(\w+)\}/g, (_, key) => String(values[key]));
+}
+
+export function toggleLanguage() {
+  language = language === "vi" ? "en" : "vi";
+  preferences.set("language", language);
+  translatePage();
+}
+
+/** Fills in the strings that index.html names. */
+export function translatePage() {
+  document.documentElement.lang = language;
+  /** @param {string} marker @param {(element: Element, text: string) => void} apply */
+  const each = (marker, apply) => {
+    for (const element of document.querySelectorAll(`[${marker}]`)) {
+      apply(element, t(/** @type {StringName} */ (element.getAttribute(marker))));
+    }
+  };
+  each("data-text", (element, text) => {
+    (element.querySelector("span") ?? element.appendChild(h("span"))).textContent = text;
+  });
+  each("data-placeholder", (element, text) => element.setAttribute("placeholder", text));
+  each("data-label", (element, text) => element.setAttribute("aria-label", text));
+  each("data-tip", (element, text) => {
+    element.setAttribute("aria-label", text);
+    element.setAttribute("title", text);
+  });
+  const other = language === "vi" ? { lang: "en", textContent: "English" } : { lang: "vi", textContent: "Tiếng Việt" };
+  Object.assign(byId("other-language"), other);
+}

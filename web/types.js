@@ -1,0 +1,59 @@
+// The shapes of docs/api.md. Only the type checker reads this file.
+
+/**
+ * @typedef {object} Info
+ * @property {string} agent
+ * @property {string} description
+ * @property {"none" | "key" | "jwt"} auth
+ * @property {string | null} user
+ * @property {string} llm_model
+ * @property {boolean} offline
+ * @property {boolean} memory
+ * @property {{label: string, name: string | null, reachable: boolean}[]} agents
+ * @property {{name: string, reachable: boolean}[]} servers
+ * @property {{name: string, examples: string[]}[]} skills
+ */
+
+/**
+ * @typedef {{user: string, session: string}} Place
+ * @typedef {{id: string, title: string, updated_at: string}} Session
+ * @typedef {{id: string, memory: string, source: string | null, relayed: boolean, expiresAt: string | null}} Fact
+ * @typedef {{strategy: string, records: Fact[], error?: string}} FactGroup
+ * @typedef {"recalled" | "remembered" | "forgotten"} MemoryChange
+ */
+
+/**
+ * @typedef {{tool: string, arguments: unknown} | {request: string}} Action
+ * @typedef {{id: string, target: string, action: Action, expires_at: string, may_repeat?: boolean}} Approval
+ * @typedef {"done" | "answered" | "failed" | "declined" | "expired" | "unknown"} ReceiptStatus
+ * @typedef {{id: string, target: string, action: Action, status: ReceiptStatus, result: string | null}} Receipt
+ * @typedef {{id: string, approve: boolean}} Decision
+ * @typedef {{message: string} | {decisions: Decision[]}} Input
+ * @typedef {{key: string, input: Input}} Submission An input with its idempotency key.
+ */
+
+/**
+ * @typedef {{request_id: string, response: string, reply: string, approvals: Approval[], receipts: Receipt[]}} Reply
+ * @typedef {"failed" | "cancelled" | "interrupted" | "unavailable"} Failure
+ * @typedef {{type: "turn", request_id: string}
+ *   | {type: "token", text: string}
+ *   | {type: "reset"}
+ *   | {type: "delegate", call: string, agent: string, request: string, at: number}
+ *   | {type: "delegate_text", call: string, text: string, append: boolean}
+ *   | {type: "tool", call: string, name: string, arguments: unknown, at: number}
+ *   | {type: "delegate_done" | "tool_done", call: string, ok: boolean, elapsed_ms: number, result: string}
+ *   | {type: "memory", change: MemoryChange, facts: string[]}
+ *   | {type: "done"} & Reply
+ *   | {type: "error", request_id: string, state: Failure, receipts?: Receipt[]}} Frame
+ */
+
+/**
+ * @typedef {object} StoredTurn
+ * @property {string} request_id
+ * @property {number} number
+ * @property {string | null} message
+ * @property {Decision[] | null} decisions
+ * @property {Frame[]} events
+ */
+
+export {};
