@@ -1,0 +1,182 @@
+//! Performs the state machine's effects through the ports.
+
+use std::sync::Arc;
+
+use futures::{FutureExt, future::BoxFuture};
+use tokio::{sync::mpsc, time::sleep};
+use tracing::Instrument;
+
+use super::{Engine, feed::Feed, model_call::ModelCaller};
+use crate::{
+    domain::{
+        approval::Decision,
+        call::{AgentRef, CallError, CallResult, Job},
+        catalog::Catalog,
+        conversation::Conversation,
+        history,
+        model::{ModelRequest, Purpose, Situation},
+        phrases, prompt,
+        request::TurnRequest,
+        retry::resend_after,
+        thread::{ContextForm, Thread},
+        turn::{Effect, Signal},
+    },
+    ports::{Address, Content, Listener, discard_text},
+};
+
+/// While summaries fail, the prompt may grow to this many times its budget.
+const OVERDRAFT: usize = 4;
+
+pub struct Performer<'a> {
+    pub engine: &'a Arc<Engine>,
+    pub feed: &'a Arc<Feed>,
+    pub request: &'a TurnRequest,
+    pub catalog: Arc<Catalog>,
+    /// For signals that come while an effect is still running.
+    pub notices: mpsc::UnboundedSender<Signal>,
+}
+
+impl Performer<'_> {
+    /// Dropping the future, or stopping the turn, gives the effect up unless the user approved it.
+    pub fn perform(&self, effect: Effect, state: &Conversation) -> BoxFuture<'_, Option<Signal>> {
+        let is_approved = |id: &str| state.open.iter().flat_map(|turn| &turn.calls).any(|call| call.id == id && call.approval.is_some());
+        let must_end = match &effect {
+            Effect::Send { job, approved, .. } => *approved || matches!(job, Job::Decide { .. }),
+            Effect::Inquire { call, .. } => is_approved(call),
+            Effect::Recall | Effect::Summarise(_) | Effect::AskModel | Effect::CancelTask { .. } => false,
+        };
+        let work = match effect {
+            Effect::Recall => self.recall().boxed(),
+            Effect::Summarise(messages) => {
+                let request = prompt::summary_request(state.summary.as_deref(), &state.history[..messages]);
+                self.summarise(request, messages).boxed()
+            }
+            Effect::AskModel => self.ask_model(self.model_request(state)).boxed(),
+            Effect::Send { call, job, approved } => {
+                let delegation = self.delegation(&job, approved, state);
+                async move { Signal::Returned { result: self.send(&call, &job, delegation).await, call } }.boxed()
+            }
+            Effect::Inquire { call, agent, thread, patient } => {
+                let to = self.address(&agent, thread);
+                async move { Signal::Returned { result: self.engine.ports.agents.inquire(&to, patient).await, call } }.boxed()
+            }
+            Effect::CancelTask { .. } => {
+                self.perform_after_end(effect);
+                return async { None }.boxed();
+            }
+        };
+        async move {
+            tokio::select! {
+                biased;
+                _ = self.feed.stopped(), if !must_end => None,
+                signal = work => Some(signal),
+            }
+        }
+        .boxed()
+    }
+
+    /// Cancelling a remote task is the one effect that outlives its turn.
+    pub fn perform_after_end(&self, effect: Effect) {
+        if let Effect::CancelTask { agent, thread } = effect {
+            let (agents, to) = (self.engine.ports.agents.clone(), self.address(&agent, thread));
+            self.engine.spawn(async move { agents.cancel(&to).await });
+        }
+    }
+
+    fn model(&self) -> ModelCaller<'_> {
+        ModelCaller { ports: &self.engine.ports, key: &self.feed.key }
+    }
+
+    async fn recall(&self) -> Signal {
+        let message = self.request.input.text().unwrap_or_default();
+        match &self.engine.memory {
+            Some(memory) => Signal::Recalled(memory.recall_for_turn(&self.feed.key.user, message).await),
+            None => Signal::Recalled(Vec::new()),
+        }
+    }
+
+    async fn summarise(&self, request: ModelRequest, messages: usize) -> Signal {
+        let summary = self.model().ask(request, discard_text()).await.ok().map(|step| step.text);
+        Signal::Summarised { messages, summary: summary.filter(|text| !text.trim().is_empty()) }
+    }
+
+    fn model_request(&self, state: &Conversation) -> ModelRequest {
+        let profile = &self.engine.profile;
+        let situation = Situation {
+            catalog: self.catalog.clone(),
+            now: self.engine.ports.clock.now().to_zoned(profile.timezone.clone()),
+            language: state.language,
+            recalled: state.open.as_ref().and_then(|turn| turn.recalled.clone()).unwrap_or_default(),
+            user: self.feed.key.user.clone(),
+        };
+        ModelRequest {
+            system: prompt::system(&profile.prompt, &situation),
+            summary: state.summary.clone(),
+            history: history::window(&state.history, OVERDRAFT * profile.rules.context_tokens).to_vec(),
+            purpose: Purpose::Converse(situation),
+        }
+    }
+
+    async fn ask_model(&self, request: ModelRequest) -> Signal {
+        let feed = self.feed.clone();
+        Signal::Model(self.model().ask(request, Arc::new(move |text, append| feed.write_draft(text, append))).await)
+    }
+
+    fn address(&self, agent: &AgentRef, thread: Thread) -> Address {
+        let via = self.request.via.iter().chain([&self.engine.instance]).cloned().collect();
+        Address { label: agent.label.clone(), user: self.feed.key.user.clone(), thread, request_id: self.request.id.clone(), via }
+    }
+
+    fn delegation(&self, job: &Job, approved: bool, state: &Conversation) -> Option<(Address, Content)> {
+        let (agent, content) = match job {
+            Job::Delegate { agent, request } if approved => (agent, Content::Text(format!("{request}\n\n{}", phrases::confirmed(state.language)))),
+            Job::Delegate { agent, request } => (agent, Content::Text(request.clone())),
+            Job::Decide { agent, approval, approve } => (agent, Content::Decision(Decision { id: approval.clone(), approve: *approve })),
+            Job::Tool { .. } | Job::Memory { .. } => return None,
+        };
+        let thread = state.threads.get(&agent.label).cloned().unwrap_or_else(|| {
+            let policy = self.engine.profile.agents.iter().find(|policy| policy.label == agent.label);
+            let form = policy.map_or(ContextForm::Uuid, |policy| policy.context);
+            Thread { context: form.context_id(&self.feed.key, agent, &state.origin), task: None }
+        });
+        Some((self.address(agent, thread), content))
+    }
+
+    async fn send(&self, call: &str, job: &Job, delegation: Option<(Address, Content)>) -> CallResult {
+        let observer = &self.engine.ports.observer;
+        let span = observer.call_started(&self.feed.key, job);
+        let mut attempts = 0;
+        let result = loop {
+            attempts += 1;
+            let result = self.attempt(call, job, delegation.as_ref()).instrument(span.clone()).await;
+            match result.as_ref().err().and_then(|error| resend_after(error, attempts)) {
+                Some(wait) => sleep(wait).await,
+                None => break result,
+            }
+        };
+        if result == Err(CallError::NotConnected) {
+            self.engine.directory.suspect(job);
+        }
+        observer.call_ended(&span, job, &result);
+        result
+    }
+
+    async fn attempt(&self, call: &str, job: &Job, delegation: Option<&(Address, Content)>) -> CallResult {
+        let (ports, user) = (&self.engine.ports, &self.feed.key.user);
+        match (job, delegation, &self.engine.memory) {
+            (_, Some((to, content)), _) => ports.agents.send(to, content, self.listener(call)).await,
+            (Job::Tool { server, tool, arguments }, _, _) => ports.tools.call(server, tool, arguments, user).await,
+            (Job::Memory { operation, text }, _, Some(memory)) => memory.operate(user, *operation, text, self.request).await,
+            _ => Err(CallError::Refused("it is no longer configured".into())),
+        }
+    }
+
+    fn listener(&self, call: &str) -> Listener {
+        let (feed, notices) = (self.feed.clone(), self.notices.clone());
+        let (for_text, for_task) = (call.to_owned(), call.to_owned());
+        Listener {
+            text: Arc::new(move |text, append| feed.write_partial(&for_text, text, append)),
+            task: Arc::new(move |thread| drop(notices.send(Signal::TaskOpened { call: for_task.clone(), thread }))),
+        }
+    }
+}

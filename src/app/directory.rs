@@ -1,0 +1,224 @@
+//! Which agents and tools are there. It is kept fresh in the background, so a turn never waits for one that is down.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::join_all;
+use parking_lot::{Mutex, RwLock};
+use tokio::{
+    sync::{Notify, watch},
+    time::{Instant, sleep, timeout, timeout_at},
+};
+
+use crate::{
+    domain::{
+        call::{AgentRef, Job, MemoryOperation},
+        catalog::{Catalog, Target, ToolSpec, tool_name},
+        profile::{AgentPolicy, Profile, ServerPolicy},
+    },
+    ports::{DiscoveryError, ListedTool, RemoteAgents, Tools},
+};
+
+const REFRESH: Duration = Duration::from_secs(600);
+const FIRST_RETRY: Duration = Duration::from_millis(500);
+const SLOWEST_RETRY: Duration = Duration::from_secs(30);
+/// Turns in the first moments after the start wait for the first round.
+const WARM_UP: Duration = Duration::from_secs(1);
+/// A turn tries a failed source again, and waits for that only if it last failed faster than this.
+const GLANCE: Duration = Duration::from_millis(150);
+const READINESS_WAIT: Duration = Duration::from_secs(3);
+
+enum Policy {
+    Agent(AgentPolicy),
+    Server(ServerPolicy),
+}
+
+struct Source {
+    policy: Policy,
+    found: Mutex<Found>,
+    wake: Notify,
+    /// Counts finished attempts.
+    attempts: watch::Sender<u64>,
+}
+
+#[derive(Default)]
+struct Found {
+    /// Kept when a refresh fails.
+    tools: Vec<ToolSpec>,
+    reachable: bool,
+    fails_fast: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Reachability {
+    pub is_agent: bool,
+    pub label: String,
+    /// An agent's name, once its card has loaded.
+    pub name: Option<String>,
+    pub reachable: bool,
+    pub tools: usize,
+}
+
+pub struct Directory {
+    profile: Arc<Profile>,
+    agents: Arc<dyn RemoteAgents>,
+    tools: Arc<dyn Tools>,
+    sources: Vec<Source>,
+    current: RwLock<(Arc<Catalog>, Vec<Reachability>)>,
+    started: Instant,
+}
+
+impl Source {
+    fn label(&self) -> &str {
+        match &self.policy {
+            Policy::Agent(policy) => &policy.label,
+            Policy::Server(policy) => &policy.name,
+        }
+    }
+
+    /// Asks for another attempt and waits for one to finish.
+    async fn retry(&self) {
+        let mut attempts = self.attempts.subscribe();
+        self.wake.notify_one();
+        let _ = attempts.changed().await;
+    }
+}
+
+impl Directory {
+    pub fn start(profile: Arc<Profile>, agents: Arc<dyn RemoteAgents>, tools: Arc<dyn Tools>) -> Arc<Self> {
+        let policies = profile.agents.iter().cloned().map(Policy::Agent).chain(profile.servers.iter().cloned().map(Policy::Server));
+        let source = |policy| Source { policy, found: Mutex::default(), wake: Notify::new(), attempts: watch::Sender::new(0) };
+        let sources = policies.map(source).collect();
+        let directory = Arc::new(Self { profile, agents, tools, sources, current: RwLock::default(), started: Instant::now() });
+        directory.rebuild();
+        for index in 0..directory.sources.len() {
+            tokio::spawn(directory.clone().keep_fresh(index));
+        }
+        directory
+    }
+
+    pub async fn catalog(&self) -> Arc<Catalog> {
+        let catalog = self.current.read().0.clone();
+        if catalog.unreachable.is_empty() {
+            return catalog;
+        }
+        join_all(self.sources.iter().map(|source| self.glance_at(source))).await;
+        self.current.read().0.clone()
+    }
+
+    async fn glance_at(&self, source: &Source) {
+        let mut attempts = source.attempts.subscribe();
+        if *attempts.borrow() == 0 {
+            let _ = timeout_at(self.started + WARM_UP, attempts.changed()).await;
+            return;
+        }
+        let Found { reachable, fails_fast, .. } = *source.found.lock();
+        if !reachable {
+            let _ = timeout(if fails_fast { GLANCE } else { Duration::ZERO }, source.retry()).await;
+        }
+    }
+
+    pub fn known(&self) -> Vec<Reachability> {
+        self.current.read().1.clone()
+    }
+
+    /// Tries every source now. One that is slow to answer counts as down.
+    pub async fn probe(&self) -> Vec<Reachability> {
+        let answered = join_all(self.sources.iter().map(|source| timeout(READINESS_WAIT, source.retry()))).await;
+        let verdict = |(known, answered): (Reachability, Result<(), _>)| Reachability { reachable: known.reachable && answered.is_ok(), ..known };
+        self.known().into_iter().zip(answered).map(verdict).collect()
+    }
+
+    /// A call could not connect, so its source is looked at again.
+    pub fn suspect(&self, job: &Job) {
+        let label = job.agent().map_or(job.target(), |agent| &agent.label);
+        self.sources.iter().filter(|source| source.label() == label).for_each(|source| source.wake.notify_one());
+    }
+
+    async fn keep_fresh(self: Arc<Self>, index: usize) {
+        let source = &self.sources[index];
+        let (mut retry, mut last_problem) = (FIRST_RETRY, None);
+        loop {
+            let began = Instant::now();
+            let outcome = self.look_up(&source.policy).await;
+            let problem = outcome.as_ref().err().map(ToString::to_string);
+            if let Some(problem) = problem.as_ref().filter(|_| problem != last_problem) {
+                tracing::warn!(source = source.label(), "{}: {problem}", source.label());
+            }
+            {
+                let mut found = source.found.lock();
+                (found.reachable, found.fails_fast) = (outcome.is_ok(), began.elapsed() < GLANCE);
+                outcome.into_iter().for_each(|tools| found.tools = tools);
+            }
+            self.rebuild();
+            source.attempts.send_modify(|count| *count += 1);
+
+            let wait = if problem.is_some() { retry } else { REFRESH };
+            retry = if problem.is_some() { (retry * 2).min(SLOWEST_RETRY) } else { FIRST_RETRY };
+            last_problem = problem;
+            // However many turns ask, a source is tried at most twenty times a second.
+            sleep(GLANCE / 3).await;
+            let _ = timeout(wait, source.wake.notified()).await;
+        }
+    }
+
+    async fn look_up(&self, policy: &Policy) -> Result<Vec<ToolSpec>, DiscoveryError> {
+        match policy {
+            Policy::Agent(policy) => {
+                let card = self.agents.discover(&policy.label).await?;
+                let agent = AgentRef { label: policy.label.clone(), name: card.name };
+                Ok(vec![ToolSpec::agent(agent, card.description, policy.gate, card.relays)])
+            }
+            Policy::Server(policy) => Ok(self.tools.list(&policy.name).await?.into_iter().map(|tool| tool_spec(policy, tool)).collect()),
+        }
+    }
+
+    fn rebuild(&self) {
+        let mut current = self.current.write();
+        let mut catalog = Catalog { tools: built_in_tools(&self.profile), unreachable: Vec::new() };
+        let mut known = Vec::new();
+        for (index, source) in self.sources.iter().enumerate() {
+            let found = source.found.lock();
+            let is_agent = matches!(source.policy, Policy::Agent(_));
+            let before = catalog.offered().count();
+            let refused = found.tools.iter().filter(|tool| !catalog.add((*tool).clone())).count();
+            let name = found.tools.first().filter(|_| is_agent).map(|tool| tool.name.clone());
+            let clashes = is_agent && refused > 0;
+            let entry = Reachability {
+                is_agent,
+                label: source.label().to_owned(),
+                name: name.clone(),
+                reachable: found.reachable && !clashes,
+                tools: catalog.offered().count() - before,
+            };
+            if clashes && current.1.get(index) != Some(&entry) {
+                tracing::warn!("{}: skipped, another agent or a built-in tool already uses the name {:?}", entry.label, found.tools[0].name);
+            }
+            if !entry.reachable {
+                catalog.unreachable.push(name.filter(|_| !clashes).unwrap_or_else(|| entry.label.clone()));
+            }
+            known.push(entry);
+        }
+        *current = (Arc::new(catalog), known);
+    }
+}
+
+fn built_in_tools(profile: &Profile) -> Vec<ToolSpec> {
+    let operations: &[_] = match &profile.memory {
+        Some(memory) if memory.write => &[MemoryOperation::Remember, MemoryOperation::Recall, MemoryOperation::Forget],
+        Some(_) => &[MemoryOperation::Recall],
+        None => &[],
+    };
+    operations.iter().copied().map(ToolSpec::memory).chain(profile.ask_user.then(ToolSpec::ask_user)).collect()
+}
+
+fn tool_spec(policy: &ServerPolicy, tool: ListedTool) -> ToolSpec {
+    let read_only = tool.read_only || policy.calls_read_only(&tool.name);
+    let name = tool_name(&tool.name);
+    let target = if policy.allows(&tool.name) {
+        let (server, hidden) = (policy.name.clone(), policy.user_argument.clone());
+        Target::Tool { server, tool: tool.name, gated: policy.gate.gates(read_only), read_only, hidden, check: tool.check }
+    } else {
+        Target::Forbidden
+    };
+    ToolSpec { name, description: tool.description, parameters: tool.parameters, target }
+}

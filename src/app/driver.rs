@@ -1,0 +1,158 @@
+//! Runs a conversation's turns: it records what the state machine decides, and only then acts on it.
+//!
+//! Invariant: no effect starts before the events that came with it are durable.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep},
+};
+use tracing::Instrument;
+
+use super::{Engine, calls::Performer, feed::Feed};
+use crate::{
+    domain::{
+        conversation::Conversation,
+        event::Entry,
+        report::Report,
+        turn::{Signal, Stop, Turn},
+    },
+    ports::{Due, Lease, StoreError, StoreResult},
+};
+
+/// Results wait in memory this long for a failed store to come back.
+const STORE_PATIENCE: Duration = Duration::from_secs(60);
+const STORE_RETRY: Duration = Duration::from_millis(250);
+
+struct Driven {
+    state: Conversation,
+    report: Report,
+    lease_is_held: bool,
+}
+
+impl Engine {
+    /// Runs turns until the queue is empty. `first` is a turn that was just admitted.
+    pub(super) async fn run(self: Arc<Self>, lease: Lease, first: Option<(Due, Arc<Feed>)>) {
+        let first_feed = first.as_ref().map(|(_, feed)| feed.clone());
+        let outcome = self.run_queue(&lease, first).await;
+        if let Err(error @ StoreError::Unavailable(_)) = &outcome {
+            tracing::error!(%error, "a conversation is on hold until the store is back");
+            first_feed.iter().for_each(|feed| feed.report_store_down());
+            self.note_stray(lease.key);
+        }
+        first_feed.iter().for_each(|feed| self.close_feed(feed));
+    }
+
+    async fn run_queue(self: &Arc<Self>, lease: &Lease, mut first: Option<(Due, Arc<Feed>)>) -> StoreResult<()> {
+        let mut state = Conversation::default();
+        let mut unfinished = Vec::new();
+        for entry in self.ports.journal.load(lease).await? {
+            entry.events.iter().for_each(|event| state.apply(event));
+            if state.open.is_none() || unfinished.first().is_some_and(|first: &Entry| first.turn != entry.turn) {
+                unfinished.clear();
+            }
+            unfinished.extend(state.open.is_some().then_some(entry));
+        }
+        loop {
+            let (due, feed) = match first.take() {
+                Some(first) => first,
+                None => {
+                    let Some(due) = self.ports.journal.next(lease).await? else { return Ok(()) };
+                    let feed = self.open_feed(&lease.key, &due.ticket.request);
+                    (due, feed)
+                }
+            };
+            let request = due.ticket.request.clone();
+            let span = self.ports.observer.turn_started(&lease.key, &request);
+            unfinished.retain(|entry| entry.turn == due.ticket.number);
+            let driven = self.drive(lease, &feed, state, due, std::mem::take(&mut unfinished)).instrument(span.clone()).await;
+            self.ports.observer.turn_ended(&span, &request, driven.as_ref().ok().map(|driven| &driven.report));
+            self.close_feed(&feed);
+            self.memory.iter().for_each(|memory| memory.wake_upkeep());
+            match driven? {
+                Driven { lease_is_held: false, .. } => return Ok(()),
+                driven => state = driven.state,
+            }
+        }
+    }
+
+    /// `recorded` is what a dead process had journalled of this turn.
+    async fn drive(self: &Arc<Self>, lease: &Lease, feed: &Arc<Feed>, state: Conversation, due: Due, recorded: Vec<Entry>) -> StoreResult<Driven> {
+        let (number, request) = (due.ticket.number, due.ticket.request.clone());
+        let mut seq = recorded.last().map_or(0, |entry| entry.seq + 1);
+        let stop = match (due.cancelled, !request.detached && (due.orphaned || seq > 0)) {
+            (true, _) => Some(Stop::Cancelled),
+            (false, caller_is_gone) => caller_is_gone.then_some(Stop::Interrupted),
+        };
+        feed.publish(recorded.into_iter().flat_map(|entry| entry.events).collect());
+
+        let catalog = self.directory.catalog().await;
+        let (notices, mut noticed) = mpsc::unbounded_channel();
+        let performer = Performer { engine: self, feed, request: &request, catalog: catalog.clone(), notices };
+        let mut turn = Turn::new(state, self.profile.rules.clone(), catalog, self.ports.clock.now());
+        turn.begin(due.ticket, stop);
+
+        let mut running = FuturesUnordered::new();
+        let mut stopped = pin!(feed.stopped().fuse());
+        loop {
+            let (events, effects) = turn.take_output();
+            let mut signals = Vec::new();
+            if !events.is_empty() {
+                let entry = Entry { turn: number, seq, events };
+                let lease_is_held = {
+                    let mut recording = pin!(self.record(lease, feed, &entry));
+                    // Calls go on while the disk works, and what ends meanwhile shares the next entry.
+                    loop {
+                        tokio::select! {
+                            biased;
+                            recorded = &mut recording => break recorded?,
+                            Some(signal) = running.next() => signals.extend(signal),
+                        }
+                    }
+                };
+                seq += 1;
+                let report = entry.report().cloned();
+                feed.publish(entry.events);
+                if let Some(report) = report {
+                    effects.into_iter().for_each(|effect| performer.perform_after_end(effect));
+                    return Ok(Driven { state: turn.into_state(), report, lease_is_held });
+                }
+            }
+            running.extend(effects.into_iter().map(|effect| performer.perform(effect, turn.state())));
+
+            if signals.is_empty() {
+                tokio::select! {
+                    biased;
+                    Some(signal) = noticed.recv() => signals.push(signal),
+                    stop = &mut stopped => signals.push(Signal::Stop(stop)),
+                    Some(signal) = running.next() => signals.extend(signal),
+                }
+            }
+            // A task's id must be known before the result that follows it.
+            let earlier: Vec<_> = std::iter::from_fn(|| noticed.try_recv().ok()).collect();
+            let now = self.ports.clock.now();
+            earlier.into_iter().chain(signals).for_each(|signal| turn.handle(signal, now));
+        }
+    }
+
+    async fn record(&self, lease: &Lease, feed: &Feed, entry: &Entry) -> StoreResult<bool> {
+        let began = Instant::now();
+        let mut failures = 0;
+        loop {
+            match self.ports.journal.append(lease, entry).await {
+                Err(error @ StoreError::Unavailable(_)) if began.elapsed() < STORE_PATIENCE => {
+                    failures += 1;
+                    // One failure may be only a stale connection.
+                    if failures == 2 {
+                        tracing::error!(%error, "cannot record the turn; nothing more is sent until the store is back");
+                        feed.report_store_down();
+                    }
+                    sleep(STORE_RETRY).await;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! One running agent: it admits requests, and every protocol reaches turns through it.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::{runtime::Handle, sync::oneshot, time::timeout};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use uuid::Uuid;
+
+use super::{Cursor, Directory, Following, Recollection, feed::Feed};
+use crate::{
+    domain::{
+        ids::{ConversationKey, UserId},
+        profile::Profile,
+        rate::TurnRate,
+        request::{Input, LONGEST_QUEUE, MOST_HOPS, TurnRequest},
+        turn::Stop,
+    },
+    ports::{Admission, Archive, Clock, Due, Journal, Llm, Observer, RemoteAgents, StoreError, StoreResult, Tools},
+};
+
+/// After the grace period, for attached turns to record that they were interrupted.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub struct Ports {
+    pub llm: Arc<dyn Llm>,
+    pub agents: Arc<dyn RemoteAgents>,
+    pub tools: Arc<dyn Tools>,
+    pub journal: Arc<dyn Journal>,
+    pub archive: Arc<dyn Archive>,
+    pub clock: Arc<dyn Clock>,
+    pub observer: Arc<dyn Observer>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Capacity {
+    pub turns_per_minute: u32,
+    pub turns_in_flight: usize,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("Too many turns for this user. Try again shortly.")]
+    TooFast(Duration),
+    #[error("This session already has {LONGEST_QUEUE} messages waiting.")]
+    QueueFull,
+    #[error("The server is busy or shutting down. Try again shortly.")]
+    Busy,
+    #[error("This Idempotency-Key was used with a different request.")]
+    KeyReused,
+    #[error("No such approval in this session.")]
+    UnknownApproval,
+    #[error("Delegation cycle: this request has already passed through this agent, or through more than {MOST_HOPS}.")]
+    Cycle,
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+pub struct Engine {
+    pub profile: Arc<Profile>,
+    pub ports: Ports,
+    pub directory: Arc<Directory>,
+    pub memory: Option<Arc<Recollection>>,
+    /// Names this agent in the trail that reveals a cycle.
+    pub(super) instance: String,
+    /// The turns that this process is running, by user and id.
+    pub(super) feeds: Mutex<HashMap<(UserId, String), Arc<Feed>>>,
+    /// Conversations whose lease we may hold with nothing running, after a store failure.
+    pub(super) strays: Mutex<HashSet<ConversationKey>>,
+    pub(super) rate: Mutex<TurnRate>,
+    pub(super) draining: CancellationToken,
+    most_in_flight: usize,
+    tasks: TaskTracker,
+    runtime: Handle,
+}
+
+impl Engine {
+    pub fn start(profile: Arc<Profile>, ports: Ports, memory: Option<Arc<Recollection>>, capacity: Capacity) -> Arc<Self> {
+        let engine = Arc::new(Self {
+            directory: Directory::start(profile.clone(), ports.agents.clone(), ports.tools.clone()),
+            profile,
+            ports,
+            memory,
+            instance: Uuid::new_v4().simple().to_string(),
+            feeds: Mutex::default(),
+            strays: Mutex::default(),
+            rate: Mutex::new(TurnRate::new(capacity.turns_per_minute)),
+            draining: CancellationToken::new(),
+            most_in_flight: capacity.turns_in_flight,
+            tasks: TaskTracker::new(),
+            runtime: Handle::current(),
+        });
+        tokio::spawn(engine.clone().sweep());
+        engine
+    }
+
+    pub fn request(&self, input: Input) -> TurnRequest {
+        TurnRequest::new(input, Uuid::new_v4(), self.ports.clock.now())
+    }
+
+    /// Stores the request and follows its turn. Dropping the result cancels a turn that nobody could come back for.
+    pub async fn submit(self: &Arc<Self>, key: ConversationKey, request: TurnRequest) -> Result<Following, Refusal> {
+        if request.via.len() > MOST_HOPS || request.via.contains(&self.instance) {
+            return Err(Refusal::Cycle);
+        }
+        if self.draining.is_cancelled() || self.tasks.len() >= self.most_in_flight {
+            return Err(Refusal::Busy);
+        }
+        self.rate.lock().take(&key.user, request.received_at).map_err(Refusal::TooFast)?;
+        // In a task of its own, so that a caller who leaves now cannot strand a lease.
+        let (reply, admitted) = oneshot::channel();
+        self.spawn(self.clone().admit(key, request, reply));
+        admitted.await.unwrap_or(Err(Refusal::Busy))
+    }
+
+    async fn admit(self: Arc<Self>, key: ConversationKey, request: TurnRequest, reply: oneshot::Sender<Result<Following, Refusal>>) {
+        let follow = |id: String| Following::new(self.clone(), key.user.clone(), id, Cursor::default());
+        let mut work = None;
+        let outcome = match self.ports.journal.submit(&key, &request).await {
+            Ok(Admission::Queued(ticket, lease)) => {
+                work = lease.map(|lease| (lease, self.open_feed(&key, &request), Due { ticket: *ticket, cancelled: false, orphaned: false }));
+                Ok(follow(request.id).cancel_on_drop(!request.detached && request.retry_key.is_none()))
+            }
+            Ok(Admission::Repeat(id)) => Ok(follow(id)),
+            Ok(Admission::KeyReused) => Err(Refusal::KeyReused),
+            Ok(Admission::UnknownApproval) => Err(Refusal::UnknownApproval),
+            Ok(Admission::QueueFull) => Err(Refusal::QueueFull),
+            Err(error) => {
+                self.note_stray(key);
+                Err(error.into())
+            }
+        };
+        drop(reply.send(outcome));
+        if let Some((lease, feed, due)) = work {
+            self.run(lease, Some((due, feed))).await;
+        }
+    }
+
+    /// `None` if this user has no such turn.
+    pub async fn follow(self: &Arc<Self>, user: &UserId, id: &str, from: Cursor) -> StoreResult<Option<Following>> {
+        let known = self.feed(user, id).is_some() || self.ports.archive.turn(user, id).await?.is_some();
+        Ok(known.then(|| Following::new(self.clone(), user.clone(), id.to_owned(), from)))
+    }
+
+    /// Reaches the turn on whichever replica runs it.
+    pub async fn cancel(&self, user: &UserId, id: &str) -> StoreResult<()> {
+        self.ports.journal.request_cancel(user, id).await?;
+        self.cancel_here(user, id);
+        Ok(())
+    }
+
+    pub(super) fn cancel_here(&self, user: &UserId, id: &str) -> bool {
+        self.feed(user, id).inspect(|feed| feed.stop(Stop::Cancelled)).is_some()
+    }
+
+    pub async fn delete_session(&self, key: &ConversationKey) -> StoreResult<()> {
+        self.ports.archive.delete_session(key).await?;
+        self.stop_where(Stop::Cancelled, |feed| feed.key == *key);
+        Ok(())
+    }
+
+    /// Conversations go first, since they hold the jobs that would write facts.
+    pub async fn erase_user(&self, user: &UserId) -> StoreResult<()> {
+        self.ports.archive.delete_user(user).await?;
+        self.stop_where(Stop::Cancelled, |feed| feed.key.user == *user);
+        match &self.memory {
+            Some(memory) => memory.store.erase(user).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Stops taking turns and lets running ones finish. Detached turns that do not are left for the next process.
+    pub async fn shut_down(&self, grace: Duration) {
+        self.draining.cancel();
+        self.tasks.close();
+        if timeout(grace, self.tasks.wait()).await.is_err() {
+            self.stop_where(Stop::Interrupted, |feed| !feed.detached);
+            let _ = timeout(LAST_WORDS, self.tasks.wait()).await;
+        }
+        let _ = timeout(LAST_WORDS, self.ports.journal.close()).await;
+    }
+
+    fn stop_where(&self, stop: Stop, chosen: impl Fn(&Feed) -> bool) {
+        self.feeds.lock().values().filter(|feed| chosen(feed)).for_each(|feed| feed.stop(stop));
+    }
+
+    pub(super) fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn_on(work, &self.runtime);
+    }
+
+    pub(super) fn feed(&self, user: &UserId, id: &str) -> Option<Arc<Feed>> {
+        self.feeds.lock().get(&(user.clone(), id.to_owned())).cloned()
+    }
+
+    pub(super) fn open_feed(&self, key: &ConversationKey, request: &TurnRequest) -> Arc<Feed> {
+        let feed = Arc::new(Feed::new(key.clone(), request));
+        self.feeds.lock().insert((key.user.clone(), request.id.clone()), feed.clone());
+        feed
+    }
+
+    pub(super) fn close_feed(&self, feed: &Arc<Feed>) {
+        let (mut feeds, slot) = (self.feeds.lock(), (feed.key.user.clone(), feed.id.clone()));
+        // After a take-over and a take-back, the slot belongs to a newer run of the same turn.
+        if feeds.get(&slot).is_some_and(|current| Arc::ptr_eq(current, feed)) {
+            feeds.remove(&slot);
+        }
+        feed.close();
+    }
+
+    pub(super) fn note_stray(&self, key: ConversationKey) {
+        let mut strays = self.strays.lock();
+        if strays.len() < 10 * self.most_in_flight {
+            strays.insert(key);
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Memory work that happens after the reply: extracting facts, embedding them and clearing out expired ones.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use futures::future::join_all;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Ports, Recollection, model_call::ModelCaller};
+use crate::{
+    domain::{
+        consent::is_plain_yes,
+        memory::{Fact, Strategy, extraction},
+        request::Caller,
+    },
+    ports::{Embedder, Extraction, MemoryIndex, NewFact, StoreResult, discard_text},
+};
+
+const IDLE: Duration = Duration::from_secs(1);
+const JOBS_AT_ONCE: usize = 16;
+const VECTORS_AT_ONCE: usize = 64;
+const KNOWN_TOKENS: usize = 1_500;
+/// With doubling waits, a model may be down for about three days before a message is given up.
+const MOST_ATTEMPTS: u32 = 18;
+/// A model that answers, but not in the form asked for, is not paid for many more tries.
+const MOST_UNREADABLE: u32 = 2;
+const PURGE_EVERY: Duration = Duration::from_secs(3_600);
+
+pub struct MemoryUpkeep {
+    pub memory: Arc<Recollection>,
+    pub index: Arc<dyn MemoryIndex>,
+    pub ports: Ports,
+}
+
+impl MemoryUpkeep {
+    pub fn start(self) {
+        let upkeep = Arc::new(self);
+        tokio::spawn(upkeep.clone().keep_extracting());
+        if let Some(embedder) = upkeep.memory.embedder.clone() {
+            tokio::spawn(upkeep.keep_embedding(embedder));
+        }
+    }
+
+    async fn keep_extracting(self: Arc<Self>) {
+        let mut next_purge = Instant::now();
+        loop {
+            if Instant::now() >= next_purge && self.index.purge_expired().await.is_ok() {
+                next_purge = Instant::now() + PURGE_EVERY;
+            }
+            let jobs = self.ports.journal.claim_extractions(JOBS_AT_ONCE).await.unwrap_or_default();
+            if jobs.is_empty() {
+                let _ = timeout(IDLE, self.memory.turn_ended.notified()).await;
+            }
+            // One user's messages are read in order, so that a correction finds what it corrects.
+            let mut by_user: HashMap<_, Vec<_>> = HashMap::new();
+            jobs.into_iter().for_each(|job| by_user.entry(job.key.user.clone()).or_default().push(job));
+            join_all(by_user.into_values().map(async |jobs| {
+                for job in jobs {
+                    if let Err(error) = self.work_on(&job).await {
+                        tracing::warn!(request_id = %job.request.id, %error, "cannot save facts");
+                        let _ = self.put_off(&job, MOST_ATTEMPTS).await;
+                        sleep(IDLE).await;
+                    }
+                }
+            }))
+            .await;
+        }
+    }
+
+    async fn put_off(&self, job: &Extraction, most_attempts: u32) -> StoreResult<()> {
+        let retry_in = (job.attempts < most_attempts).then(|| Duration::from_secs(1 << job.attempts));
+        if retry_in.is_none() {
+            tracing::warn!(request_id = %job.request.id, "gave up reading a message for facts");
+        }
+        self.ports.journal.settle_extraction(job, retry_in).await.map(drop)
+    }
+
+    async fn work_on(&self, job: &Extraction) -> StoreResult<()> {
+        let (user, request) = (&job.key.user, &job.request);
+        let Some(message) = request.input.text().filter(|text| !is_plain_yes(text)) else {
+            return self.ports.journal.settle_extraction(job, None).await.map(drop);
+        };
+        let mut known = self.memory.relevant(user, message, KNOWN_TOKENS).await?;
+        known.retain(|fact| fact.created_at <= request.received_at);
+        let model = ModelCaller { ports: &self.ports, key: &job.key };
+        let Ok(reply) = model.ask(extraction::request(message, &known), discard_text()).await else {
+            return self.put_off(job, MOST_ATTEMPTS).await;
+        };
+        let Some(candidates) = extraction::read(&reply.text, message, &known) else { return self.put_off(job, MOST_UNREADABLE).await };
+        if self.ports.archive.turn(user, &request.id).await?.is_none() {
+            return Ok(());
+        }
+
+        let mut saved = Vec::new();
+        for candidate in candidates {
+            let fact = Fact {
+                source: Some(candidate.quote.replace('\0', "")),
+                relayed: request.caller != Caller::Person,
+                ..self.memory.policy.fact(candidate.text.trim(), Strategy::named(&candidate.strategy), request.received_at)
+            };
+            let new = NewFact { fact, said_at: request.received_at, replaces: candidate.replaces.unwrap_or_default() };
+            saved.extend(self.memory.save(user, new).await?);
+        }
+        // The user was erased while we wrote.
+        if !self.ports.journal.settle_extraction(job, None).await? {
+            for fact in saved.iter().filter(|fact| !known.iter().any(|earlier| earlier.id == fact.id)) {
+                self.memory.store.forget(user, &fact.id).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn keep_embedding(self: Arc<Self>, embedder: Arc<dyn Embedder>) {
+        let (model, mut was_failing) = (embedder.model(), false);
+        loop {
+            let facts = self.index.unembedded(&model, VECTORS_AT_ONCE).await.unwrap_or_default();
+            if facts.is_empty() {
+                let _ = timeout(5 * IDLE, self.memory.fact_changed.notified()).await;
+                continue;
+            }
+            let outcome = match embedder.embed(facts.iter().map(|fact| fact.text.clone()).collect()).await {
+                Ok(vectors) => self.index.set_vectors(facts.into_iter().zip(vectors).collect()).await.map_err(|error| error.to_string()),
+                Err(error) => Err(error.to_string()),
+            };
+            if let Err(error) = &outcome {
+                if !was_failing {
+                    tracing::warn!(%error, "cannot embed facts; they are found by keywords meanwhile");
+                }
+                sleep(2 * IDLE).await;
+            }
+            was_failing = outcome.is_err();
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! Tells a follower what is new in a turn, from any point, without gaps or repeats.
+
+use std::{collections::HashMap, fmt, str::FromStr};
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::feed::Progress;
+use crate::domain::{
+    call::{Job, MemoryOperation, Outcome},
+    event::Event,
+    report::Report,
+};
+
+/// How far a follower has read. Tokens are not journalled, so a hash tells whether a draft is still the same one.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Cursor {
+    events: usize,
+    draft_bytes: usize,
+    draft_hash: u32,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Update {
+    Token(String),
+    /// The tokens of the unfinished message no longer count.
+    Reset,
+    CallStarted { call: String, job: Job, at: Timestamp },
+    Partial { call: String, agent: String, text: String, append: bool },
+    CallEnded { call: String, job: Job, outcome: Outcome, elapsed_ms: i64 },
+    Memory { change: MemoryChange, facts: Vec<String> },
+    Ended(Box<Report>),
+    StoreDown,
+    Deleted,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MemoryChange {
+    Recalled,
+    Remembered,
+    Forgotten,
+}
+
+#[derive(Default)]
+pub struct Narrator {
+    cursor: Cursor,
+    /// Events that were looked at, which on resuming is fewer than were told.
+    scanned: usize,
+    running: HashMap<String, (Job, Timestamp)>,
+    draft_edition: Option<u32>,
+    /// The edition and length of each partial answer, as last told.
+    partials: HashMap<String, (u32, usize)>,
+    told: Vec<(Cursor, Update)>,
+}
+
+fn hash(start: u32, text: &str) -> u32 {
+    text.bytes().fold(start, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+}
+
+impl Narrator {
+    pub fn new(cursor: Cursor) -> Self {
+        Self { cursor, ..Self::default() }
+    }
+
+    /// Everything that a finished or running turn has recorded.
+    pub fn retell(events: impl IntoIterator<Item = Event>) -> Vec<Update> {
+        let mut progress = Progress::default();
+        progress.extend(events);
+        Self::default().catch_up(&progress).into_iter().map(|(_, update)| update).collect()
+    }
+
+    pub(super) fn cursor(&self) -> Cursor {
+        self.cursor
+    }
+
+    /// The next draft may come from another run of the turn.
+    pub(super) fn change_source(&mut self) {
+        self.draft_edition = None;
+    }
+
+    pub(super) fn catch_up(&mut self, progress: &Progress) -> Vec<(Cursor, Update)> {
+        self.tell_partials(progress);
+        for (index, event) in progress.events.iter().enumerate().skip(self.scanned) {
+            self.scanned = index + 1;
+            let mut update = self.describe(event);
+            if index < self.cursor.events {
+                continue;
+            }
+            if let Event::Replied(step) = event {
+                update = self.untold(&step.text, true).map(|text| Update::Token(text.to_owned()));
+            }
+            self.cursor = Cursor { events: index + 1, ..Cursor::default() };
+            self.draft_edition = None;
+            update.into_iter().for_each(|update| self.tell(update));
+        }
+        if let Some(draft) = progress.draft.as_ref().filter(|_| progress.events.len() == self.cursor.events) {
+            let changed = self.draft_edition.replace(draft.edition) != Some(draft.edition);
+            if let Some(text) = self.untold(&draft.text, changed) {
+                self.cursor.draft_bytes += text.len();
+                self.cursor.draft_hash = hash(self.cursor.draft_hash, text);
+                self.tell(Update::Token(text.to_owned()));
+            }
+        }
+        self.tell_partials(progress);
+        std::mem::take(&mut self.told)
+    }
+
+    fn tell(&mut self, update: Update) {
+        self.told.push((self.cursor, update));
+    }
+
+    /// The part of `text` that the follower lacks, after a reset if it holds something else.
+    fn untold<'a>(&mut self, text: &'a str, verify: bool) -> Option<&'a str> {
+        let told = text.get(..self.cursor.draft_bytes);
+        if told.is_none_or(|told| verify && hash(0, told) != self.cursor.draft_hash) {
+            self.cursor = Cursor { events: self.cursor.events, ..Cursor::default() };
+            self.tell(Update::Reset);
+        }
+        Some(&text[self.cursor.draft_bytes..]).filter(|rest| !rest.is_empty())
+    }
+
+    fn tell_partials(&mut self, progress: &Progress) {
+        for (call, draft) in &progress.partials {
+            let Some(agent) = self.running.get(call).map(|(job, _)| job.target().to_owned()) else { continue };
+            let told = self.partials.insert(call.clone(), (draft.edition, draft.text.len()));
+            let from = told.filter(|(edition, _)| *edition == draft.edition).map_or(0, |(_, length)| length);
+            if let Some(text) = draft.text.get(from..).filter(|text| !text.is_empty()) {
+                self.tell(Update::Partial { call: call.clone(), agent, text: text.to_owned(), append: from > 0 });
+            }
+        }
+    }
+
+    fn describe(&mut self, event: &Event) -> Option<Update> {
+        let memory = |change, facts: &Vec<String>| (!facts.is_empty()).then(|| Update::Memory { change, facts: facts.clone() });
+        match event {
+            Event::Recalled { facts } => memory(MemoryChange::Recalled, facts),
+            // Passing on a no is housekeeping.
+            Event::Sent { job: Job::Decide { approve: false, .. }, .. } => None,
+            Event::Sent { call, job, at, .. } => {
+                self.running.insert(call.clone(), (job.clone(), *at));
+                (!matches!(job, Job::Memory { .. })).then(|| Update::CallStarted { call: call.clone(), job: job.clone(), at: *at })
+            }
+            Event::Finished { call, outcome, at } => match self.running.remove(call)? {
+                (Job::Memory { operation: MemoryOperation::Recall, .. }, _) => memory(MemoryChange::Recalled, &outcome.facts),
+                (Job::Memory { operation: MemoryOperation::Remember, .. }, _) => memory(MemoryChange::Remembered, &outcome.facts),
+                (Job::Memory { operation: MemoryOperation::Forget, .. }, _) => memory(MemoryChange::Forgotten, &outcome.facts),
+                (job, sent) => {
+                    let elapsed_ms = (at.as_millisecond() - sent.as_millisecond()).max(0);
+                    Some(Update::CallEnded { call: call.clone(), job, outcome: outcome.clone(), elapsed_ms })
+                }
+            },
+            Event::Ended(report) => Some(Update::Ended(report.clone())),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.events, self.draft_bytes, self.draft_hash)
+    }
+}
+
+impl FromStr for Cursor {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let mut parts = text.splitn(3, '.');
+        let mut next = || parts.next().unwrap_or_default();
+        Ok(Self { events: next().parse()?, draft_bytes: next().parse()?, draft_hash: next().parse()? })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{app::feed::Draft, domain::history::Step};
+
+    fn updates(narrator: &mut Narrator, progress: &Progress) -> Vec<Update> {
+        narrator.catch_up(progress).into_iter().map(|(_, update)| update).collect()
+    }
+
+    fn resumed_after(shown: &str) -> Narrator {
+        let mut first = Narrator::default();
+        first.catch_up(&Progress { draft: Some(Draft { text: shown.into(), edition: 0 }), ..Progress::default() });
+        Narrator::new(first.cursor().to_string().parse().unwrap())
+    }
+
+    #[test]
+    fn a_follower_resumes_inside_a_message_from_the_journal() {
+        let recorded = Progress { events: vec![Event::Replied(Step::saying("Xin chào bạn"))], ..Progress::default() };
+        assert_eq!(updates(&mut resumed_after("Xin chà"), &recorded), [Update::Token("o bạn".into())]);
+    }
+
+    #[test]
+    fn a_message_written_anew_after_a_crash_resets_the_follower() {
+        let recorded = Progress { events: vec![Event::Replied(Step::saying("Hello again"))], ..Progress::default() };
+        assert_eq!(updates(&mut resumed_after("Howdy"), &recorded), [Update::Reset, Update::Token("Hello again".into())]);
+    }
+}

@@ -1,0 +1,165 @@
+//! Long-term memory as turns and users meet it: recall, the three tools, and edits.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::try_join_all;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::{
+    sync::Notify,
+    time::{Instant, timeout},
+};
+
+use crate::{
+    domain::{
+        call::{CallError, CallResult, MemoryOperation, Reply},
+        ids::UserId,
+        memory::{
+            Fact, Found, MemoryPolicy, Strategy,
+            identity::{digest, mentions},
+            within_budget,
+        },
+        request::{Caller, TurnRequest},
+    },
+    ports::{Clock, Embedder, Embedding, Memory, NewFact, StoreError, StoreResult},
+};
+
+const MATCHES: usize = 10;
+const RECENT: usize = 20;
+/// A turn goes on without memory, and a search without vectors, after these.
+const RECALL_WAIT: Duration = Duration::from_secs(5);
+const EMBEDDING_WAIT: Duration = Duration::from_secs(2);
+const EMBEDDER_REST: Duration = Duration::from_secs(5);
+
+pub struct Recollection {
+    pub policy: MemoryPolicy,
+    pub store: Arc<dyn Memory>,
+    pub(super) embedder: Option<Arc<dyn Embedder>>,
+    pub(super) turn_ended: Notify,
+    pub(super) fact_changed: Notify,
+    clock: Arc<dyn Clock>,
+    embedder_stalled_at: Mutex<Option<Instant>>,
+}
+
+impl Recollection {
+    pub fn new(policy: MemoryPolicy, store: Arc<dyn Memory>, embedder: Option<Arc<dyn Embedder>>, clock: Arc<dyn Clock>) -> Self {
+        Self { policy, store, embedder, clock, turn_ended: Notify::new(), fact_changed: Notify::new(), embedder_stalled_at: Mutex::default() }
+    }
+
+    pub(super) fn wake_upkeep(&self) {
+        self.turn_ended.notify_one();
+    }
+
+    pub async fn search(&self, user: &UserId, query: &str, limit: usize) -> StoreResult<Vec<Found>> {
+        self.store.search(user, query, self.meaning(query).await, limit).await
+    }
+
+    async fn meaning(&self, query: &str) -> Option<Embedding> {
+        let resting = self.embedder_stalled_at.lock().is_some_and(|at| at.elapsed() < EMBEDDER_REST);
+        let embedder = self.embedder.as_ref().filter(|_| !resting)?;
+        let answer = timeout(EMBEDDING_WAIT, embedder.embed(vec![query.to_owned()])).await;
+        *self.embedder_stalled_at.lock() = answer.is_err().then(Instant::now);
+        answer.ok()?.ok()?.pop()
+    }
+
+    /// The best matches, then the latest facts: "Where next?" shares no word with what answers it.
+    pub(super) async fn relevant(&self, user: &UserId, message: &str, tokens: usize) -> StoreResult<Vec<Fact>> {
+        let matching = async { if message.is_empty() { Ok(Vec::new()) } else { self.search(user, message, MATCHES).await } };
+        let recent = try_join_all(Strategy::ALL.map(|strategy| self.store.list(user, strategy, RECENT)));
+        let (matching, recent) = tokio::try_join!(matching, recent)?;
+        Ok(within_budget(matching.into_iter().map(|found| found.fact).chain(recent.into_iter().flatten()), tokens))
+    }
+
+    pub(super) async fn recall_for_turn(&self, user: &UserId, message: &str) -> Vec<String> {
+        let facts = timeout(RECALL_WAIT, self.relevant(user, message, self.policy.recall_tokens)).await;
+        let facts = facts.unwrap_or_else(|_| Err(StoreError::Unavailable("no answer in time".into())));
+        let facts = facts.inspect_err(|error| tracing::warn!(%error, "the turn goes on without memory")).unwrap_or_default();
+        facts.into_iter().map(|fact| fact.text).collect()
+    }
+
+    /// Stores `text` as given.
+    pub async fn add(&self, user: &UserId, text: &str, strategy: Strategy) -> StoreResult<Option<Fact>> {
+        let fact = self.policy.fact(text, strategy, self.clock.now());
+        self.save(user, NewFact { fact, said_at: Timestamp::MAX, replaces: Vec::new() }).await
+    }
+
+    pub async fn edit(&self, user: &UserId, id: &str, text: &str) -> StoreResult<Option<Fact>> {
+        self.store.edit(user, id, &text.replace('\0', "")).await.inspect(|_| self.fact_changed.notify_one())
+    }
+
+    pub(super) async fn save(&self, user: &UserId, new: NewFact) -> StoreResult<Option<Fact>> {
+        self.store.add(user, new).await.inspect(|_| self.fact_changed.notify_one())
+    }
+
+    pub(super) async fn operate(&self, user: &UserId, operation: MemoryOperation, text: &str, turn: &TurnRequest) -> CallResult {
+        let (facts, some, none) = match operation {
+            MemoryOperation::Remember => (self.remember(user, text, turn).await, "Saved", "Not saved: the user had this forgotten."),
+            MemoryOperation::Recall => (self.recall(user, text).await, "Remembered, best match first", "Nothing is remembered about that."),
+            MemoryOperation::Forget => (self.forget(user, text).await, "Forgotten", "No remembered fact matches that."),
+        };
+        let facts: Vec<_> = facts
+            .inspect_err(|error| tracing::warn!(%error, "a memory tool failed"))
+            .map_err(|error| CallError::Refused(if matches!(error, StoreError::Full) { "the memory is full" } else { "the memory is unavailable" }.into()))?
+            .into_iter()
+            .map(|fact| fact.text)
+            .collect();
+        let text = if facts.is_empty() { none.to_owned() } else { format!("{some}:\n- {}", facts.join("\n- ")) };
+        Ok(Reply { facts, ..Reply::answer(text) })
+    }
+
+    async fn remember(&self, user: &UserId, text: &str, turn: &TurnRequest) -> StoreResult<Vec<Fact>> {
+        let message = turn.input.text().unwrap_or_default();
+        let fact = Fact {
+            source: Some(message.to_owned()),
+            relayed: turn.caller != Caller::Person,
+            ..self.policy.fact(text, Strategy::UserPreferences, turn.received_at)
+        };
+        // A fact that this message does not mention comes from older ones, which may have been forgotten since.
+        let said_at = if mentions(message, text) { turn.received_at } else { Timestamp::UNIX_EPOCH };
+        Ok(self.save(user, NewFact { fact, said_at, replaces: Vec::new() }).await?.into_iter().collect())
+    }
+
+    async fn recall(&self, user: &UserId, query: &str) -> StoreResult<Vec<Fact>> {
+        let matching = self.search(user, query, MATCHES).await?;
+        if matching.is_empty() {
+            return self.relevant(user, "", self.policy.recall_tokens).await;
+        }
+        Ok(matching.into_iter().map(|found| found.fact).collect())
+    }
+
+    async fn forget(&self, user: &UserId, text: &str) -> StoreResult<Vec<Fact>> {
+        let candidates = self.store.search(user, text, None, MATCHES).await?;
+        let exact = candidates.iter().find(|found| digest(&found.fact.text) == digest(text));
+        let Some(found) = exact.or_else(|| candidates.iter().find(|found| mentions(&found.fact.text, text))) else { return Ok(Vec::new()) };
+        Ok(self.store.forget(user, &found.fact.id).await?.into_iter().collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        domain::model::ModelError,
+        ports::{MockClock, MockEmbedder, MockMemory},
+    };
+
+    fn recollection(store: MockMemory, embedder: MockEmbedder, recall_tokens: usize) -> Recollection {
+        let policy = MemoryPolicy { space: "test".into(), write: true, recall_tokens, trip_fact_lifetime: Duration::ZERO };
+        Recollection::new(policy, Arc::new(store), Some(Arc::new(embedder)), Arc::new(MockClock::new()))
+    }
+
+    fn fact(text: &str) -> Fact {
+        Fact { text: text.into(), ..Fact::default() }
+    }
+
+    #[tokio::test]
+    async fn recall_puts_matches_first_and_survives_a_dead_embedder() {
+        let (mut store, mut embedder) = (MockMemory::new(), MockEmbedder::new());
+        embedder.expect_embed().returning(|_| Err(ModelError::Failed("down".into())));
+        store.expect_search().withf(|_, _, meaning, _| meaning.is_none()).returning(|_, _, _, _| Ok(vec![Found { fact: fact("beach"), score: 1.0 }]));
+        store.expect_list().returning(|_, _, _| Ok(vec![fact(&"long ".repeat(50)), fact("vegan"), fact("beach")]));
+
+        let recalled = recollection(store, embedder, 10).recall_for_turn(&"alice".parse().unwrap(), "sea?").await;
+        assert_eq!(recalled, ["beach", "vegan"]);
+    }
+}

@@ -1,0 +1,50 @@
+//! Picks up what no request will: dead processes' conversations, and cancels made on other replicas.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::sleep;
+
+use super::Engine;
+use crate::ports::StoreResult;
+
+const INTERVAL: Duration = Duration::from_millis(250);
+
+impl Engine {
+    pub(super) async fn sweep(self: Arc<Self>) {
+        let mut was_failing = false;
+        loop {
+            let outcome = self.sweep_once().await;
+            if let (Err(error), false) = (&outcome, was_failing) {
+                tracing::error!(%error, "cannot look for abandoned turns");
+            }
+            was_failing = outcome.is_err();
+            self.rate.lock().forget_idle(self.ports.clock.now());
+            sleep(INTERVAL).await;
+        }
+    }
+
+    async fn sweep_once(self: &Arc<Self>) -> StoreResult<()> {
+        let journal = &self.ports.journal;
+        if !self.feeds.lock().is_empty() {
+            for (user, turn) in journal.cancel_requests().await? {
+                self.cancel_here(&user, &turn);
+            }
+        }
+        if self.draining.is_cancelled() {
+            return Ok(());
+        }
+        for lease in journal.adopt().await? {
+            self.spawn(self.clone().run(lease, None));
+        }
+        let strays: Vec<_> = self.strays.lock().iter().cloned().collect();
+        for key in strays {
+            if self.feeds.lock().values().any(|feed| feed.key == key) {
+                continue;
+            }
+            let lease = journal.reclaim(&key).await?;
+            self.strays.lock().remove(&key);
+            lease.into_iter().for_each(|lease| self.spawn(self.clone().run(lease, None)));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,78 @@
+//! How a turn ended.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::approval::{Approval, Receipt};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TurnState {
+    Queued,
+    Working,
+    Completed,
+    /// Answered, with an approval or a question open.
+    InputRequired,
+    Failed,
+    Cancelled,
+    /// Its process died while a caller was attached.
+    Interrupted,
+}
+
+impl TurnState {
+    pub const ALL: [Self; 7] =
+        [Self::Queued, Self::Working, Self::Completed, Self::InputRequired, Self::Failed, Self::Cancelled, Self::Interrupted];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Queued => "queued",
+            Self::Working => "working",
+            Self::Completed => "completed",
+            Self::InputRequired => "input-required",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+            Self::Interrupted => "interrupted",
+        }
+    }
+
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Queued | Self::Working)
+    }
+
+    pub fn is_answered(self) -> bool {
+        matches!(self, Self::Completed | Self::InputRequired)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub state: TurnState,
+    /// The model's answer, or the engine's apology.
+    pub reply: String,
+    /// The engine's own lines on receipts and approvals.
+    pub notice: String,
+    pub delegations: Vec<Delegation>,
+    pub memories_used: Vec<String>,
+    pub approvals: Vec<Approval>,
+    pub receipts: Vec<Receipt>,
+    pub at: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Delegation {
+    pub agent: String,
+    pub ok: bool,
+    pub elapsed_ms: i64,
+}
+
+impl Report {
+    /// The whole answer, for a client that shows only text.
+    pub fn response(&self) -> String {
+        paragraphs([self.reply.as_str(), self.notice.as_str()])
+    }
+}
+
+pub fn paragraphs<T: AsRef<str>>(parts: impl IntoIterator<Item = T>) -> String {
+    let parts = parts.into_iter().filter(|part| !part.as_ref().trim().is_empty());
+    parts.map(|part| part.as_ref().trim().to_owned()).collect::<Vec<_>>().join("\n\n")
+}

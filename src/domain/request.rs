@@ -1,0 +1,114 @@
+//! What a caller asks for, as it waits in the inbox and then opens a turn.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::approval::Decision;
+
+pub const LONGEST_MESSAGE: usize = 4_000;
+pub const MOST_DECISIONS: usize = 32;
+/// Turns that may wait behind the running one.
+pub const LONGEST_QUEUE: u64 = 16;
+pub const MOST_HOPS: usize = 8;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TurnRequest {
+    pub id: String,
+    /// The A2A task. Several turns share one when it pauses for an answer.
+    pub task: String,
+    pub continues_task: bool,
+    pub input: Input,
+    pub caller: Caller,
+    pub detached: bool,
+    pub received_at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_key: Option<String>,
+    /// The id that an A2A caller gave its message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message_id: Option<String>,
+    /// The agents that this request has passed through.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub via: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace_parent: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Input {
+    Message(String),
+    Decisions(Vec<Decision>),
+    /// The caller cancels a task that was waiting for an answer.
+    Withdrawal,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Caller {
+    Person,
+    /// An agent that stands for its user.
+    PlainAgent,
+    /// An agent that shows our approvals to its user. Its text is a model's, so it cannot consent.
+    Relay,
+}
+
+/// A request with its place in the conversation.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Ticket {
+    pub number: u64,
+    /// How many turns had ended when it arrived: the caller cannot have seen a later one.
+    pub seen: u64,
+    pub request: TurnRequest,
+}
+
+impl Input {
+    pub fn message(raw: &str) -> Result<Self, InvalidMessage> {
+        // PostgreSQL cannot store NUL, and nobody means it.
+        let text = raw.replace('\0', "");
+        let text = text.trim();
+        let fits = (1..=LONGEST_MESSAGE).contains(&text.chars().count());
+        fits.then(|| Self::Message(text.to_owned())).ok_or(InvalidMessage)
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Message(text) => Some(text),
+            Self::Decisions(_) | Self::Withdrawal => None,
+        }
+    }
+
+    pub fn decisions(&self) -> &[Decision] {
+        match self {
+            Self::Decisions(decisions) => decisions,
+            Self::Message(_) | Self::Withdrawal => &[],
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("The message must be 1 to {LONGEST_MESSAGE} characters of text.")]
+pub struct InvalidMessage;
+
+impl TurnRequest {
+    /// An attached request from a person. `random` supplies the ids.
+    pub fn new(input: Input, random: uuid::Uuid, now: Timestamp) -> Self {
+        Self {
+            id: request_id(random),
+            task: format!("task-{random}"),
+            continues_task: false,
+            input,
+            caller: Caller::Person,
+            detached: false,
+            received_at: now,
+            retry_key: None,
+            message_id: None,
+            via: Vec::new(),
+            trace_parent: None,
+        }
+    }
+}
+
+/// Twelve hex digits.
+pub fn request_id(random: uuid::Uuid) -> String {
+    format!("{:012x}", random.as_u128() & 0xffff_ffff_ffff)
+}

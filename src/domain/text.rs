@@ -1,0 +1,89 @@
+//! Small operations on text from users, models and tools.
+
+use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
+
+/// Lower case without accents: "Đà Nẵng" becomes "da nang".
+pub fn fold(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    let letters = text.nfd().filter(|letter| !is_combining_mark(*letter));
+    letters.flat_map(char::to_lowercase).map(|letter| if letter == 'đ' { 'd' } else { letter }).collect()
+}
+
+/// Lower case with accents composed, so that equal words compare equal.
+pub fn lower(text: &str) -> String {
+    text.nfc().flat_map(char::to_lowercase).collect()
+}
+
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty())
+}
+
+/// The folded words of `text` between single spaces, with one at each end, for phrase search.
+pub fn spaced(text: &str) -> String {
+    words(&fold(text)).fold(" ".to_owned(), |all, word| all + word + " ")
+}
+
+/// The first `limit` characters.
+pub fn clip(text: &str, limit: usize) -> &str {
+    text.char_indices().nth(limit).map_or(text, |(end, _)| &text[..end])
+}
+
+/// Cuts to `limit` characters and says how much is missing.
+pub fn truncate(text: &str, limit: usize) -> String {
+    let kept = clip(text, limit);
+    match text[kept.len()..].chars().count() {
+        0 => kept.to_owned(),
+        missing => format!("{kept}...[truncated {missing} chars]"),
+    }
+}
+
+/// One line of at most `limit` characters, so that foreign text cannot pose as a line of ours.
+pub fn one_line(text: &str, limit: usize) -> String {
+    let pieces = text.split(|letter: char| letter.is_whitespace() || is_invisible(letter));
+    clip(&pieces.filter(|piece| !piece.is_empty()).collect::<Vec<_>>().join(" "), limit).to_owned()
+}
+
+/// Control characters, and the marks that hide or reorder what is around them.
+pub fn is_invisible(letter: char) -> bool {
+    letter.is_control()
+        || matches!(letter, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// Markdown that shows `text` literally, on one line.
+pub fn code_span(text: &str) -> String {
+    let visible = |letter| if is_invisible(letter) { letter.escape_default().to_string() } else { letter.to_string() };
+    let text: String = text.chars().map(visible).collect();
+    match text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0) {
+        0 => format!("`{text}`"),
+        longest => format!("{fence} {text} {fence}", fence = "`".repeat(longest + 1)),
+    }
+}
+
+/// A rough count that needs no tokenizer. Accented text costs more tokens, and more bytes too.
+pub fn estimate_tokens(text: &str) -> usize {
+    text.len().div_ceil(4)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn folding_ignores_accents_and_their_encoding() {
+        assert_eq!(fold("Đà Nẵng"), "da nang");
+        assert_eq!(fold(&"Đà Nẵng".nfd().collect::<String>()), "da nang");
+    }
+
+    #[test]
+    fn truncation_counts_characters() {
+        assert_eq!(truncate("ăâêôơ", 2), "ăâ...[truncated 3 chars]");
+        assert_eq!(truncate("ăâ", 2), "ăâ");
+    }
+
+    #[test]
+    fn a_code_span_cannot_be_closed_from_inside() {
+        assert_eq!(code_span("a`` **b**\nc\u{202e}"), "``` a`` **b**\\nc\\u{202e} ```");
+    }
+}

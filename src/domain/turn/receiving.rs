@@ -1,0 +1,174 @@
+//! How calls end: with a reply, with an error, or with the turn stopped or its process dead.
+
+use super::{Effect, Stop, Turn, dispatching::LARGEST_ACTION};
+use crate::domain::{
+    approval::{Approval, Receipt, ReceiptStatus},
+    call::{AWAITING_APPROVAL, CallError, CallResult, INPUT_REQUIRED, Job, LONGEST_RESULT, OUTCOME_UNKNOWN, Outcome, Reply, ReplyKind, Status},
+    conversation::Call,
+    event::Event,
+    request::MOST_DECISIONS,
+    text::{one_line, truncate},
+    thread::Thread,
+};
+
+impl Turn {
+    fn running(&self) -> Vec<Call> {
+        self.open().calls.iter().filter(|call| call.is_running()).cloned().collect()
+    }
+
+    pub(super) fn note_task(&mut self, call: String, thread: Thread) {
+        if self.running().iter().any(|running| running.id == call && running.thread.as_ref() != Some(&thread)) {
+            self.record(Event::TaskOpened { call, thread });
+        }
+    }
+
+    pub(super) fn receive(&mut self, id: &str, result: CallResult) {
+        if let Some(index) = self.inquiries.iter().position(|call| call.id == id) {
+            let call = self.inquiries.remove(index);
+            let correction = receipt(&call, &result).filter(|receipt| receipt.status != ReceiptStatus::Unknown);
+            return correction.into_iter().for_each(|receipt| self.record(Event::Settled(receipt)));
+        }
+        let Some(call) = self.running().into_iter().find(|call| call.id == id) else { return };
+        let Some(job) = &call.job else { return };
+        let receipt = receipt(&call, &result);
+        let mut outcome = match result {
+            Ok(reply) => self.read_reply(&call, job, reply),
+            Err(error) => failure(job, &error),
+        };
+        if receipt.as_ref().is_some_and(|receipt| receipt.status == ReceiptStatus::Unknown) && outcome.status != Status::Unknown {
+            outcome = Outcome { thread: outcome.thread, ..failure(job, &CallError::Unknown(one_line(&outcome.text, 500))) };
+        }
+        self.finish(call.id, outcome);
+        receipt.into_iter().for_each(|receipt| self.record(Event::Settled(receipt)));
+    }
+
+    fn read_reply(&mut self, call: &Call, job: &Job, reply: Reply) -> Outcome {
+        let Reply { mut text, kind, thread, approvals, receipts, facts } = reply;
+        if text.trim().is_empty() {
+            text = receipts.first().map_or("(no text)", |receipt| &receipt.result).to_owned();
+        }
+        let text = truncate(&text, LONGEST_RESULT);
+        let asks = self.relay_approvals(call, job, approvals);
+        let outcome = match kind {
+            // The receipt says what the action did, whatever became of the task around it.
+            _ if receipts.iter().any(|receipt| is_answer_to(job, receipt)) && !asks => Outcome::new(Status::Ok, text),
+            ReplyKind::Question if asks => {
+                let note = "Not done yet. The system is asking the user to confirm; do not ask again.";
+                Outcome::new(Status::Awaiting, format!("{AWAITING_APPROVAL} {note} The agent said:\n{text}"))
+            }
+            ReplyKind::Question => Outcome::new(Status::Ok, format!("{INPUT_REQUIRED} {text}")),
+            ReplyKind::Answer => Outcome::new(Status::Ok, text),
+            ReplyKind::Failure => failure(job, &CallError::Refused(text)),
+            ReplyKind::Stopped => failure(job, &CallError::Unknown(one_line(&text, 500))),
+        };
+        Outcome { thread, facts, ..outcome }
+    }
+
+    /// Puts a remote agent's new approvals to our user, and says whether there were any.
+    fn relay_approvals(&mut self, call: &Call, job: &Job, approvals: Vec<Approval>) -> bool {
+        let Some(agent) = job.agent().filter(|_| self.state.find_call(&call.id).is_some()) else { return false };
+        let mut asks = false;
+        for remote in approvals {
+            let is_this = |job: &Job| matches!(job, Job::Decide { agent: to, approval, .. } if to == agent && *approval == remote.id);
+            let jobs = self.open().calls.iter().filter_map(|call| call.job.as_ref());
+            let is_known = jobs.chain(self.state.pending.iter().map(|pending| &pending.job)).any(is_this);
+            let fits = serde_json::json!(remote.action).to_string().len() <= LARGEST_ACTION && self.state.pending.len() < MOST_DECISIONS;
+            if !is_known && fits {
+                let decide = Job::Decide { agent: agent.clone(), approval: remote.id.clone(), approve: false };
+                self.ask(&call.id, decide, Approval { target: agent.name.clone(), ..remote });
+                asks = true;
+            }
+        }
+        asks
+    }
+
+    /// Gives up on everything but approved calls.
+    pub(super) fn halt(&mut self, stop: Stop) {
+        self.stop.get_or_insert(stop);
+        self.thinking = false;
+        self.inquiries.clear();
+        self.effects.retain(|effect| !matches!(effect, Effect::Recall | Effect::Summarise(_) | Effect::AskModel));
+        for call in self.running().into_iter().filter(|call| call.approval.is_none()) {
+            self.abandon(call, "the turn was stopped while it ran");
+        }
+    }
+
+    fn abandon(&mut self, call: Call, why: &str) {
+        self.effects.retain(|effect| !matches!(effect, Effect::Send { call: id, .. } if *id == call.id));
+        if let (Some(Job::Delegate { agent, .. }), Some(thread)) = (call.job, call.thread) {
+            self.effects.push(Effect::CancelTask { agent, thread });
+        }
+        self.receive(&call.id, Err(CallError::Unknown(why.to_owned())));
+    }
+
+    /// A call that was running may have been delivered, so it is asked about or written off, never sent again.
+    pub(super) fn recover(&mut self) {
+        let open = self.open();
+        self.for_model = open.ticket.request.input.text().is_some() || open.calls.iter().any(|call| call.approval.is_some());
+        for call in self.running() {
+            #[cfg(test)]
+            if let (Some(super::simulation::Guard::Once), Some(job)) = (self.removed_guard, call.job.clone()) {
+                self.effects.push(Effect::Send { call: call.id, job, approved: call.approval.is_some() });
+                continue;
+            }
+            let worth_asking = self.stop.is_none() || call.approval.is_some();
+            if !(worth_asking && self.inquire(&call, self.stop.is_none())) {
+                self.abandon(call, "the server restarted while it ran");
+            }
+        }
+    }
+
+    pub(super) fn inquire_after_unsettled(&mut self) {
+        if self.stop.is_some() {
+            return;
+        }
+        for (_, call) in self.state.unsettled.clone() {
+            if self.inquire(&call, false) {
+                self.inquiries.push(call);
+            }
+        }
+    }
+
+    fn inquire(&mut self, call: &Call, patient: bool) -> bool {
+        let (Some(agent), Some(thread)) = (call.job.as_ref().and_then(Job::agent), &call.thread) else { return false };
+        self.effects.push(Effect::Inquire { call: call.id.clone(), agent: agent.clone(), thread: thread.clone(), patient });
+        true
+    }
+}
+
+fn is_answer_to(job: &Job, receipt: &Receipt) -> bool {
+    matches!(job, Job::Decide { approval, .. } if *approval == receipt.id)
+}
+
+/// The receipt that an approved call earns.
+fn receipt(call: &Call, result: &CallResult) -> Option<Receipt> {
+    let (approval, job) = (call.approval.as_ref()?, call.job.as_ref()?);
+    let (status, text) = match result {
+        Err(error @ CallError::Unknown(_)) => (ReceiptStatus::Unknown, error.to_string()),
+        Err(error) => (ReceiptStatus::Failed, error.to_string()),
+        Ok(reply) => match (reply.receipts.iter().find(|receipt| is_answer_to(job, receipt)), job, reply.kind) {
+            (Some(relayed), _, _) => (relayed.status, relayed.result.clone()),
+            (None, Job::Decide { .. }, _) | (None, _, ReplyKind::Stopped) => (ReceiptStatus::Unknown, reply.text.clone()),
+            (None, _, ReplyKind::Failure) => (ReceiptStatus::Failed, reply.text.clone()),
+            (None, Job::Delegate { .. }, _) => (ReceiptStatus::Answered, reply.text.clone()),
+            (None, Job::Tool { .. } | Job::Memory { .. }, _) => (ReceiptStatus::Done, reply.text.clone()),
+        },
+    };
+    Some(approval.receipt(status, truncate(&text, LONGEST_RESULT)))
+}
+
+fn failure(job: &Job, error: &CallError) -> Outcome {
+    let (kind, name) = match job {
+        Job::Tool { tool, .. } => ("tool", tool.as_str()),
+        Job::Memory { operation, .. } => ("tool", operation.signature().0),
+        Job::Delegate { agent, .. } | Job::Decide { agent, .. } => ("agent", agent.name.as_str()),
+    };
+    match error {
+        CallError::Denied => Outcome::denied(name),
+        CallError::Unknown(why) => Outcome {
+            status: Status::Unknown,
+            ..Outcome::error(format!("{kind} '{name}' failed: {why}. {OUTCOME_UNKNOWN}: the request may have been carried out."))
+        },
+        CallError::NotConnected | CallError::Throttled(_) | CallError::Refused(_) => Outcome::error(format!("{kind} '{name}' failed: {error}")),
+    }
+}

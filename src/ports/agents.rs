@@ -1,0 +1,50 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{DiscoveryError, TextSink};
+use crate::domain::{approval::Decision, call::CallResult, ids::UserId, thread::Thread};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Card {
+    /// Usable as a tool name.
+    pub name: String,
+    /// Flattened and bounded: it comes from another system.
+    pub description: String,
+    /// It has the approval extension.
+    pub relays: bool,
+}
+
+/// Where a request goes, and for whom.
+#[derive(Debug, Clone)]
+pub struct Address {
+    pub label: String,
+    pub user: UserId,
+    pub thread: Thread,
+    pub request_id: String,
+    pub via: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Content {
+    Text(String),
+    Decision(Decision),
+}
+
+#[derive(Clone)]
+pub struct Listener {
+    pub text: TextSink,
+    /// Called once a running task's id is known.
+    pub task: Arc<dyn Fn(Thread) + Send + Sync>,
+}
+
+#[cfg_attr(test, mockall::automock)]
+#[async_trait]
+pub trait RemoteAgents: Send + Sync {
+    async fn discover(&self, label: &str) -> Result<Card, DiscoveryError>;
+    /// Makes one attempt, and follows its task until it ends or pauses.
+    async fn send(&self, to: &Address, content: &Content, listener: Listener) -> CallResult;
+    /// Reads the thread's task. If it is still running, waits only when `patient`.
+    async fn inquire(&self, to: &Address, patient: bool) -> CallResult;
+    async fn cancel(&self, to: &Address);
+}

@@ -1,0 +1,55 @@
+use async_trait::async_trait;
+use jiff::Timestamp;
+
+use super::StoreResult;
+use crate::domain::{
+    ids::UserId,
+    memory::{Fact, Found, Strategy},
+    model::ModelError,
+};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Embedding {
+    pub model: String,
+    pub values: Vec<f32>,
+}
+
+#[derive(Debug, Clone)]
+pub struct NewFact {
+    pub fact: Fact,
+    /// It is dropped if the user forgot something like it after this time.
+    pub said_at: Timestamp,
+    pub replaces: Vec<String>,
+}
+
+/// The facts of one space. Expired ones are never returned.
+#[cfg_attr(test, mockall::automock)]
+#[async_trait]
+pub trait Memory: Send + Sync {
+    fn strategy_id(&self, strategy: Strategy) -> String;
+    async fn search(&self, user: &UserId, query: &str, meaning: Option<Embedding>, limit: usize) -> StoreResult<Vec<Found>>;
+    /// Newest first.
+    async fn list(&self, user: &UserId, strategy: Strategy, limit: usize) -> StoreResult<Vec<Fact>>;
+    /// Returns the stored fact, which for a repeat is the earlier one.
+    async fn add(&self, user: &UserId, new: NewFact) -> StoreResult<Option<Fact>>;
+    async fn edit(&self, user: &UserId, id: &str, text: &str) -> StoreResult<Option<Fact>>;
+    async fn forget(&self, user: &UserId, id: &str) -> StoreResult<Option<Fact>>;
+    async fn erase(&self, user: &UserId) -> StoreResult<()>;
+}
+
+/// Upkeep that a store needs if it searches by itself.
+#[async_trait]
+pub trait MemoryIndex: Send + Sync {
+    /// Facts with no vector from `model`.
+    async fn unembedded(&self, model: &str, limit: usize) -> StoreResult<Vec<Fact>>;
+    /// Has no effect on a fact that was edited meanwhile.
+    async fn set_vectors(&self, vectors: Vec<(Fact, Embedding)>) -> StoreResult<()>;
+    async fn purge_expired(&self) -> StoreResult<()>;
+}
+
+#[cfg_attr(test, mockall::automock)]
+#[async_trait]
+pub trait Embedder: Send + Sync {
+    fn model(&self) -> String;
+    async fn embed(&self, texts: Vec<String>) -> Result<Vec<Embedding>, ModelError>;
+}
