@@ -16,7 +16,7 @@ use crate::{
 };
 
 const IDLE: Duration = Duration::from_secs(1);
-const JOBS_AT_ONCE: usize = 16;
+const USERS_AT_ONCE: usize = 16;
 const VECTORS_AT_ONCE: usize = 64;
 const KNOWN_TOKENS: usize = 1_500;
 /// With doubling waits, a model may be down for about three days before a message is given up.
@@ -24,6 +24,12 @@ const MOST_ATTEMPTS: u32 = 18;
 /// A model that answers, but not in the form asked for, is not paid for many more tries.
 const MOST_UNREADABLE: u32 = 2;
 const PURGE_EVERY: Duration = Duration::from_secs(3_600);
+
+enum Progress {
+    Done,
+    ModelDown,
+    Unreadable,
+}
 
 pub struct MemoryUpkeep {
     pub memory: Arc<Recollection>,
@@ -46,23 +52,32 @@ impl MemoryUpkeep {
             if Instant::now() >= next_purge && self.index.purge_expired().await.is_ok() {
                 next_purge = Instant::now() + PURGE_EVERY;
             }
-            let jobs = self.ports.journal.claim_extractions(JOBS_AT_ONCE).await.unwrap_or_default();
+            let jobs = self.ports.journal.claim_extractions(USERS_AT_ONCE).await.unwrap_or_default();
             if jobs.is_empty() {
                 let _ = timeout(IDLE, self.memory.turn_ended.notified()).await;
             }
             // One user's messages are read in order, so that a correction finds what it corrects.
             let mut by_user: HashMap<_, Vec<_>> = HashMap::new();
             jobs.into_iter().for_each(|job| by_user.entry(job.key.user.clone()).or_default().push(job));
-            join_all(by_user.into_values().map(async |jobs| {
-                for job in jobs {
-                    if let Err(error) = self.work_on(&job).await {
-                        tracing::warn!(request_id = %job.request.id, %error, "cannot save facts");
-                        let _ = self.put_off(&job, MOST_ATTEMPTS).await;
-                        sleep(IDLE).await;
-                    }
+            join_all(by_user.into_values().map(|jobs| self.work_through(jobs))).await;
+        }
+    }
+
+    async fn work_through(&self, jobs: Vec<Extraction>) {
+        for job in jobs {
+            let most_attempts = match self.work_on(&job).await {
+                Ok(Progress::Done) => continue,
+                Ok(Progress::Unreadable) => MOST_UNREADABLE,
+                Ok(Progress::ModelDown) => MOST_ATTEMPTS,
+                Err(error) => {
+                    tracing::warn!(request_id = %job.request.id, %error, "cannot save facts");
+                    MOST_ATTEMPTS
                 }
-            }))
-            .await;
+            };
+            if self.put_off(&job, most_attempts).await.is_err() {
+                sleep(IDLE).await;
+            }
+            return;
         }
     }
 
@@ -74,20 +89,20 @@ impl MemoryUpkeep {
         self.ports.journal.settle_extraction(job, retry_in).await.map(drop)
     }
 
-    async fn work_on(&self, job: &Extraction) -> StoreResult<()> {
+    async fn work_on(&self, job: &Extraction) -> StoreResult<Progress> {
         let (user, request) = (&job.key.user, &job.request);
         let Some(message) = request.input.text().filter(|text| !is_plain_yes(text)) else {
-            return self.ports.journal.settle_extraction(job, None).await.map(drop);
+            return self.ports.journal.settle_extraction(job, None).await.map(|_| Progress::Done);
         };
         let mut known = self.memory.relevant(user, message, KNOWN_TOKENS).await?;
         known.retain(|fact| fact.created_at <= request.received_at);
         let model = ModelCaller { ports: &self.ports, key: &job.key };
         let Ok(reply) = model.ask(extraction::request(message, &known), discard_text()).await else {
-            return self.put_off(job, MOST_ATTEMPTS).await;
+            return Ok(Progress::ModelDown);
         };
-        let Some(candidates) = extraction::read(&reply.text, message, &known) else { return self.put_off(job, MOST_UNREADABLE).await };
+        let Some(candidates) = extraction::read(&reply.text, message, &known) else { return Ok(Progress::Unreadable) };
         if self.ports.archive.turn(user, &request.id).await?.is_none() {
-            return Ok(());
+            return Ok(Progress::Done);
         }
 
         let mut saved = Vec::new();
@@ -106,7 +121,7 @@ impl MemoryUpkeep {
                 self.memory.store.forget(user, &fact.id).await?;
             }
         }
-        Ok(())
+        Ok(Progress::Done)
     }
 
     async fn keep_embedding(self: Arc<Self>, embedder: Arc<dyn Embedder>) {

@@ -64,9 +64,9 @@ pub trait Journal: Send + Sync {
     async fn request_cancel(&self, user: &UserId, turn: &str) -> StoreResult<()>;
     /// The open turns that someone has asked to cancel.
     async fn cancel_requests(&self) -> StoreResult<Vec<(UserId, String)>>;
-    /// Oldest first.
+    /// The jobs of at most `limit` users, each user's oldest first.
     async fn claim_extractions(&self, limit: usize) -> StoreResult<Vec<Extraction>>;
-    /// Ends the job, or puts it off. Returns false if its turn was deleted meanwhile.
+    /// Ends the job, or puts it off with the user's others. Returns false if its turn was deleted meanwhile.
     async fn settle_extraction(&self, job: &Extraction, retry_in: Option<Duration>) -> StoreResult<bool>;
     /// Lets other processes take over at once.
     async fn close(&self);
@@ -83,6 +83,14 @@ pub struct TurnRecord {
 impl TurnRecord {
     pub fn updated_at(&self) -> Timestamp {
         self.report.as_ref().map_or(self.ticket.request.received_at, |report| report.at)
+    }
+
+    /// The user's message and the answer, where there are any.
+    pub fn utterances(&self) -> Vec<Utterance> {
+        let request = &self.ticket.request;
+        let asked = request.input.text().map(|text| Utterance { from_user: true, text: text.to_owned(), at: request.received_at });
+        let answered = self.report.as_ref().map(|report| Utterance { from_user: false, text: report.response(), at: report.at });
+        asked.into_iter().chain(answered).filter(|utterance| !utterance.text.is_empty()).collect()
     }
 }
 

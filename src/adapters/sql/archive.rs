@@ -1,0 +1,150 @@
+//! Reading and deleting conversations.
+
+use async_trait::async_trait;
+use sqlx::{Any, any::AnyArguments, query::QueryAs};
+
+use super::{
+    SqlJournal, from_json,
+    journal::{EntryRow, read_entry, read_key},
+    rows, signed, sql, timestamp,
+};
+use crate::{
+    domain::{
+        event::Entry,
+        ids::{ConversationKey, UserId},
+        report::TurnState,
+    },
+    ports::{Archive, SessionRecord, StoreResult, TaskFilter, TurnRecord, Utterance},
+};
+
+const MOST_TURNS_OF_A_TASK: i64 = 100;
+
+/// User, session, ticket, state, and the format and events of the last entry.
+type TurnRow = (String, String, String, String, Option<i64>, Option<String>);
+
+macro_rules! state {
+    () => {
+        "COALESCE(t.state, CASE WHEN t.number = c.finished + 1 THEN 'working' ELSE 'queued' END)"
+    };
+}
+
+macro_rules! turns {
+    ($($rest:expr),+) => {
+        concat!(
+            "SELECT c.user_id, c.session, t.ticket, ", state!(), ", e.format, e.events
+            FROM turns t JOIN conversations c ON c.id = t.conversation
+            LEFT JOIN entries e ON e.conversation = t.conversation AND e.turn = t.number AND e.seq = t.last_seq ",
+            $($rest),+
+        )
+    };
+}
+
+/// The latest turn of each of a user's tasks, by session ($3), states ($4) and time ($5).
+macro_rules! matching_tasks {
+    () => {
+        concat!(
+            "WHERE t.agent = $1 AND t.user_id = $2 AND ($3 = '' OR c.session = $3) AND t.updated_at >= $5
+            AND ($4 = '' OR $4 LIKE '%' || ", state!(), " || '%')
+            AND NOT EXISTS (SELECT 1 FROM turns later
+                WHERE later.agent = $1 AND later.user_id = $2 AND later.task = t.task AND later.number > t.number) "
+        )
+    };
+}
+
+fn read_turn((user, session, ticket, state, format, events): TurnRow) -> sqlx::Result<TurnRecord> {
+    let last = format.zip(events).map(|(format, events)| read_entry((0, 0, format, events))).transpose()?;
+    Ok(TurnRecord {
+        key: read_key(user, session)?,
+        ticket: from_json(&ticket)?,
+        state: TurnState::ALL.into_iter().find(|known| known.name() == state).unwrap_or(TurnState::Failed),
+        report: last.and_then(|entry| entry.report().cloned()),
+    })
+}
+
+impl SqlJournal {
+    async fn fetch_turns(&self, query: QueryAs<'_, Any, TurnRow, AnyArguments>) -> StoreResult<Vec<TurnRecord>> {
+        let found = self.database.read(query.fetch_all(&self.database.pool)).await?;
+        Ok(found.into_iter().map(read_turn).collect::<sqlx::Result<_>>()?)
+    }
+}
+
+fn oldest_first<T>(mut newest_first: Vec<T>) -> Vec<T> {
+    newest_first.reverse();
+    newest_first
+}
+
+#[async_trait]
+impl Archive for SqlJournal {
+    async fn ping(&self) -> StoreResult<()> {
+        self.presence.prove().await
+    }
+
+    async fn turn(&self, user: &UserId, id: &str) -> StoreResult<Option<TurnRecord>> {
+        let query = turns!("WHERE t.agent = $1 AND t.user_id = $2 AND t.id = $3");
+        Ok(self.fetch_turns(rows!(query, &*self.agent, &**user, id.replace('\0', " "))).await?.pop())
+    }
+
+    async fn entries(&self, key: &ConversationKey, turn: u64, seq: u64) -> StoreResult<Vec<Entry>> {
+        let query = "SELECT e.turn, e.seq, e.format, e.events FROM conversations c JOIN entries e ON e.conversation = c.id
+            WHERE c.agent = $1 AND c.user_id = $2 AND c.session = $3 AND e.turn = $4 AND e.seq >= $5 ORDER BY e.seq";
+        let lookup = rows!(query, &*self.agent, &*key.user, &*key.session, signed(turn), signed(seq));
+        let found: Vec<EntryRow> = self.database.read(lookup.fetch_all(&self.database.pool)).await?;
+        Ok(found.into_iter().map(read_entry).collect::<sqlx::Result<_>>()?)
+    }
+
+    async fn turns(&self, key: &ConversationKey, before: u64, limit: usize) -> StoreResult<Vec<TurnRecord>> {
+        let query = turns!("WHERE c.agent = $1 AND c.user_id = $2 AND c.session = $3 AND t.number < $4 ORDER BY t.number DESC LIMIT $5");
+        self.fetch_turns(rows!(query, &*self.agent, &*key.user, &*key.session, signed(before), signed(limit))).await.map(oldest_first)
+    }
+
+    async fn history(&self, key: &ConversationKey, limit: usize) -> StoreResult<Vec<Utterance>> {
+        let mut said: Vec<_> = self.turns(key, u64::MAX, limit).await?.iter().flat_map(TurnRecord::utterances).collect();
+        Ok(said.split_off(said.len().saturating_sub(limit)))
+    }
+
+    async fn task(&self, user: &UserId, id: &str) -> StoreResult<Vec<TurnRecord>> {
+        let query = turns!("WHERE t.agent = $1 AND t.user_id = $2 AND t.task = $3 ORDER BY t.number DESC LIMIT $4");
+        self.fetch_turns(rows!(query, &*self.agent, &**user, id.replace('\0', " "), MOST_TURNS_OF_A_TASK)).await.map(oldest_first)
+    }
+
+    async fn tasks(&self, user: &UserId, filter: &TaskFilter) -> StoreResult<(Vec<TurnRecord>, u64)> {
+        let session = filter.session.as_deref().unwrap_or_default();
+        let states = filter.states.iter().map(|state| state.name()).collect::<Vec<_>>().join(" ");
+        let since = filter.updated_after.map_or(0, |at| at.as_microsecond());
+        let (before, last) = filter.after.as_ref().map_or((i64::MAX, ""), |(at, task)| (at.as_microsecond(), task.as_str()));
+        let page = turns!(matching_tasks!(), "AND (t.updated_at, t.task) < ($6, $7) ORDER BY t.updated_at DESC, t.task DESC LIMIT $8");
+        let page = rows!(page, &*self.agent, &**user, session, &*states, since, before, last.replace('\0', " "), signed(filter.limit));
+        let count = concat!("SELECT count(*) FROM turns t JOIN conversations c ON c.id = t.conversation ", matching_tasks!());
+        let count = rows!(count, &*self.agent, &**user, session, &*states, since).fetch_one(&self.database.pool);
+        let (total,): (i64,) = self.database.read(count).await?;
+        Ok((self.fetch_turns(page).await?, total.cast_unsigned()))
+    }
+
+    async fn sessions(&self, user: &UserId, limit: usize) -> StoreResult<Vec<SessionRecord>> {
+        let query = "SELECT session, title, updated_at FROM conversations WHERE agent = $1 AND user_id = $2
+            ORDER BY updated_at DESC LIMIT $3";
+        let lookup = rows!(query, &*self.agent, &**user, signed(limit)).fetch_all(&self.database.pool);
+        let found: Vec<(String, String, i64)> = self.database.read(lookup).await?;
+        let record = |(id, title, at): (String, _, _)| Some(SessionRecord { id: id.try_into().ok()?, title, updated_at: timestamp(at) });
+        Ok(found.into_iter().filter_map(record).collect())
+    }
+
+    async fn users(&self, limit: usize) -> StoreResult<Vec<UserId>> {
+        let query = "SELECT DISTINCT user_id FROM conversations WHERE agent = $1 ORDER BY user_id LIMIT $2";
+        let found: Vec<(String,)> = self.database.read(rows!(query, &*self.agent, signed(limit)).fetch_all(&self.database.pool)).await?;
+        Ok(found.into_iter().filter_map(|(user,)| user.try_into().ok()).collect())
+    }
+
+    async fn delete_session(&self, key: &ConversationKey) -> StoreResult<()> {
+        let delete = "DELETE FROM conversations WHERE agent = $1 AND user_id = $2 AND session = $3";
+        let deleting = sql!(delete, self.agent.clone(), key.user.to_string(), key.session.to_string());
+        self.database.write(move |db| Box::pin(deleting.execute(db))).await.map(drop)
+    }
+
+    async fn delete_user(&self, user: &UserId) -> StoreResult<()> {
+        let deleting = sql!("DELETE FROM conversations WHERE agent = $1 AND user_id = $2", self.agent.clone(), user.to_string());
+        self.database.write(move |db| Box::pin(deleting.execute(db))).await?;
+        self.database.scrub().await;
+        Ok(())
+    }
+}

@@ -1,0 +1,146 @@
+//! Connections, migrations and transactions.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::Context;
+use futures::future::BoxFuture;
+use secrecy::{ExposeSecret, SecretString};
+use sqlx::{
+    AnyConnection, AnyPool, ConnectOptions, Connection, Executor,
+    any::{AnyConnectOptions, AnyPoolOptions},
+};
+use tokio::time::timeout;
+
+use super::{sql, writer::Writer};
+use crate::ports::{StoreError, StoreResult};
+
+const SQLITE_READERS: u32 = 4;
+const POSTGRES_CONNECTIONS: u32 = 10;
+const CONNECTION_WAIT: Duration = Duration::from_secs(5);
+const LONGEST_OPERATION: Duration = Duration::from_secs(30);
+/// `secure_delete` overwrites what a user erases.
+const PRAGMAS: &str = "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216";
+
+#[derive(Clone)]
+pub enum Location {
+    Sqlite(PathBuf),
+    Postgres(SecretString),
+}
+
+pub struct Database {
+    pub(super) pool: AnyPool,
+    pub(super) options: AnyConnectOptions,
+    /// How long a frozen replica keeps its conversations.
+    pub(super) lease: Duration,
+    /// `None` on PostgreSQL.
+    pub(super) file: Option<PathBuf>,
+    writer: Option<Writer>,
+}
+
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Unavailable(error.to_string())
+    }
+}
+
+impl Database {
+    pub async fn open(location: &Location, lease: Duration) -> anyhow::Result<Arc<Self>> {
+        sqlx::any::install_default_drivers();
+        let opened = match location {
+            Location::Sqlite(path) => Self::sqlite(path, lease).await.with_context(|| {
+                format!("cannot open {}; set DATABASE_URL to a file in a folder that you may write to", path.display())
+            }),
+            Location::Postgres(url) => Self::postgres(url, lease)
+                .await
+                .context("cannot use the PostgreSQL database; check DATABASE_URL and that the server is running"),
+        };
+        opened.map(Arc::new)
+    }
+
+    async fn sqlite(path: &Path, lease: Duration) -> anyhow::Result<Self> {
+        let path = std::path::absolute(path)?;
+        std::fs::create_dir_all(path.parent().context("it is not a file")?)?;
+        let url = url::Url::from_file_path(&path).ok().context("it is not a file")?;
+        let options = format!("sqlite://{}?mode=rwc", url.path()).parse::<AnyConnectOptions>()?.disable_statement_logging();
+        // Two processes that start together must not both migrate.
+        let turn_to_migrate = std::fs::File::create(beside(&path, "migration"))?;
+        turn_to_migrate.lock()?;
+        let mut connection = AnyConnection::connect_with(&options).await?;
+        connection.execute("PRAGMA journal_mode = WAL").await?;
+        connection.execute(PRAGMAS).await?;
+        sqlx::migrate!("migrations/sqlite").run(&mut connection).await?;
+        let pool = pool(SQLITE_READERS).connect_lazy_with(options.clone());
+        Ok(Self { pool, options, lease, file: Some(path), writer: Some(Writer::start(connection)) })
+    }
+
+    async fn postgres(url: &SecretString, lease: Duration) -> anyhow::Result<Self> {
+        let options = url.expose_secret().parse::<AnyConnectOptions>()?.disable_statement_logging();
+        let mut connection = timeout(CONNECTION_WAIT, AnyConnection::connect_with(&options)).await??;
+        sqlx::migrate!("migrations/postgres").run(&mut connection).await?;
+        connection.close().await?;
+        // A replica that freezes inside a transaction must not keep its locks for longer than its leases.
+        let pool = pool(POSTGRES_CONNECTIONS).after_connect(move |connection, _| {
+            let limit = "SELECT set_config('idle_in_transaction_session_timeout', $1, false)";
+            Box::pin(async move { sql!(limit, lease.as_millis().to_string()).execute(connection).await.map(drop) })
+        });
+        Ok(Self { pool: pool.connect_lazy_with(options.clone()), options, lease, file: None, writer: None })
+    }
+
+    pub(super) fn is_shared(&self) -> bool {
+        self.file.is_none()
+    }
+
+    /// Runs `work` in a transaction, which is on disk when this returns.
+    pub(super) async fn write<T, W>(&self, work: W) -> StoreResult<T>
+    where
+        T: Send + 'static,
+        W: for<'c> FnOnce(&'c mut AnyConnection) -> BoxFuture<'c, sqlx::Result<T>> + Send + 'static,
+    {
+        if let Some(writer) = &self.writer {
+            return writer.write(work).await;
+        }
+        self.read(async {
+            let mut transaction = self.pool.begin().await?;
+            let outcome = work(&mut transaction).await?;
+            transaction.commit().await.map(|()| outcome)
+        })
+        .await
+    }
+
+    pub(super) async fn read<T>(&self, query: impl Future<Output = sqlx::Result<T>>) -> StoreResult<T> {
+        let answer = timeout(LONGEST_OPERATION, query).await;
+        Ok(answer.map_err(|_| StoreError::Unavailable("no answer in time".into()))??)
+    }
+
+    /// After an erasure, SQLite's log may still hold old pages.
+    pub(super) async fn scrub(&self) {
+        if !self.is_shared() {
+            let _ = self.pool.execute("PRAGMA wal_checkpoint(TRUNCATE)").await;
+        }
+    }
+}
+
+fn pool(connections: u32) -> AnyPoolOptions {
+    // Only a connection that has been idle is tested: under load, the extra round trip would double the cost.
+    AnyPoolOptions::new().max_connections(connections).acquire_timeout(CONNECTION_WAIT).test_before_acquire(false).before_acquire(
+        |connection, usage| {
+            Box::pin(async move { Ok(usage.idle_for < Duration::from_millis(100) || connection.ping().await.is_ok()) })
+        },
+    )
+}
+
+pub(super) fn beside(database: &Path, name: &str) -> PathBuf {
+    database.with_added_extension(format!("{name}.lock"))
+}
+
+/// Makes transactions that name the same thing take turns. On SQLite they all do already.
+pub(super) async fn take_turns(connection: &mut AnyConnection, name: String) -> sqlx::Result<()> {
+    if connection.backend_name() != "SQLite" {
+        sql!("SELECT 1 FROM pg_advisory_xact_lock(hashtextextended($1, 0))", name).execute(connection).await?;
+    }
+    Ok(())
+}

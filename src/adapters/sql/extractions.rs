@@ -1,0 +1,67 @@
+//! The queue of messages to be read for facts.
+//!
+//! A user's jobs are claimed together, so that a correction is never read before what it corrects.
+
+use std::time::Duration;
+
+use super::{SqlJournal, from_json, journal::read_key, now, rows, signed, sql};
+use crate::{
+    domain::request::Ticket,
+    ports::{Extraction, StoreResult},
+};
+
+const MOST_PER_USER: i64 = 16;
+
+impl SqlJournal {
+    pub(super) async fn claim(&self, users: usize) -> StoreResult<Vec<Extraction>> {
+        let (pool, worker) = (&self.database.pool, self.presence.worker);
+        let due = "SELECT DISTINCT user_id FROM extractions WHERE agent = $1 AND due_at <= $2
+            AND (worker IS NULL OR worker = $3 OR worker NOT IN (SELECT id FROM live_workers)) LIMIT $4";
+        let due: Vec<(String,)> = self.database.read(rows!(due, &*self.agent, now(), worker, signed(users)).fetch_all(pool)).await?;
+        let claims = futures::future::try_join_all(due.into_iter().map(|(user,)| self.claim_for(user))).await?;
+        Ok(claims.into_iter().flatten().collect())
+    }
+
+    async fn claim_for(&self, user: String) -> StoreResult<Vec<Extraction>> {
+        let worker = self.presence.worker;
+        if self.database.is_shared() {
+            let claim = "UPDATE extractions SET worker = $3 WHERE agent = $1 AND user_id = $2 AND NOT EXISTS (
+                    SELECT 1 FROM extractions WHERE agent = $1 AND user_id = $2 AND worker <> $3
+                    AND worker IN (SELECT id FROM live_workers))
+                AND (worker IS NULL OR worker NOT IN (SELECT id FROM live_workers))";
+            let claiming = sql!(claim, self.agent.clone(), user.clone(), worker);
+            self.database.write(move |db| Box::pin(claiming.execute(db))).await?;
+        }
+        let query = "SELECT c.session, t.ticket, x.attempts FROM extractions x
+            JOIN conversations c ON c.id = x.conversation
+            JOIN turns t ON t.agent = x.agent AND t.user_id = x.user_id AND t.id = x.turn
+            WHERE x.agent = $1 AND x.user_id = $2 AND COALESCE(x.worker, $3) = $4 ORDER BY x.said_at LIMIT $5";
+        let unclaimed = if self.database.is_shared() { 0 } else { worker };
+        let lookup = rows!(query, &*self.agent, &*user, unclaimed, worker, MOST_PER_USER).fetch_all(&self.database.pool);
+        let jobs: Vec<(String, String, i64)> = self.database.read(lookup).await?;
+        let job = |(session, ticket, attempts): (String, String, i64)| {
+            let request = from_json::<Ticket>(&ticket)?.request;
+            Ok(Extraction { key: read_key(user.clone(), session)?, request, attempts: attempts.try_into().unwrap_or(u32::MAX) })
+        };
+        jobs.into_iter().map(job).collect()
+    }
+
+    pub(super) async fn settle(&self, job: &Extraction, retry_in: Option<Duration>) -> StoreResult<bool> {
+        let (agent, user, turn) = (self.agent.clone(), job.key.user.to_string(), job.request.id.clone());
+        let settling = match retry_in {
+            None => sql!("DELETE FROM extractions WHERE agent = $1 AND user_id = $2 AND turn = $3", agent, user, turn),
+            // The user's later jobs wait with it. A try that a newer message brought forward is not counted.
+            Some(wait) => sql!(
+                "UPDATE extractions SET worker = NULL, due_at = $5,
+                    attempts = attempts + CASE WHEN turn = $3 AND due_at <= $4 THEN 1 ELSE 0 END
+                WHERE agent = $1 AND user_id = $2",
+                agent,
+                user,
+                turn,
+                now(),
+                now() + signed(wait.as_micros())
+            ),
+        };
+        Ok(self.database.write(move |db| Box::pin(settling.execute(db))).await?.rows_affected() > 0)
+    }
+}

@@ -1,0 +1,250 @@
+//! Long-term memory. The database narrows to one user; ranking happens here, so both databases rank alike.
+
+use std::{collections::HashMap, sync::Arc};
+
+use async_trait::async_trait;
+use sqlx::AnyConnection;
+
+use super::{Database, database::take_turns, now, rows, signed, sql, timestamp};
+use crate::{
+    domain::{
+        ids::UserId,
+        memory::{
+            Fact, Found, MOST_FACTS, Strategy,
+            identity::{digest, trace, traces_match},
+            rank::{Indexed, cosine, quantise, rank},
+            terms::terms,
+        },
+    },
+    ports::{Embedding, Memory, MemoryIndex, NewFact, StoreError, StoreResult},
+};
+
+/// PostgreSQL indexes no row above 2,700 bytes.
+const LONGEST_TERMS: usize = 2_200;
+const TOMBSTONES_READ: i64 = 1_000;
+
+type FactRow = (i64, String, String, Option<String>, i64, i64, Option<i64>);
+
+macro_rules! columns {
+    () => {
+        " number, text, strategy, source, relayed, created_at, expires_at "
+    };
+}
+
+/// One user's facts ($1, $2) that have not expired ($3).
+macro_rules! live {
+    () => {
+        "FROM facts WHERE space = $1 AND user_id = $2 AND (expires_at IS NULL OR expires_at > $3) "
+    };
+}
+
+fn read_fact((number, text, strategy, source, relayed, created_at, expires_at): FactRow) -> Fact {
+    let (created_at, expires_at) = (timestamp(created_at), expires_at.map(timestamp));
+    Fact { id: format!("mem-{number}"), text, strategy: Strategy::named(&strategy), source, relayed: relayed == 1, created_at, expires_at }
+}
+
+/// An id that is not ours names no row.
+fn number(id: &str) -> i64 {
+    id.strip_prefix("mem-").and_then(|number| number.parse().ok()).unwrap_or(0)
+}
+
+fn stored_terms(text: &str) -> String {
+    let mut terms = terms(text).join(" ");
+    terms.truncate(terms.floor_char_boundary(LONGEST_TERMS));
+    terms
+}
+
+pub struct SqlMemory {
+    pub database: Arc<Database>,
+    pub space: String,
+}
+
+/// Changes to one user's facts, inside a transaction.
+struct Shelf {
+    space: String,
+    user: String,
+}
+
+impl Shelf {
+    async fn lock(&self, db: &mut AnyConnection) -> sqlx::Result<()> {
+        take_turns(db, format!("facts/{}/{}", self.space, self.user)).await
+    }
+
+    async fn add(self, db: &mut AnyConnection, new: NewFact) -> sqlx::Result<StoreResult<Option<Fact>>> {
+        self.lock(db).await?;
+        let NewFact { fact, said_at, replaces } = new;
+        let (space, user) = (&*self.space, &*self.user);
+        let forgotten = "SELECT trace FROM forgotten WHERE space = $1 AND user_id = $2 AND at > $3 ORDER BY at DESC LIMIT $4";
+        let forgotten: Vec<(String,)> = rows!(forgotten, space, user, said_at.as_microsecond(), TOMBSTONES_READ).fetch_all(&mut *db).await?;
+        let its_trace = trace(&fact.text);
+        if forgotten.iter().any(|(trace,)| traces_match(trace, &its_trace)) {
+            return Ok(Ok(None));
+        }
+        let count = "SELECT count(*) FROM facts WHERE space = $1 AND user_id = $2";
+        let (count,): (i64,) = rows!(count, space, user).fetch_one(&mut *db).await?;
+        if count >= signed(MOST_FACTS + replaces.len()) {
+            return Ok(Err(StoreError::Full));
+        }
+        // A repeat renews the earlier record, and a lasting one never starts to expire.
+        let insert = concat!(
+            "INSERT INTO facts AS f (space, user_id, text, strategy, source, relayed, created_at, expires_at, digest, terms)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+            ON CONFLICT (space, user_id, digest) DO UPDATE SET expires_at = CASE WHEN f.expires_at IS NOT NULL THEN $8 END
+            RETURNING",
+            columns!()
+        );
+        let Fact { text, strategy, source, relayed, created_at, expires_at, .. } = fact;
+        let (at, until) = (created_at.as_microsecond(), expires_at.map(|at| at.as_microsecond()));
+        let (digest, terms) = (digest(&text), stored_terms(&text));
+        let inserting = rows!(insert, space, user, text, strategy.name(), source, i64::from(relayed), at, until, digest, terms);
+        let stored = read_fact(inserting.fetch_one(&mut *db).await?);
+        for id in replaces.iter().filter(|id| **id != stored.id) {
+            self.remove(db, number(id), at).await?;
+        }
+        Ok(Ok(Some(stored)))
+    }
+
+    async fn edit(self, db: &mut AnyConnection, number: i64, text: String) -> sqlx::Result<Option<Fact>> {
+        self.lock(db).await?;
+        let (space, user) = (&*self.space, &*self.user);
+        let before = rows!(concat!("SELECT text ", live!(), "AND number = $4"), space, user, now(), number);
+        let Some::<(String,)>((before,)) = before.fetch_optional(&mut *db).await? else { return Ok(None) };
+        self.bury(db, &before, now()).await?;
+        let twin = "DELETE FROM facts WHERE space = $1 AND user_id = $2 AND digest = $3 AND number <> $4";
+        sql!(twin, space, user, digest(&text), number).execute(&mut *db).await?;
+        let update = concat!(
+            "UPDATE facts SET text = $2, digest = $3, terms = $4, source = NULL, relayed = 0, vector = NULL, vector_model = ''
+            WHERE number = $1 RETURNING",
+            columns!()
+        );
+        Ok(Some(read_fact(rows!(update, number, &*text, digest(&text), stored_terms(&text)).fetch_one(db).await?)))
+    }
+
+    async fn remove(&self, db: &mut AnyConnection, number: i64, at: i64) -> sqlx::Result<Option<Fact>> {
+        let delete = concat!("DELETE FROM facts WHERE space = $1 AND user_id = $2 AND number = $3 RETURNING", columns!());
+        let removed = rows!(delete, &*self.space, &*self.user, number).fetch_optional(&mut *db).await?.map(read_fact);
+        if let Some(fact) = &removed {
+            self.bury(db, &fact.text, at).await?;
+        }
+        Ok(removed)
+    }
+
+    async fn bury(&self, db: &mut AnyConnection, text: &str, at: i64) -> sqlx::Result<()> {
+        sql!("INSERT INTO forgotten VALUES ($1, $2, $3, $4)", &*self.space, &*self.user, at, trace(text)).execute(db).await.map(drop)
+    }
+
+    async fn clear(self, db: &mut AnyConnection) -> sqlx::Result<()> {
+        self.lock(db).await?;
+        for delete in ["DELETE FROM facts WHERE space = $1 AND user_id = $2", "DELETE FROM forgotten WHERE space = $1 AND user_id = $2"] {
+            sql!(delete, &*self.space, &*self.user).execute(&mut *db).await?;
+        }
+        Ok(())
+    }
+}
+
+impl SqlMemory {
+    fn shelf(&self, user: &UserId) -> Shelf {
+        Shelf { space: self.space.clone(), user: user.to_string() }
+    }
+
+    async fn cosines(&self, user: &UserId, meaning: Option<Embedding>) -> StoreResult<HashMap<i64, f32>> {
+        let Some(Embedding { model, values }) = meaning else { return Ok(HashMap::new()) };
+        let query = "SELECT number, vector FROM facts WHERE space = $1 AND user_id = $2 AND vector_model = $3";
+        let found: Vec<(i64, Vec<u8>)> = self.database.read(rows!(query, &*self.space, &**user, model).fetch_all(&self.database.pool)).await?;
+        let asked = quantise(&values);
+        Ok(found.into_iter().filter_map(|(number, vector)| Some((number, cosine(&asked, &vector)?))).collect())
+    }
+}
+
+#[async_trait]
+impl Memory for SqlMemory {
+    fn strategy_id(&self, strategy: Strategy) -> String {
+        strategy.name().to_owned()
+    }
+
+    async fn search(&self, user: &UserId, query: &str, meaning: Option<Embedding>, limit: usize) -> StoreResult<Vec<Found>> {
+        let pool = &self.database.pool;
+        // As one row: a row for each fact would cost more than ranking it.
+        let all_terms = rows!(concat!("SELECT COALESCE(string_agg(number || ' ' || terms, ','), '') ", live!()), &*self.space, &**user, now());
+        let ((all_terms,), cosines): ((String,), _) = tokio::try_join!(self.database.read(all_terms.fetch_one(pool)), self.cosines(user, meaning))?;
+        let numbered = all_terms.split(',').filter_map(|fact| fact.split_once(' '));
+        let mut facts: Vec<(i64, &str)> = numbered.filter_map(|(number, terms)| Some((number.parse().ok()?, terms))).collect();
+        facts.sort_by_key(|(number, _)| *number);
+        let indexed: Vec<_> = facts.iter().map(|(number, terms)| Indexed { terms, cosine: cosines.get(number).copied() }).collect();
+        let best: Vec<_> = rank(query, &indexed, limit).into_iter().map(|(place, score)| (facts[place].0, score)).collect();
+        if best.is_empty() {
+            return Ok(Vec::new());
+        }
+
+        let numbers = best.iter().map(|(number, _)| number.to_string()).collect::<Vec<_>>().join(",");
+        let chosen = if self.database.is_shared() {
+            rows!(concat!("SELECT", columns!(), "FROM facts WHERE number = ANY($1::text::bigint[])"), format!("{{{numbers}}}"))
+        } else {
+            rows!(concat!("SELECT", columns!(), "FROM facts WHERE number IN (SELECT value FROM json_each($1))"), format!("[{numbers}]"))
+        };
+        let chosen: Vec<FactRow> = self.database.read(chosen.fetch_all(pool)).await?;
+        let mut chosen: HashMap<_, _> = chosen.into_iter().map(|row| (row.0, read_fact(row))).collect();
+        Ok(best.into_iter().filter_map(|(number, score)| Some(Found { fact: chosen.remove(&number)?, score })).collect())
+    }
+
+    async fn list(&self, user: &UserId, strategy: Strategy, limit: usize) -> StoreResult<Vec<Fact>> {
+        let query = concat!("SELECT", columns!(), live!(), "AND strategy = $4 ORDER BY number DESC LIMIT $5");
+        let lookup = rows!(query, &*self.space, &**user, now(), strategy.name(), signed(limit)).fetch_all(&self.database.pool);
+        Ok(self.database.read(lookup).await?.into_iter().map(read_fact).collect())
+    }
+
+    async fn add(&self, user: &UserId, new: NewFact) -> StoreResult<Option<Fact>> {
+        let shelf = self.shelf(user);
+        self.database.write(move |db| Box::pin(shelf.add(db, new))).await?
+    }
+
+    async fn edit(&self, user: &UserId, id: &str, text: &str) -> StoreResult<Option<Fact>> {
+        let (shelf, number, text) = (self.shelf(user), number(id), text.to_owned());
+        self.database.write(move |db| Box::pin(shelf.edit(db, number, text))).await
+    }
+
+    async fn forget(&self, user: &UserId, id: &str) -> StoreResult<Option<Fact>> {
+        let (shelf, number) = (self.shelf(user), number(id));
+        let work = async move |db: &mut AnyConnection| {
+            shelf.lock(db).await?;
+            shelf.remove(db, number, now()).await
+        };
+        self.database.write(move |db| Box::pin(async move { work(db).await })).await
+    }
+
+    async fn erase(&self, user: &UserId) -> StoreResult<()> {
+        let shelf = self.shelf(user);
+        self.database.write(move |db| Box::pin(shelf.clear(db))).await?;
+        self.database.scrub().await;
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl MemoryIndex for SqlMemory {
+    async fn unembedded(&self, model: &str, limit: usize) -> StoreResult<Vec<Fact>> {
+        // Two ranges, since no index helps with `<>`.
+        let query = concat!(
+            "SELECT", columns!(), "FROM facts WHERE space = $1 AND vector_model < $2 UNION ALL ",
+            "SELECT", columns!(), "FROM facts WHERE space = $1 AND vector_model > $2 LIMIT $3"
+        );
+        let lookup = rows!(query, &*self.space, model, signed(limit)).fetch_all(&self.database.pool);
+        Ok(self.database.read(lookup).await?.into_iter().map(read_fact).collect())
+    }
+
+    async fn set_vectors(&self, vectors: Vec<(Fact, Embedding)>) -> StoreResult<()> {
+        let work = async move |db: &mut AnyConnection| {
+            for (fact, Embedding { model, values }) in vectors {
+                let update = "UPDATE facts SET vector = $3, vector_model = $4 WHERE number = $1 AND text = $2";
+                sql!(update, number(&fact.id), fact.text, quantise(&values), model).execute(&mut *db).await?;
+            }
+            Ok(())
+        };
+        self.database.write(move |db| Box::pin(async move { work(db).await })).await
+    }
+
+    async fn purge_expired(&self) -> StoreResult<()> {
+        let purging = sql!("DELETE FROM facts WHERE expires_at <= $1", now());
+        self.database.write(move |db| Box::pin(purging.execute(db))).await.map(drop)
+    }
+}

@@ -1,0 +1,163 @@
+//! Orders one user's facts by how well they answer a query: BM25 on terms, plus cosine where there are vectors.
+
+use super::terms::terms;
+
+const SATURATION: f32 = 0.9;
+const LENGTH_EFFECT: f32 = 0.4;
+/// For a term that only begins like the query's, as "allergi" does for "allerg".
+const RELATED: f32 = 0.7;
+/// Facts are stated in runs about one topic, so a fact borrows terms from those one and two places away.
+const NEIGHBOURS: [f32; 2] = [0.5, 0.35];
+/// For two query terms side by side. Most Vietnamese words are two syllables.
+const PAIR: f32 = 0.3;
+const MEANING: f32 = 0.25;
+/// Below this cosine, a fact that shares no term with the query is unrelated.
+const LEAST_COSINE: f32 = 0.3;
+const MOST_QUERY_TERMS: usize = 64;
+
+pub struct Indexed<'a> {
+    /// Separated by single spaces.
+    pub terms: &'a str,
+    pub cosine: Option<f32>,
+}
+
+/// Places in `facts`, which are in the order they were stored, with their scores: best first, then newest.
+pub fn rank(query: &str, facts: &[Indexed], limit: usize) -> Vec<(usize, f32)> {
+    let keywords = keyword_scores(query, facts);
+    let best = keywords.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
+    let (mean, deviation) = spread(&facts.iter().filter_map(|fact| fact.cosine).collect::<Vec<_>>());
+    let score = |(place, (fact, keywords)): (usize, (&Indexed, f32))| {
+        let meaning = fact.cosine.map_or(0.0, |cosine| ((cosine - mean) / deviation).max(0.0));
+        let is_related = keywords > 0.0 || fact.cosine.is_some_and(|cosine| cosine >= LEAST_COSINE);
+        is_related.then_some((place, keywords / best + MEANING * meaning))
+    };
+    let mut ranked: Vec<_> = facts.iter().zip(keywords).enumerate().filter_map(score).collect();
+    ranked.sort_unstable_by(|one, other| other.1.total_cmp(&one.1).then(other.0.cmp(&one.0)));
+    ranked.truncate(limit);
+    ranked
+}
+
+fn spread(values: &[f32]) -> (f32, f32) {
+    let count = values.len().max(1) as f32;
+    let mean = values.iter().sum::<f32>() / count;
+    let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f32>() / count;
+    (mean, variance.sqrt().max(1e-6))
+}
+
+/// The facts that hold something, each with how often.
+#[derive(Clone, Default)]
+struct Postings(Vec<(usize, f32)>);
+
+impl Postings {
+    fn count(&mut self, place: usize) {
+        match self.0.last_mut() {
+            Some((last, count)) if *last == place => *count += 1.0,
+            _ => self.0.push((place, 1.0)),
+        }
+    }
+
+    fn bm25<'a>(&'a self, lengths: &'a [f32]) -> impl Iterator<Item = (usize, f32)> + 'a {
+        let holding = self.0.len() as f32;
+        let rarity = (1.0 + (lengths.len() as f32 - holding + 0.5) / (holding + 0.5)).ln();
+        self.0.iter().map(move |&(place, count)| {
+            let damping = SATURATION * (1.0 - LENGTH_EFFECT + LENGTH_EFFECT * lengths[place]);
+            (place, rarity * count * (SATURATION + 1.0) / (count + damping))
+        })
+    }
+}
+
+fn keyword_scores(query: &str, facts: &[Indexed]) -> Vec<f32> {
+    let mut asked = terms(query);
+    asked.truncate(MOST_QUERY_TERMS);
+    let mut wanted: Vec<&str> = asked.iter().map(String::as_str).collect();
+    let adjacent: Vec<_> = wanted.windows(2).map(|pair| (pair[0], pair[1])).collect();
+    wanted.sort_unstable();
+    wanted.dedup();
+
+    let (mut exact, mut alike) = (vec![Postings::default(); wanted.len()], vec![Postings::default(); wanted.len()]);
+    let mut pairs = vec![Postings::default(); adjacent.len()];
+    let mut lengths = vec![0.0; facts.len()];
+    for (place, fact) in facts.iter().enumerate() {
+        let mut previous = None;
+        for term in fact.terms.split_ascii_whitespace() {
+            lengths[place] += 1.0;
+            let before = previous.take();
+            for (index, wanted) in wanted.iter().enumerate().filter(|(_, wanted)| is_alike(wanted, term)) {
+                alike[index].count(place);
+                if *wanted == term {
+                    exact[index].count(place);
+                    previous = Some(term);
+                }
+            }
+            if let Some(index) = before.and_then(|before| adjacent.iter().position(|pair| *pair == (before, term))) {
+                pairs[index].count(place);
+            }
+        }
+    }
+    let average = (lengths.iter().sum::<f32>() / facts.len() as f32).max(1.0);
+    lengths.iter_mut().for_each(|length| *length /= average);
+
+    let mut scores = vec![0.0; facts.len()];
+    let mut matched = vec![false; facts.len()];
+    for (exact, alike) in exact.iter().zip(&alike) {
+        let mut own = vec![0.0; facts.len()];
+        alike.bm25(&lengths).for_each(|(place, score)| (own[place], matched[place]) = (RELATED * score, true));
+        exact.bm25(&lengths).for_each(|(place, score)| own[place] = score);
+        scores.iter_mut().enumerate().for_each(|(place, score)| *score += with_neighbours(&own, place));
+    }
+    pairs.iter().flat_map(|pair| pair.bm25(&lengths)).for_each(|(place, score)| scores[place] += PAIR * score);
+    scores.into_iter().zip(matched).map(|(score, matched)| if matched { score } else { 0.0 }).collect()
+}
+
+fn with_neighbours(own: &[f32], place: usize) -> f32 {
+    let at = |place: usize| own.get(place).copied().unwrap_or(0.0);
+    let lent = |(distance, share): (usize, f32)| share * at(place + distance).max(at(place.wrapping_sub(distance)));
+    (1..).zip(NEIGHBOURS).map(lent).fold(own[place], f32::max)
+}
+
+fn is_alike(one: &str, other: &str) -> bool {
+    let (one, other) = (one.as_bytes(), other.as_bytes());
+    let shared = one.len().min(other.len()).min(5);
+    one[0] == other[0] && if shared >= 4 { one[..shared] == other[..shared] } else { one == other }
+}
+
+/// A byte for each dimension. Only the direction matters to a cosine.
+pub fn quantise(vector: &[f32]) -> Vec<u8> {
+    let largest = vector.iter().fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs()));
+    vector.iter().map(|value| ((value / largest * 127.0).round() as i8).cast_unsigned()).collect()
+}
+
+/// Of two quantised vectors. `None` if their sizes differ.
+pub fn cosine(one: &[u8], other: &[u8]) -> Option<f32> {
+    let dot = |one: &[u8], other: &[u8]| {
+        let products = one.iter().zip(other).map(|(a, b)| i32::from(a.cast_signed()) * i32::from(b.cast_signed()));
+        products.sum::<i32>() as f32
+    };
+    (one.len() == other.len()).then(|| dot(one, other) / (dot(one, one) * dot(other, other)).sqrt().max(1.0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn order(query: &str, facts: &[(&str, Option<f32>)]) -> Vec<usize> {
+        let stored: Vec<_> = facts.iter().map(|(text, cosine)| (terms(text).join(" "), *cosine)).collect();
+        let indexed: Vec<_> = stored.iter().map(|(terms, cosine)| Indexed { terms, cosine: *cosine }).collect();
+        rank(query, &indexed, 10).into_iter().map(|(place, _)| place).collect()
+    }
+
+    #[test]
+    fn a_fact_needs_a_shared_term_or_a_close_meaning() {
+        let facts = [("Is allergic to peanuts", None), ("Loves Đà Nẵng", Some(0.1)), ("Ăn chay", Some(0.6))];
+        assert_eq!(order("allergies", &facts), [0, 2]);
+        assert_eq!(order("da nang", &facts), [1, 2]);
+        assert_eq!(order("", &[]), [0; 0]);
+    }
+
+    #[test]
+    fn quantising_keeps_the_cosine() {
+        let found = cosine(&quantise(&[0.6, 0.8, 0.0]), &quantise(&[0.0, -0.01, 0.0])).unwrap();
+        assert!((found + 0.8).abs() < 0.01, "{found}");
+        assert_eq!(cosine(&[1], &[1, 2]), None);
+    }
+}

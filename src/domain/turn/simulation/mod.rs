@@ -1,0 +1,46 @@
+//! Seeded schedules against the state machine: a hostile model, random faults, and a crash after every entry.
+
+mod adversary;
+mod world;
+
+use world::{Violation, World};
+
+/// A rule of the machine that a test can switch off, to show that the simulation would notice.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Guard {
+    Gate,
+    Once,
+    Pairing,
+}
+
+const SCHEDULES_IN_CI: u64 = 300;
+
+/// Runs the schedule whole, then once for each of its entries with a crash right after that entry.
+fn explore(seed: u64, removed: Option<Guard>) -> Result<u64, Violation> {
+    let entries = World::new(seed, removed, None).run()?;
+    for entry in 0..entries {
+        World::new(seed, removed, Some(entry)).run()?;
+    }
+    Ok(entries)
+}
+
+#[test]
+fn no_schedule_breaks_a_promise() {
+    let schedules = std::option_env!("SIMULATION_SCHEDULES").map_or(SCHEDULES_IN_CI, |count| count.parse().unwrap());
+    let crashes = |seed| explore(seed, None).unwrap_or_else(|violation| panic!("seed {seed}: {violation:?}"));
+    let crashes: u64 = (0..schedules).map(crashes).sum();
+    println!("{schedules} schedules, {crashes} runs with a placed crash");
+    assert!(crashes > 5 * schedules, "the schedules hardly do anything");
+}
+
+#[test]
+fn removing_a_guard_is_caught() {
+    for (guard, expected) in [
+        (Guard::Gate, Violation::UnapprovedWrite),
+        (Guard::Once, Violation::SecondSend),
+        (Guard::Pairing, Violation::UnpairedCall),
+    ] {
+        let found = (0..SCHEDULES_IN_CI).find_map(|seed| explore(seed, Some(guard)).err());
+        assert_eq!(found, Some(expected), "{guard:?}");
+    }
+}
