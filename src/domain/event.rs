@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{
     approval::{Pending, Receipt},
@@ -14,6 +15,19 @@ use super::{
 };
 
 pub const FORMAT_VERSION: i64 = 1;
+/// Of foreign JSON in an event. The whole must stay within the 128 levels that can be read back.
+const DEEPEST_JSON: usize = 64;
+
+pub fn nests_within_limit(value: &Value) -> bool {
+    fn fits(value: &Value, levels: usize) -> bool {
+        match value {
+            Value::Array(items) => levels > 0 && items.iter().all(|item| fits(item, levels - 1)),
+            Value::Object(fields) => levels > 0 && fields.values().all(|field| fits(field, levels - 1)),
+            _ => true,
+        }
+    }
+    fits(value, DEEPEST_JSON)
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

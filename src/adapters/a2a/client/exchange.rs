@@ -1,0 +1,285 @@
+//! One request to a remote agent, followed until its task ends or pauses.
+//!
+//! Invariant: a message is sent again only after an error which says that nothing ran.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::{Value, json};
+use tokio::time::{sleep, timeout};
+use uuid::Uuid;
+
+use super::{
+    Remote,
+    discovery::Route,
+    progress::Progress,
+    transport::{Fault, Request, Response},
+};
+use crate::{
+    adapters::{
+        SESSION_HEADER, USER_HEADER,
+        a2a::{
+            APPROVAL_EXTENSION, EXTENSION_HEADERS, VERSION_HEADER, VIA_HEADER,
+            card::Binding,
+            model::{Event, Message, Method, Part, State, Version, code},
+            read,
+        },
+    },
+    domain::call::{CallError, CallResult},
+    ports::{Address, Content, DiscoveryError, Listener},
+};
+
+const FIRST_POLL: Duration = Duration::from_millis(20);
+const SLOWEST_POLL: Duration = Duration::from_secs(1);
+/// For a cancel, or one look at a task.
+const ERRAND_TIMEOUT: Duration = Duration::from_secs(3);
+const NOTHING_RAN: [i64; 11] = [
+    code::PARSE_ERROR,
+    code::INVALID_REQUEST,
+    code::METHOD_NOT_FOUND,
+    code::INVALID_PARAMS,
+    code::TASK_NOT_FOUND,
+    code::TASK_NOT_CANCELABLE,
+    code::NO_PUSH,
+    code::UNSUPPORTED_OPERATION,
+    code::CONTENT_TYPE,
+    code::EXTENSION_REQUIRED,
+    code::VERSION,
+];
+
+pub struct Exchange {
+    remote: Arc<Remote>,
+    route: Route,
+    to: Address,
+    trace_parent: Option<String>,
+    progress: Progress,
+}
+
+impl Fault {
+    fn is_refusal(&self) -> bool {
+        match self {
+            Self::Rpc { code, status, .. } => NOTHING_RAN.contains(code) || (400..500).contains(status),
+            Self::Http { status, .. } => (300..500).contains(status) && *status != 408,
+            Self::NotConnected | Self::NoToken(_) | Self::Broken(_) | Self::Unreadable => false,
+        }
+    }
+}
+
+impl Exchange {
+    pub fn new(remote: Arc<Remote>, route: Route, to: Address, trace_parent: Option<String>) -> Self {
+        Self { progress: Progress::new(to.thread.clone()), remote, route, to, trace_parent }
+    }
+
+    pub async fn send(mut self, content: Content, listener: Listener) -> CallResult {
+        self.progress.report_to(listener, self.remote.streaming);
+        let limit = self.remote.timeout;
+        if let Ok(outcome) = timeout(limit, self.deliver(&content)).await {
+            return outcome.and_then(|()| self.reply());
+        }
+        // The task may have finished just now, and then the cancel returns its result.
+        if self.cancel().await.is_ok() && self.progress.state == State::Completed {
+            return self.reply();
+        }
+        Err(CallError::Unknown(format!("it did not answer within {} s", limit.as_secs())))
+    }
+
+    pub async fn inquire(mut self, patient: bool) -> CallResult {
+        let limit = if patient { self.remote.timeout } else { ERRAND_TIMEOUT };
+        let asked = timeout(limit, async { if patient { self.poll(Duration::ZERO).await } else { self.ask_about_task(Method::Get).await } }).await;
+        match asked {
+            Ok(Err(fault)) => Err(self.unknown(&fault)),
+            Ok(Ok(())) if !self.progress.state.is_running() => self.reply(),
+            _ => Err(CallError::Unknown("it is still running".into())),
+        }
+    }
+
+    pub async fn cancel(&mut self) -> Result<(), CallError> {
+        let cancelled = timeout(ERRAND_TIMEOUT, async {
+            match self.ask_about_task(Method::Cancel).await {
+                Err(Fault::Rpc { code: code::TASK_NOT_CANCELABLE, .. }) => self.ask_about_task(Method::Get).await,
+                outcome => outcome,
+            }
+        });
+        cancelled.await.unwrap_or(Err(Fault::Broken("no answer in time"))).map_err(|fault| self.unknown(&fault))
+    }
+
+    pub async fn probe(mut self) -> Result<(), DiscoveryError> {
+        self.progress.thread.task = Some(Uuid::new_v4().to_string());
+        let remote = self.remote.clone();
+        match timeout(remote.timeout, self.ask_about_task(Method::Get)).await {
+            Err(_) => Err(DiscoveryError(format!("it did not answer within {:?}; check it, or raise A2A_TIMEOUT_SECONDS", remote.timeout))),
+            Ok(Err(fault)) if fault.to_string().contains(USER_HEADER) => {
+                Err(DiscoveryError(format!("{USER_HEADER} did not reach it; check that no proxy on the way drops that header")))
+            }
+            Ok(Ok(()) | Err(Fault::Rpc { .. })) => Ok(()),
+            Ok(Err(fault)) => Err(remote.advise("it refused a request", &fault)),
+        }
+    }
+
+    fn reply(self) -> CallResult {
+        let mut reply = self.progress.into_reply(self.route.card.card.relays);
+        reply.text = self.remote.config.credentials.redact(&reply.text);
+        Ok(reply)
+    }
+
+    fn unknown(&self, fault: &Fault) -> CallError {
+        CallError::Unknown(self.remote.config.credentials.redact(&fault.to_string()))
+    }
+
+    async fn deliver(&mut self, content: &Content) -> Result<(), CallError> {
+        let (first, response) = self.open(content).await.map_err(|fault| match fault {
+            Fault::NotConnected | Fault::NoToken(_) => CallError::NotConnected,
+            Fault::Http { status: 429, retry_after, .. } => CallError::Throttled(retry_after),
+            fault if fault.is_refusal() => CallError::Refused(self.remote.config.credentials.redact(&fault.to_string())),
+            fault => self.unknown(&fault),
+        })?;
+        // From here on the agent has the message, so no error can mean that nothing ran.
+        self.follow(first, response).await.map_err(|fault| self.unknown(&fault))
+    }
+
+    async fn open(&mut self, content: &Content) -> Result<(Event, Response), Fault> {
+        let mut may_switch_version = true;
+        loop {
+            let fault = match self.post_message(content).await {
+                Err(fault) if fault.is_refusal() => fault,
+                outcome => return outcome,
+            };
+            match (&fault, self.route.card.binding) {
+                (Fault::Rpc { code: code::METHOD_NOT_FOUND | code::VERSION, .. }, Binding::JsonRpc(version)) if may_switch_version => {
+                    may_switch_version = false;
+                    self.route.card.binding = Binding::JsonRpc(version.pick(Version::V1, Version::V0_3));
+                }
+                // The paused task is gone or over, so the message opens a new one.
+                (Fault::Rpc { .. }, _) if self.progress.thread.task.take().is_some() => {}
+                _ => return Err(fault),
+            }
+        }
+    }
+
+    async fn post_message(&self, content: &Content) -> Result<(Event, Response), Fault> {
+        let (version, thread) = (self.version(), &self.progress.thread);
+        let part = match content {
+            Content::Text(text) => Part::Text(text.clone()),
+            Content::Decision(decision) => Part::Data(json!({ "decisions": [decision] })),
+        };
+        let message = Message {
+            id: Uuid::new_v4().to_string(),
+            from_user: true,
+            parts: vec![part],
+            context: Some(thread.context.clone()),
+            task: thread.task.clone(),
+            // In the body too, where no proxy can drop it and so turn a model's yes into the user's.
+            extensions: self.route.card.card.relays.then(|| APPROVAL_EXTENSION.to_owned()).into_iter().collect(),
+        };
+        let mut params = json!({ "message": version.message(&message) });
+        let streams = self.remote.streaming && self.route.card.streams;
+        if !streams {
+            // Not waiting gives us the task's id early. A paused task would still read as paused, so its answer waits.
+            params["configuration"] = version.pick(
+                json!({ "blocking": true, "acceptedOutputModes": ["text/plain"] }),
+                json!({ "returnImmediately": thread.task.is_none() }),
+            );
+        }
+        let mut response = self.call(if streams { Method::Stream } else { Method::Send }, params).await?;
+        let first = next_event(&mut response).await?.ok_or(Fault::Unreadable)?;
+        Ok((first, response))
+    }
+
+    async fn follow(&mut self, first: Event, mut response: Response) -> Result<(), Fault> {
+        // A stream may open with the task as it was before our message.
+        let is_stale = response.is_stream && matches!(&first, Event::Task(task) if !task.status.state.is_terminal());
+        self.progress.take(first);
+        if is_stale {
+            self.progress.state = State::Submitted;
+        }
+        let mut broke = None;
+        while self.progress.state.is_running() {
+            match next_event(&mut response).await {
+                Ok(Some(event)) => self.progress.take(event),
+                Ok(None) => break,
+                Err(fault) => {
+                    broke = Some(fault);
+                    break;
+                }
+            }
+        }
+        drop(response);
+        if !self.progress.state.is_running() {
+            return Ok(());
+        }
+        self.poll(FIRST_POLL).await.map_err(|fault| broke.unwrap_or(fault))
+    }
+
+    async fn poll(&mut self, mut pause: Duration) -> Result<(), Fault> {
+        loop {
+            sleep(pause).await;
+            pause = pause.mul_f32(1.5).clamp(FIRST_POLL, SLOWEST_POLL);
+            match self.ask_about_task(Method::Get).await {
+                Ok(()) if !self.progress.state.is_running() => return Ok(()),
+                // Reading is safe to repeat, and the agent may be restarting.
+                Ok(()) | Err(Fault::NotConnected | Fault::Broken(_) | Fault::Http { status: 429 | 500.., .. } | Fault::Rpc { status: 500.., .. }) => {}
+                Err(fault) => return Err(fault),
+            }
+        }
+    }
+
+    async fn ask_about_task(&mut self, method: Method) -> Result<(), Fault> {
+        let id = self.progress.thread.task.clone().ok_or(Fault::Unreadable)?;
+        let mut response = self.call(method, json!({ "id": id })).await?;
+        self.progress.take(next_event(&mut response).await?.ok_or(Fault::Unreadable)?);
+        Ok(())
+    }
+
+    fn version(&self) -> Version {
+        match self.route.card.binding {
+            Binding::JsonRpc(version) => version,
+            Binding::HttpJson => Version::V1,
+        }
+    }
+
+    async fn call(&self, method: Method, mut params: Value) -> Result<Response, Fault> {
+        let (mut url, tenant) = (self.route.url.clone(), self.route.card.tenant.as_deref());
+        let body = match self.route.card.binding {
+            Binding::JsonRpc(version) => {
+                tenant.into_iter().for_each(|tenant| params["tenant"] = tenant.into());
+                Some(json!({ "jsonrpc": "2.0", "id": self.to.request_id, "method": method.name(version), "params": params }))
+            }
+            Binding::HttpJson => {
+                let id = params["id"].as_str().unwrap_or_default();
+                let (path, body) = match method {
+                    Method::Get => (vec!["tasks".to_owned(), id.to_owned()], None),
+                    Method::Cancel => (vec!["tasks".to_owned(), format!("{id}:cancel")], Some(params)),
+                    Method::Stream => (vec!["message:stream".to_owned()], Some(params)),
+                    _ => (vec!["message:send".to_owned()], Some(params)),
+                };
+                url.path_segments_mut().map_err(|()| Fault::NotConnected)?.pop_if_empty().extend(tenant).extend(path);
+                body
+            }
+        };
+        Request { url: url.into(), headers: self.headers(method), body }.send(&self.remote.config.credentials).await
+    }
+
+    fn headers(&self, method: Method) -> Vec<(&'static str, String)> {
+        let mut headers = vec![
+            ("Accept", if method == Method::Stream { "text/event-stream, application/json" } else { "application/json" }.to_owned()),
+            (USER_HEADER, self.to.user.to_string()),
+            (SESSION_HEADER, self.progress.thread.context.clone()),
+            ("X-GreenNode-AgentBase-Request-Id", self.to.request_id.clone()),
+            (VIA_HEADER, self.to.via.join(",")),
+        ];
+        headers.extend(self.version().pick(None, Some((VERSION_HEADER, "1.0".to_owned()))));
+        headers.extend(self.trace_parent.clone().map(|parent| ("traceparent", parent)));
+        if self.route.card.card.relays {
+            headers.extend(EXTENSION_HEADERS.map(|name| (name, APPROVAL_EXTENSION.to_owned())));
+        }
+        headers
+    }
+}
+
+async fn next_event(response: &mut Response) -> Result<Option<Event>, Fault> {
+    while let Some(value) = response.next().await? {
+        if let Some(event) = read::event(value.get("result").unwrap_or(&value)) {
+            return Ok(Some(event));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,159 @@
+//! What a remote agent has said so far, and the reply that this amounts to.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{
+    adapters::a2a::model::{Artifact, Event, Message, Part, State, TaskRef, text_of},
+    domain::{
+        approval::{Action, Approval},
+        call::{LONGEST_RESULT, Reply, ReplyKind},
+        event::nests_within_limit,
+        ids::SessionId,
+        report::paragraphs,
+        request::MOST_DECISIONS,
+        thread::Thread,
+    },
+    ports::Listener,
+};
+
+const MOST_ARTIFACTS: usize = 64;
+/// In bytes. The model would not read more either.
+const LONGEST_PARTIAL: usize = 4 * LONGEST_RESULT;
+const LONGEST_TASK_ID: usize = 512;
+
+pub struct Progress {
+    pub thread: Thread,
+    pub state: State,
+    /// Each artifact's id and text.
+    artifacts: Vec<(String, String)>,
+    /// Of the latest status, or the direct answer.
+    said: Vec<Part>,
+    /// The last thing said while working, for an agent that puts its answer there.
+    said_earlier: Vec<Part>,
+    listener: Option<Listener>,
+    shows_text: bool,
+}
+
+impl Progress {
+    pub fn new(thread: Thread) -> Self {
+        Self { thread, state: State::Unknown, artifacts: Vec::new(), said: Vec::new(), said_earlier: Vec::new(), listener: None, shows_text: false }
+    }
+
+    pub fn report_to(&mut self, listener: Listener, shows_text: bool) {
+        if self.thread.task.is_some() {
+            (listener.task)(self.thread.clone());
+        }
+        (self.listener, self.shows_text) = (Some(listener), shows_text);
+    }
+
+    pub fn take(&mut self, event: Event) {
+        let of = match event {
+            Event::Message(message) => return self.take_message(message),
+            Event::Task(task) => {
+                self.set_status(task.status.state, task.status.message);
+                if self.said.is_empty() && self.said_earlier.is_empty() && task.artifacts.is_empty() {
+                    self.said_earlier = task.history.into_iter().last().filter(|last| !last.from_user).unwrap_or_default().parts;
+                }
+                task.artifacts.into_iter().for_each(|artifact| self.take_artifact(artifact, false));
+                task.of
+            }
+            Event::Status { of, status } => {
+                self.set_status(status.state, status.message);
+                of
+            }
+            Event::Artifact { of, artifact, append, .. } => {
+                self.take_artifact(artifact, append);
+                of
+            }
+        };
+        self.adopt(of);
+    }
+
+    fn take_message(&mut self, message: Message) {
+        self.adopt(TaskRef { id: String::new(), context: message.context.clone().unwrap_or_default() });
+        let is_aside = matches!(self.state, State::Submitted | State::Working);
+        self.set_status(if is_aside { self.state } else { State::Completed }, Some(message));
+    }
+
+    fn set_status(&mut self, state: State, message: Option<Message>) {
+        let parts = message.filter(|message| !message.from_user).unwrap_or_default().parts;
+        let earlier = std::mem::replace(&mut self.said, parts);
+        if !earlier.is_empty() && self.state.is_running() {
+            self.said_earlier = earlier;
+        }
+        self.state = state;
+    }
+
+    fn adopt(&mut self, TaskRef { id, context }: TaskRef) {
+        // The context also travels in the session header.
+        if context.parse::<SessionId>().is_ok() {
+            self.thread.context = context;
+        }
+        if (1..=LONGEST_TASK_ID).contains(&id.len()) && self.thread.task.as_ref() != Some(&id) {
+            self.thread.task = Some(id);
+            if let Some(listener) = self.listener.as_ref().filter(|_| self.state.is_running()) {
+                (listener.task)(self.thread.clone());
+            }
+        }
+    }
+
+    fn take_artifact(&mut self, artifact: Artifact, append: bool) {
+        let text = text_of(&artifact.parts);
+        let known = self.artifacts.iter().position(|(id, _)| *id == artifact.id);
+        if text.is_empty() || known.is_none() && self.artifacts.len() >= MOST_ARTIFACTS {
+            return;
+        }
+        match known {
+            Some(place) if append => self.artifacts[place].1.push_str(&text),
+            Some(place) if self.artifacts[place].1 == text => return,
+            Some(place) => self.artifacts[place].1.clone_from(&text),
+            None => self.artifacts.push((artifact.id, text.clone())),
+        }
+        let length: usize = self.artifacts.iter().map(|(_, text)| text.len()).sum();
+        if let Some(listener) = self.listener.as_ref().filter(|_| self.shows_text && length <= LONGEST_PARTIAL) {
+            let extends_the_end = append && known == Some(self.artifacts.len() - 1);
+            if extends_the_end { (listener.text)(&text, true) } else { (listener.text)(&self.artifact_text(), false) }
+        }
+    }
+
+    fn artifact_text(&self) -> String {
+        self.artifacts.iter().map(|(_, text)| text.as_str()).collect::<Vec<_>>().join("\n\n")
+    }
+
+    /// `relays` says that its card has the approval extension, whose data is then not text for the model.
+    pub fn into_reply(mut self, relays: bool) -> Reply {
+        let is_ours = |part: &mut Part| relays && matches!(part, Part::Data(data) if data.get("approvals").or(data.get("receipts")).is_some());
+        let ours: Vec<_> = self.said.extract_if(.., is_ours).collect();
+        let (said, produced) = (text_of(&self.said), self.artifact_text());
+        let first_of = |texts: [String; 3]| texts.into_iter().find(|text| !text.trim().is_empty()).unwrap_or_default();
+        let ended_as = || format!("its task ended as {}", self.state.name(crate::adapters::a2a::model::Version::V0_3));
+        let (kind, text) = match self.state {
+            State::Completed => (ReplyKind::Answer, first_of([produced, said, text_of(&self.said_earlier)])),
+            State::InputRequired if said.contains(produced.trim()) => (ReplyKind::Question, said),
+            State::InputRequired => (ReplyKind::Question, paragraphs([said, produced])),
+            State::Failed | State::Rejected | State::AuthRequired => (ReplyKind::Failure, first_of([said, produced, ended_as()])),
+            State::Canceled | State::Unknown | State::Submitted | State::Working => (ReplyKind::Stopped, ended_as()),
+        };
+        let task = self.thread.task.filter(|_| kind == ReplyKind::Question);
+        let mut approvals: Vec<Approval> = listed(&ours, "approvals");
+        approvals.retain(|approval| kind == ReplyKind::Question && approval.id.len() <= LONGEST_TASK_ID && is_storable(&approval.action));
+        let (thread, receipts) = (Some(Thread { task, ..self.thread }), listed(&ours, "receipts"));
+        Reply { text, kind, thread, approvals, receipts, facts: Vec::new() }
+    }
+}
+
+fn is_storable(action: &Action) -> bool {
+    match action {
+        Action::Tool { arguments, .. } => nests_within_limit(arguments),
+        Action::Request { .. } => true,
+    }
+}
+
+fn listed<T: DeserializeOwned>(parts: &[Part], name: &str) -> Vec<T> {
+    let lists = parts.iter().filter_map(|part| match part {
+        Part::Data(data) => data[name].as_array(),
+        Part::Text(_) | Part::File { .. } => None,
+    });
+    lists.flatten().take(2 * MOST_DECISIONS).filter_map(|item: &Value| T::deserialize(item).ok()).collect()
+}

@@ -1,0 +1,113 @@
+//! Writes the model as 0.3 or as 1.0.
+
+use serde_json::{Value, json};
+
+use super::model::{Artifact, Event, Message, Part, Status, Task, Version};
+
+/// Protobuf's JSON has no nulls.
+pub fn without_nulls(mut object: Value) -> Value {
+    object.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    object
+}
+
+impl Version {
+    pub fn event(self, event: &Event) -> Value {
+        let (wrapper, body) = match event {
+            Event::Message(message) => ("message", self.message(message)),
+            Event::Task(task) => ("task", self.task(task)),
+            Event::Status { of, status } => {
+                let is_final = self.pick(Some(!status.state.is_running()), None);
+                let update = json!({ "taskId": of.id, "contextId": of.context, "status": self.status(status), "final": is_final });
+                ("statusUpdate", self.of_kind("status-update", update))
+            }
+            Event::Artifact { of, artifact, append, is_last } => {
+                let artifact = self.artifact(artifact);
+                let update = json!({ "taskId": of.id, "contextId": of.context, "artifact": artifact, "append": append, "lastChunk": is_last });
+                ("artifactUpdate", self.of_kind("artifact-update", update))
+            }
+        };
+        match self {
+            Self::V0_3 => body,
+            Self::V1 => json!({ wrapper: body }),
+        }
+    }
+
+    pub fn task(self, task: &Task) -> Value {
+        let artifacts = list(&task.artifacts, |artifact| self.artifact(artifact));
+        let history = list(&task.history, |message| self.message(message));
+        let status = self.status(&task.status);
+        self.of_kind("task", json!({ "id": task.of.id, "contextId": task.of.context, "status": status, "artifacts": artifacts, "history": history }))
+    }
+
+    pub fn message(self, message: &Message) -> Value {
+        let role = if message.from_user { self.pick("user", "ROLE_USER") } else { self.pick("agent", "ROLE_AGENT") };
+        let fields = json!({
+            "messageId": message.id,
+            "contextId": message.context,
+            "taskId": message.task,
+            "role": role,
+            "parts": self.parts(&message.parts),
+            "extensions": list(&message.extensions, |uri| uri.as_str().into()),
+        });
+        self.of_kind("message", fields)
+    }
+
+    fn status(self, status: &Status) -> Value {
+        let message = status.message.as_ref().map(|message| self.message(message));
+        let at = status.at.map(|at| format!("{at:.6}"));
+        without_nulls(json!({ "state": status.state.name(self), "timestamp": at, "message": message }))
+    }
+
+    fn artifact(self, artifact: &Artifact) -> Value {
+        json!({ "artifactId": artifact.id, "parts": self.parts(&artifact.parts) })
+    }
+
+    fn parts(self, parts: &[Part]) -> Value {
+        let part = |part: &Part| match (part, self) {
+            (Part::Text(text), _) => self.of_kind("text", json!({ "text": text })),
+            (Part::Data(data), _) => self.of_kind("data", json!({ "data": data })),
+            (Part::File { name, url }, Self::V0_3) => self.of_kind("file", json!({ "file": { "name": name, "uri": url } })),
+            (Part::File { name, url }, Self::V1) => json!({ "filename": name, "url": url }),
+        };
+        parts.iter().map(part).collect()
+    }
+
+    fn of_kind(self, kind: &str, mut object: Value) -> Value {
+        if self == Self::V0_3 {
+            object["kind"] = kind.into();
+        }
+        without_nulls(object)
+    }
+}
+
+/// Null if empty.
+fn list<T>(items: &[T], write: impl Fn(&T) -> Value) -> Value {
+    if items.is_empty() { Value::Null } else { items.iter().map(write).collect() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::adapters::a2a::{
+        model::{STATES, TaskRef},
+        read,
+    };
+
+    #[test]
+    fn what_either_writer_writes_is_read_back() {
+        let file = Part::File { name: "menu".into(), url: Some("https://example.com/menu".into()) };
+        let parts = vec![Part::Text("chào".into()), Part::Data(json!({ "guests": 2 })), file];
+        let message = Message { id: "m".into(), from_user: true, parts: parts.clone(), task: Some("t".into()), ..Message::default() };
+        let (of, artifact) = (TaskRef { id: "t".into(), context: "c".into() }, Artifact { id: "a".into(), parts });
+        for (state, ..) in STATES {
+            let status = Status { state, message: Some(message.clone()), at: Some(jiff::Timestamp::UNIX_EPOCH) };
+            let task = Task { of: of.clone(), status: status.clone(), artifacts: vec![artifact.clone()], history: vec![message.clone()] };
+            let chunk = Event::Artifact { of: of.clone(), artifact: artifact.clone(), append: true, is_last: false };
+            for event in [Event::Message(message.clone()), Event::Task(task), Event::Status { of: of.clone(), status }, chunk] {
+                for version in [Version::V0_3, Version::V1] {
+                    assert_eq!(read::event(&version.event(&event)).as_ref(), Some(&event), "{version:?}");
+                }
+            }
+        }
+    }
+}

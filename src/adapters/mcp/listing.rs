@@ -1,0 +1,50 @@
+//! A server's tool, as the engine offers it.
+
+use std::sync::Arc;
+
+use rmcp::model::Tool;
+use serde_json::{Value, json};
+
+use crate::{
+    domain::text::{clip, one_line},
+    ports::ListedTool,
+};
+
+const LONGEST_DESCRIPTION: usize = 4_000;
+const LARGEST_SCHEMA: usize = 64 << 10;
+
+/// With whether the tool takes `user_argument`, which is left out of its schema.
+pub fn offer(tool: Tool, user_argument: Option<&str>) -> Result<(ListedTool, bool), String> {
+    let mut parameters = Value::Object((*tool.input_schema).clone());
+    if tool.name.is_empty() || parameters.to_string().len() > LARGEST_SCHEMA {
+        return Err("it has no name, or too large a schema".into());
+    }
+    // Some providers refuse a schema without these.
+    for (keyword, empty) in [("type", json!("object")), ("properties", json!({}))] {
+        if parameters[keyword].is_null() {
+            parameters[keyword] = empty;
+        }
+    }
+    let takes_user = user_argument.is_some_and(|name| hide(&mut parameters, name));
+    let validator = jsonschema::validator_for(&parameters).map_err(|error| one_line(&error.to_string(), 200))?;
+    let check = move |arguments: &Value| {
+        let problems = validator.iter_errors(arguments).take(3).map(|problem| format!("{} {problem}", problem.instance_path()));
+        let problems = problems.collect::<Vec<_>>().join("; ");
+        if problems.is_empty() { Ok(()) } else { Err(one_line(&problems, 500)) }
+    };
+    let listed = ListedTool {
+        name: tool.name.into_owned(),
+        description: clip(tool.description.as_deref().unwrap_or_default(), LONGEST_DESCRIPTION).to_owned(),
+        parameters,
+        read_only: tool.annotations.and_then(|annotations| annotations.read_only_hint) == Some(true),
+        check: Arc::new(check),
+    };
+    Ok((listed, takes_user))
+}
+
+fn hide(schema: &mut Value, argument: &str) -> bool {
+    if let Some(required) = schema.get_mut("required").and_then(Value::as_array_mut) {
+        required.retain(|name| name != argument);
+    }
+    schema["properties"].as_object_mut().and_then(|properties| properties.shift_remove(argument)).is_some()
+}

@@ -1,0 +1,25 @@
+//! Everything that speaks a protocol, reads a setting or touches a database.
+
+pub mod a2a;
+pub mod agentbase;
+pub mod cli;
+pub mod config;
+pub mod http;
+pub mod mcp;
+pub mod offline;
+pub mod openai;
+pub mod outbound;
+pub mod sql;
+pub mod telemetry;
+
+pub const USER_HEADER: &str = "X-GreenNode-AgentBase-User-Id";
+pub const SESSION_HEADER: &str = "X-GreenNode-AgentBase-Session-Id";
+pub const API_KEY_HEADER: &str = "X-API-Key";
+
+pub struct SystemClock;
+
+impl crate::ports::Clock for SystemClock {
+    fn now(&self) -> jiff::Timestamp {
+        jiff::Timestamp::now()
+    }
+}

@@ -1,0 +1,103 @@
+//! One streamed chat completion.
+
+use async_trait::async_trait;
+use futures::{FutureExt, StreamExt};
+use serde::de::IgnoredAny;
+use sse_stream::SseByteStream;
+use tokio::time::timeout;
+
+use super::{
+    ModelEndpoint,
+    assembly::Assembly,
+    endpoint::{Connection, broken},
+    request,
+};
+use crate::{
+    adapters::outbound::read_body,
+    domain::{
+        history,
+        model::{Completion, ModelError, ModelRequest},
+        text::estimate_tokens,
+    },
+    ports::{Llm, TextSink},
+};
+
+/// Of an event that has not ended, and of a reply that is not streamed.
+const LARGEST_EVENT: usize = 2 << 20;
+const SILENCES_PER_REPLY: u32 = 10;
+/// Smaller prompts fit in any context, and our estimate of them is too rough to judge by.
+const SMALLEST_CUT_PROMPT: u64 = 4_096;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Sampling {
+    pub temperature: Option<f64>,
+    pub max_tokens: Option<u32>,
+}
+
+pub struct OpenAiModel {
+    connection: Connection,
+    sampling: Sampling,
+}
+
+impl OpenAiModel {
+    pub fn new(endpoint: ModelEndpoint, sampling: Sampling) -> reqwest::Result<Self> {
+        Ok(Self { connection: Connection::new(endpoint)?, sampling })
+    }
+
+    async fn ask(&self, request: &ModelRequest, sink: TextSink) -> Result<Completion, ModelError> {
+        let body = request::body(&self.connection.endpoint.model, self.sampling, request);
+        let response = self.connection.exchange(|client| async move { client.chat().create_stream_byot::<_, IgnoredAny>(body).await.is_ok() }).await?;
+        let mut assembly = Assembly::default();
+        let content_type = response.headers().get(http::header::CONTENT_TYPE);
+        if content_type.is_some_and(|value| value.as_bytes().starts_with(b"application/json")) {
+            let whole = self.connection.in_time(read_body(response, LARGEST_EVENT)).await?.map_err(|error| broken(&error))?;
+            assembly.read(None, &String::from_utf8_lossy(&whole))?;
+            assembly.is_done = true;
+        } else {
+            self.read_stream(response, &mut assembly, &sink).await?;
+        }
+        assembly.finish()
+    }
+
+    async fn read_stream(&self, response: reqwest::Response, assembly: &mut Assembly, sink: &TextSink) -> Result<(), ModelError> {
+        let unfinished = std::sync::atomic::AtomicUsize::new(0);
+        let relaxed = std::sync::atomic::Ordering::Relaxed;
+        let bytes = response.bytes_stream().map(|chunk| match chunk {
+            Ok(chunk) if unfinished.fetch_add(chunk.len(), relaxed) > LARGEST_EVENT => Err(std::io::Error::other("an endless event")),
+            chunk => chunk.map_err(std::io::Error::other),
+        });
+        let mut events = std::pin::pin!(SseByteStream::new(bytes));
+        while !assembly.is_done {
+            // Tokens that arrived together are shown together.
+            let next = match events.next().now_or_never() {
+                Some(next) => next,
+                None => {
+                    assembly.answer.news().into_iter().for_each(|(text, append)| sink(text, append));
+                    self.connection.in_time(events.next()).await?
+                }
+            };
+            let Some(event) = next.transpose().map_err(|error| broken(&error))? else { break };
+            unfinished.store(0, relaxed);
+            assembly.read(event.event.as_deref(), event.data.as_deref().unwrap_or_default())?;
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Llm for OpenAiModel {
+    async fn complete(&self, request: &ModelRequest, sink: TextSink) -> Result<Completion, ModelError> {
+        let longest = self.connection.endpoint.timeout * SILENCES_PER_REPLY;
+        let outcome = timeout(longest, self.ask(request, sink)).await;
+        let completion = match outcome.unwrap_or_else(|_| Err(ModelError::Failed(format!("its reply took more than {longest:?}")))) {
+            Err(ModelError::Failed(why)) => Err(ModelError::Failed(self.connection.redact(&why))),
+            outcome => outcome,
+        }?;
+        let sent = (estimate_tokens(&request.system) + history::tokens(&request.history)) as u64;
+        if let Some(usage) = completion.usage.filter(|usage| sent > SMALLEST_CUT_PROMPT && (1..sent / 2).contains(&usage.input)) {
+            let advice = "for Ollama set OLLAMA_CONTEXT_LENGTH, or lower CONTEXT_TOKENS";
+            tracing::warn!(sent, read = usage.input, "the model's server seems to cut the prompt; {advice}");
+        }
+        Ok(completion)
+    }
+}
