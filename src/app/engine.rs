@@ -185,6 +185,14 @@ impl Engine {
         let _ = timeout(LAST_WORDS, self.ports.journal.close()).await;
     }
 
+    pub fn is_draining(&self) -> bool {
+        self.draining.is_cancelled()
+    }
+
+    pub fn task_count(&self) -> usize {
+        self.runtime.metrics().num_alive_tasks()
+    }
+
     fn stop_where(&self, stop: Stop, chosen: impl Fn(&Feed) -> bool) {
         self.feeds.lock().values().filter(|feed| chosen(feed)).for_each(|feed| feed.stop(stop));
     }

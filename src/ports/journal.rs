@@ -108,6 +108,12 @@ pub struct Utterance {
     pub at: Timestamp,
 }
 
+impl Utterance {
+    pub fn role(&self) -> &'static str {
+        if self.from_user { "user" } else { "assistant" }
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct TaskFilter {
     pub session: Option<SessionId>,
@@ -129,8 +135,6 @@ pub trait Archive: Send + Sync {
     async fn entries(&self, key: &ConversationKey, turn: u64, seq: u64) -> StoreResult<Vec<Entry>>;
     /// The last `limit` turns numbered below `before`, oldest first.
     async fn turns(&self, key: &ConversationKey, before: u64, limit: usize) -> StoreResult<Vec<TurnRecord>>;
-    /// The last `limit` messages, oldest first.
-    async fn history(&self, key: &ConversationKey, limit: usize) -> StoreResult<Vec<Utterance>>;
     /// The latest turns of a task, oldest first.
     async fn task(&self, user: &UserId, id: &str) -> StoreResult<Vec<TurnRecord>>;
     /// The latest turn of each task on the page, newest first, and the count of all that match.

@@ -14,7 +14,7 @@ use crate::{
         ids::{ConversationKey, UserId},
         report::TurnState,
     },
-    ports::{Archive, SessionRecord, StoreResult, TaskFilter, TurnRecord, Utterance},
+    ports::{Archive, SessionRecord, StoreResult, TaskFilter, TurnRecord},
 };
 
 const MOST_TURNS_OF_A_TASK: i64 = 100;
@@ -95,11 +95,6 @@ impl Archive for SqlJournal {
     async fn turns(&self, key: &ConversationKey, before: u64, limit: usize) -> StoreResult<Vec<TurnRecord>> {
         let query = turns!("WHERE c.agent = $1 AND c.user_id = $2 AND c.session = $3 AND t.number < $4 ORDER BY t.number DESC LIMIT $5");
         self.fetch_turns(rows!(query, &*self.agent, &*key.user, &*key.session, signed(before), signed(limit))).await.map(oldest_first)
-    }
-
-    async fn history(&self, key: &ConversationKey, limit: usize) -> StoreResult<Vec<Utterance>> {
-        let mut said: Vec<_> = self.turns(key, u64::MAX, limit).await?.iter().flat_map(TurnRecord::utterances).collect();
-        Ok(said.split_off(said.len().saturating_sub(limit)))
     }
 
     async fn task(&self, user: &UserId, id: &str) -> StoreResult<Vec<TurnRecord>> {

@@ -1,0 +1,128 @@
+//! The agent file as written. Each value is checked while it is parsed, so that an error has its line.
+
+use std::num::NonZeroU32;
+
+use indexmap::IndexMap;
+use jiff::tz::TimeZone;
+use serde::Deserialize;
+use url::Url;
+
+use super::env::web_url;
+use crate::domain::{
+    catalog::{AgentGate, ToolGate},
+    ids::Name,
+    profile::Skill,
+    thread::ContextForm,
+};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AgentFile {
+    pub name: Name,
+    pub description: String,
+    pub prompt: String,
+    pub timezone: Option<Zone>,
+    pub temperature: Option<Temperature>,
+    pub max_tokens: Option<NonZeroU32>,
+    pub typed_yes: Option<bool>,
+    #[serde(default)]
+    pub ask_user: bool,
+    #[serde(default)]
+    pub skills: Vec<Skill>,
+    #[serde(default)]
+    pub limits: Limits,
+    #[serde(default)]
+    pub agents: IndexMap<Name, AgentEntry>,
+    #[serde(default)]
+    pub mcp: IndexMap<Name, ServerEntry>,
+    pub memory: Option<MemoryEntry>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    pub model_calls: Option<NonZeroU32>,
+    pub tool_calls: Option<NonZeroU32>,
+    pub calls_per_agent: Option<NonZeroU32>,
+    pub context_tokens: Option<NonZeroU32>,
+    pub approval_seconds: Option<NonZeroU32>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AgentEntry {
+    pub url: WebUrl,
+    pub endpoint: Option<WebUrl>,
+    pub api_key_env: Option<String>,
+    pub bearer_token_env: Option<String>,
+    #[serde(default)]
+    pub iam: bool,
+    #[serde(default)]
+    pub approval: AgentGate,
+    pub context_ids: Option<ContextForm>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ServerEntry {
+    pub url: Option<WebUrl>,
+    pub url_env: Option<String>,
+    pub command: Option<Vec<String>>,
+    #[serde(default)]
+    pub env: Vec<String>,
+    pub api_key_env: Option<String>,
+    pub bearer_token_env: Option<String>,
+    #[serde(default)]
+    pub iam: bool,
+    pub allow: Option<Vec<String>>,
+    #[serde(default)]
+    pub approval: ToolGate,
+    #[serde(default)]
+    pub read_only: Vec<String>,
+    pub user_argument: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MemoryEntry {
+    pub space: Option<Name>,
+    pub write: Option<bool>,
+    pub recall_tokens: Option<u32>,
+    pub trip_fact_days: Option<std::num::NonZeroU16>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct WebUrl(pub Url);
+
+impl TryFrom<String> for WebUrl {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        web_url(&text).map(Self)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct Zone(pub TimeZone);
+
+impl TryFrom<String> for Zone {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        TimeZone::get(&name).map(Self).map_err(|_| "must be an IANA time zone, such as Asia/Ho_Chi_Minh")
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Temperature(pub f64);
+
+impl TryFrom<f64> for Temperature {
+    type Error = &'static str;
+
+    fn try_from(value: f64) -> Result<Self, Self::Error> {
+        (0.0..=2.0).contains(&value).then_some(Self(value)).ok_or("must be from 0 to 2")
+    }
+}

@@ -1,0 +1,110 @@
+//! The environment, after `./.env` has filled its gaps.
+
+use std::{collections::HashMap, io::ErrorKind, str::FromStr};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use secrecy::SecretString;
+use serde::de::{DeserializeOwned, IntoDeserializer};
+use url::Url;
+
+#[derive(Clone, Default)]
+pub struct Env(HashMap<String, String>);
+
+impl Env {
+    /// Call it before any thread starts: it sets variables, which libraries read too.
+    pub fn load() -> Result<Self> {
+        match std::fs::read_to_string(".env") {
+            Ok(text) => {
+                check_unambiguous(text.trim_start_matches('\u{feff}'))?;
+                dotenvy::from_read(text.as_bytes()).map_err(|_| anyhow!(".env cannot be read"))?;
+            }
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => {}
+            Err(error) => bail!(".env cannot be read ({error}); save it as UTF-8 text"),
+        }
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| name.into_string().ok().zip(value.into_string().ok());
+        Ok(Self(std::env::vars_os().filter_map(text).collect()))
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<String>) {
+        self.0.insert(name.to_owned(), value.into());
+    }
+
+    pub fn unset(&mut self, is_unwanted: impl Fn(&str) -> bool) {
+        self.0.retain(|name, _| !is_unwanted(name));
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.get(name).is_some_and(|value| !value.trim().is_empty())
+    }
+
+    pub fn text(&self, name: &str) -> Result<Option<&str>> {
+        let value = self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty());
+        ensure!(!value.is_some_and(|value| value.starts_with("change-me")), "{name} is still a placeholder; set it, or remove it");
+        Ok(value)
+    }
+
+    /// One that can go into a header.
+    pub fn secret(&self, name: &str) -> Result<Option<SecretString>> {
+        let value = self.text(name)?;
+        let is_printable = value.unwrap_or_default().bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic());
+        ensure!(is_printable, "{name} holds a line break or a character outside ASCII; paste it again");
+        Ok(value.map(SecretString::from))
+    }
+
+    pub fn switch(&self, name: &str) -> Result<Option<bool>> {
+        let parse = |value: &str| match value.to_lowercase().as_str() {
+            "1" | "true" | "yes" | "on" => Ok(true),
+            "0" | "false" | "no" | "off" => Ok(false),
+            _ => bail!("{name} must be 1 or 0"),
+        };
+        self.text(name)?.map(parse).transpose()
+    }
+
+    pub fn is_on(&self, name: &str) -> Result<bool> {
+        Ok(self.switch(name)? == Some(true))
+    }
+
+    pub fn parsed<T: FromStr>(&self, name: &str, expected: &str) -> Result<Option<T>> {
+        self.text(name)?.map(|value| value.parse().ok().with_context(|| format!("{name} must be {expected}"))).transpose()
+    }
+
+    /// One of the variants of `T`.
+    pub fn choice<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let parse = |value: &str| T::deserialize(value.to_lowercase().into_deserializer());
+        self.text(name)?.map(parse).transpose().map_err(|error: serde::de::value::Error| anyhow!("{name}: {error}"))
+    }
+
+    pub fn url(&self, name: &str) -> Result<Option<Url>> {
+        self.text(name)?.map(web_url).transpose().map_err(|problem| anyhow!("{name} {problem}"))
+    }
+}
+
+pub fn web_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    match url.ok_or("must be a URL that starts with http:// or https://")? {
+        url if !url.username().is_empty() || url.password().is_some() => Err("must hold no user name or password"),
+        url => Ok(url),
+    }
+}
+
+/// Tools disagree on a name set twice and on `$`, so neither is guessed at. No message quotes a value.
+fn check_unambiguous(text: &str) -> Result<()> {
+    for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim_start().starts_with('#')) {
+        let value = line.split_once('=').map_or("", |(_, value)| value.trim_start());
+        let value = value.split(" #").next().unwrap_or_default();
+        let has_bare_dollar = !value.starts_with('\'') && value.replace("${", "").replace("\\$", "").contains('$');
+        ensure!(!has_bare_dollar, ".env line {number}: `$` could start a variable; put the value in single quotes, or write ${{NAME}}");
+    }
+    let mut seen = HashMap::new();
+    for setting in dotenvy::from_read_iter(text.as_bytes()) {
+        let (name, value) = setting.map_err(|error| {
+            let broken = if let dotenvy::Error::LineParse(broken, _) = &error { broken.trim().lines().next() } else { None };
+            let is_broken = |line: &str| !line.trim_start().starts_with('#') && broken.is_some_and(|broken| line.contains(broken));
+            let place = text.lines().position(is_broken).map(|index| format!(" line {}", index + 1)).unwrap_or_default();
+            anyhow!(".env{place}: expected NAME=value, with quotes around a value that has spaces")
+        })?;
+        let differs = seen.insert(name.clone(), value.clone()).is_some_and(|earlier| earlier != value);
+        ensure!(!differs, ".env sets {name} twice, to different values; keep one");
+    }
+    Ok(())
+}

@@ -1,0 +1,255 @@
+//! What the environment says about the whole process.
+
+use std::{io::IsTerminal, net::IpAddr, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use url::Url;
+use validator::Validate;
+
+use super::Env;
+use crate::{
+    adapters::{
+        agentbase::{Iam, MemoryEndpoint},
+        http::{Access, Issuer},
+        openai::ModelEndpoint,
+        outbound::is_loopback,
+        sql::Location,
+        telemetry::{Collector, LogFormat, LogLevel, TelemetrySettings},
+    },
+    app::Capacity,
+};
+
+const GREENNODE_MODELS: &str = "https://maas-llm-aiplatform-hcm.api.vngcloud.vn/v1";
+const GREENNODE_IAM: &str = "https://iam.api.vngcloud.vn/accounts-api/v2/auth/token";
+const GREENNODE_MEMORY: &str = "https://agentbase.api.vngcloud.vn/memory";
+const DEFAULT_MODEL: &str = "z-ai/glm-5.3-flash";
+const SHORTEST_MCP_KEY: usize = 32;
+
+#[derive(Clone)]
+pub struct Settings {
+    /// `None` for the offline planner.
+    pub model: Option<ModelEndpoint>,
+    pub embeddings: Option<ModelEndpoint>,
+    pub database: Option<Location>,
+    pub access: Access,
+    pub public_url: Option<Url>,
+    pub a2a_strict: bool,
+    pub a2a_streaming: bool,
+    pub iam: Option<Arc<Iam>>,
+    pub agentbase: Option<MemoryEndpoint>,
+    pub single_replica: bool,
+    pub debug_ops: bool,
+    pub numbers: Numbers,
+}
+
+/// Each field is the variable of that name in capitals.
+macro_rules! numbers {
+    ($($name:ident: $default:expr, $least:literal ..= $most:literal;)*) => {
+        #[derive(Clone, Copy, Validate)]
+        pub struct Numbers {
+            $(#[validate(range(min = $least, max = $most))] pub $name: u32,)*
+        }
+
+        impl Numbers {
+            fn read(env: &Env) -> Result<Self> {
+                let numbers = Self { $($name: env.parsed(&stringify!($name).to_uppercase(), "a whole number")?.unwrap_or($default),)* };
+                let faults = numbers.validate().err().unwrap_or_default();
+                $(ensure!(
+                    !faults.errors().contains_key(stringify!($name)),
+                    "{} must be from {} to {}", stringify!($name).to_uppercase(), $least, $most
+                );)*
+                Ok(numbers)
+            }
+        }
+    };
+}
+
+numbers! {
+    llm_timeout_seconds: 60, 1..=3_600;
+    a2a_timeout_seconds: 90, 1..=600;
+    mcp_timeout_seconds: 120, 1..=3_600;
+    shutdown_grace_seconds: 25, 0..=3_600;
+    lease_seconds: 10, 1..=3_600;
+    turns_per_minute: 120, 1..=1_000_000_000;
+    max_turns_in_flight: 10_000, 1..=1_000_000;
+    max_body_bytes: 1_048_576, 1_024..=1_000_000_000;
+}
+
+impl Numbers {
+    pub fn capacity(self) -> Capacity {
+        Capacity { turns_per_minute: self.turns_per_minute, turns_in_flight: self.max_turns_in_flight as usize }
+    }
+
+    pub fn seconds(count: u32) -> Duration {
+        Duration::from_secs(count.into())
+    }
+}
+
+impl Settings {
+    pub fn read(env: &Env) -> Result<Self> {
+        let numbers = Numbers::read(env)?;
+        let timeout = Numbers::seconds(numbers.llm_timeout_seconds);
+        let iam = iam(env)?;
+        Ok(Self {
+            model: model(env, timeout)?,
+            embeddings: embeddings(env, timeout)?,
+            database: explicit_database(env)?,
+            access: Access { api_key: env.secret("AGENT_API_KEY")?, issuer: issuer(env)?, allow_anonymous: env.is_on("ALLOW_ANONYMOUS")? },
+            public_url: env.url("A2A_PUBLIC_URL")?,
+            a2a_strict: env.is_on("A2A_STRICT")?,
+            a2a_streaming: env.is_on("A2A_STREAMING")?,
+            agentbase: agentbase(env, iam.as_ref())?,
+            iam,
+            single_replica: env.is_on("SINGLE_REPLICA")?,
+            debug_ops: env.is_on("DEBUG_OPS")?,
+            numbers,
+        })
+    }
+
+    pub fn model_name(&self) -> &str {
+        self.model.as_ref().map_or("offline", |endpoint| &endpoint.model)
+    }
+
+    pub fn lease(&self) -> Duration {
+        Numbers::seconds(self.numbers.lease_seconds)
+    }
+
+    pub fn a2a_timeout(&self) -> Duration {
+        Numbers::seconds(self.numbers.a2a_timeout_seconds)
+    }
+
+    pub fn mcp_timeout(&self) -> Duration {
+        Numbers::seconds(self.numbers.mcp_timeout_seconds)
+    }
+
+    pub fn grace(&self) -> Duration {
+        Numbers::seconds(self.numbers.shutdown_grace_seconds)
+    }
+
+    pub fn check_exposure(&self, host: IpAddr) -> Result<()> {
+        ensure!(
+            host.is_loopback() || !self.access.is_local_only(),
+            "HOST={host} would let anyone use this agent. Set AGENT_API_KEY or AUTH_JWKS_URL, or ALLOW_ANONYMOUS=1 to accept that"
+        );
+        Ok(())
+    }
+}
+
+pub fn listen_address(env: &Env) -> Result<std::net::SocketAddr> {
+    let host = if env.text("HOST")? == Some("localhost") { None } else { env.parsed("HOST", "an IP address, such as 127.0.0.1 or 0.0.0.0")? };
+    Ok((host.unwrap_or(IpAddr::from([127, 0, 0, 1])), env.parsed("PORT", "a number from 0 to 65535")?.unwrap_or(8080)).into())
+}
+
+fn model(env: &Env, timeout: Duration) -> Result<Option<ModelEndpoint>> {
+    let (base_url, api_key, model) = (env.url("LLM_BASE_URL")?, env.secret("LLM_API_KEY")?, env.text("LLM_MODEL")?);
+    if model == Some("offline") {
+        return Ok(None);
+    }
+    ensure!(
+        base_url.is_some() || api_key.is_some(),
+        "no model is configured. Set LLM_API_KEY for GreenNode, LLM_BASE_URL and LLM_MODEL for another provider, or LLM_MODEL=offline"
+    );
+    let base_url = base_url.unwrap_or(GREENNODE_MODELS.parse()?);
+    Ok(Some(ModelEndpoint { base_url, api_key, model: model.unwrap_or(DEFAULT_MODEL).to_owned(), timeout }))
+}
+
+fn embeddings(env: &Env, timeout: Duration) -> Result<Option<ModelEndpoint>> {
+    let Some(model) = env.text("EMBEDDING_MODEL")? else { return Ok(None) };
+    let models_url = env.url("LLM_BASE_URL")?.or(env.has("LLM_API_KEY").then_some(GREENNODE_MODELS.parse()?));
+    let base_url = env.url("EMBEDDING_BASE_URL")?.or(models_url.clone()).context("EMBEDDING_MODEL needs EMBEDDING_BASE_URL")?;
+    let models_key = env.secret("LLM_API_KEY")?.filter(|_| models_url.is_some_and(|url| url.origin() == base_url.origin()));
+    Ok(Some(ModelEndpoint { api_key: env.secret("EMBEDDING_API_KEY")?.or(models_key), base_url, model: model.to_owned(), timeout }))
+}
+
+pub fn explicit_database(env: &Env) -> Result<Option<Location>> {
+    let Some(url) = env.text("DATABASE_URL")? else { return Ok(None) };
+    match url.split_once("://") {
+        Some(("sqlite", path)) if !path.is_empty() && !path.contains('?') && path != ":memory:" => Ok(Some(Location::Sqlite(path.into()))),
+        Some(("postgres" | "postgresql", _)) => Ok(Some(Location::Postgres(url.into()))),
+        _ => bail!("DATABASE_URL must be sqlite://PATH, with no options, or postgres://…"),
+    }
+}
+
+pub fn default_database() -> Result<Location> {
+    let folder = dirs::data_dir().context("this user has no data folder; set DATABASE_URL")?;
+    Ok(Location::Sqlite(folder.join("concierge").join("concierge.db")))
+}
+
+/// For an address that is sent credentials, or trusted for them.
+fn guarded_url(env: &Env, name: &str) -> Result<Option<Url>> {
+    let url = env.url(name)?;
+    ensure!(url.as_ref().is_none_or(|url| url.scheme() == "https" || is_loopback(url)), "{name} must use https, except on loopback");
+    Ok(url)
+}
+
+fn issuer(env: &Env) -> Result<Option<Arc<Issuer>>> {
+    let names = ["AUTH_JWKS_URL", "AUTH_ISSUER", "AUTH_AUDIENCE"];
+    match (guarded_url(env, names[0])?, env.text(names[1])?, env.text(names[2])?) {
+        (Some(keys), Some(issuer), Some(audience)) => {
+            Ok(Some(Arc::new(Issuer::new(keys, issuer, audience, env.text("AUTH_USER_CLAIM")?.unwrap_or("sub"))?)))
+        }
+        (None, None, None) => Ok(None),
+        _ => bail!("{} must be set too: JWTs need all three AUTH_ settings", names.into_iter().filter(|name| !env.has(name)).collect::<Vec<_>>().join(" and ")),
+    }
+}
+
+#[derive(Deserialize)]
+struct ServiceAccount {
+    client_id: String,
+    client_secret: SecretString,
+}
+
+fn iam(env: &Env) -> Result<Option<Arc<Iam>>> {
+    let account = match (env.text("GREENNODE_CLIENT_ID")?, env.secret("GREENNODE_CLIENT_SECRET")?) {
+        (Some(id), Some(client_secret)) => ServiceAccount { client_id: id.to_owned(), client_secret },
+        (None, None) => {
+            let Ok(text) = std::fs::read_to_string(".greennode.json") else { return Ok(None) };
+            let account = serde_json::from_str(text.trim_start_matches('\u{feff}'));
+            account.map_err(|_| anyhow!(".greennode.json must be JSON with client_id and client_secret"))?
+        }
+        _ => bail!("set both GREENNODE_CLIENT_ID and GREENNODE_CLIENT_SECRET, or neither"),
+    };
+    let url = guarded_url(env, "GREENNODE_IAM_URL")?.unwrap_or(GREENNODE_IAM.parse()?);
+    Ok(Some(Arc::new(Iam::new(url, account.client_id, account.client_secret)?)))
+}
+
+fn agentbase(env: &Env, iam: Option<&Arc<Iam>>) -> Result<Option<MemoryEndpoint>> {
+    let strategies = match (env.text("MEMORY_STRATEGY_PREF_ID")?, env.text("MEMORY_STRATEGY_FACTS_ID")?) {
+        (Some(preferences), Some(facts)) => Some([preferences.to_owned(), facts.to_owned()]),
+        (None, None) => None,
+        _ => bail!("set both MEMORY_STRATEGY_PREF_ID and MEMORY_STRATEGY_FACTS_ID, or neither"),
+    };
+    let Some(id) = env.text("AGENTBASE_MEMORY_ID")? else {
+        ensure!(strategies.is_none(), "the MEMORY_STRATEGY_ ids need AGENTBASE_MEMORY_ID");
+        return Ok(None);
+    };
+    let iam = iam.cloned().context("AGENTBASE_MEMORY_ID needs GREENNODE_CLIENT_ID and GREENNODE_CLIENT_SECRET")?;
+    let base_url = guarded_url(env, "AGENTBASE_MEMORY_URL")?.unwrap_or(GREENNODE_MEMORY.parse()?);
+    Ok(Some(MemoryEndpoint { base_url, id: id.to_owned(), strategies, iam }))
+}
+
+pub fn mcp_keys(env: &Env) -> Result<Vec<SecretString>> {
+    let list = env.secret("MCP_API_KEYS")?.unwrap_or_default();
+    let keys: Vec<_> = list.expose_secret().split(',').map(str::trim).filter(|key| !key.is_empty()).collect();
+    ensure!(keys.iter().all(|key| key.len() >= SHORTEST_MCP_KEY), "each key in MCP_API_KEYS needs {SHORTEST_MCP_KEY} characters or more");
+    Ok(keys.into_iter().map(SecretString::from).collect())
+}
+
+pub fn telemetry(env: &Env) -> Result<TelemetrySettings> {
+    let has_otlp = env.url("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")?.or(env.url("OTEL_EXPORTER_OTLP_ENDPOINT")?).is_some();
+    let collector = match (env.url("LANGFUSE_HOST")?, env.text("LANGFUSE_PUBLIC_KEY")?, env.secret("LANGFUSE_SECRET_KEY")?) {
+        // The exporter would send one collector's headers to the other.
+        (Some(_), Some(_), Some(_)) if has_otlp => bail!("traces go to one place: unset the LANGFUSE_ variables or the OTEL_EXPORTER_OTLP_ endpoint"),
+        (Some(host), Some(public_key), Some(secret_key)) => Some(Collector::Langfuse { host, public_key: public_key.to_owned(), secret_key }),
+        _ => has_otlp.then_some(Collector::Otlp),
+    };
+    Ok(TelemetrySettings {
+        format: env.choice("LOG_FORMAT")?.unwrap_or(if std::io::stderr().is_terminal() { LogFormat::Text } else { LogFormat::Json }),
+        level: env.choice::<LogLevel>("LOG_LEVEL")?.unwrap_or_default(),
+        collector,
+        service: env.text("OTEL_SERVICE_NAME")?.unwrap_or("concierge").to_owned(),
+        with_content: env.switch("TRACE_CONTENT")?.unwrap_or(true),
+    })
+}

@@ -1,0 +1,76 @@
+//! This agent's card.
+
+use actix_web::{HttpRequest, HttpResponse, http::header::LastModified};
+use serde_json::{Value, json};
+
+use super::HTTP_JSON_BASE;
+use crate::{
+    adapters::{
+        API_KEY_HEADER,
+        a2a::{APPROVAL_EXTENSION, write::without_nulls},
+        http::{Shared, Site},
+    },
+    domain::thread::sha256_hex,
+};
+
+/// The fields of both versions side by side, which the official clients of both accept.
+pub async fn for_both_versions(site: Shared, http: HttpRequest) -> HttpResponse {
+    respond(&site, card(&site, &http, true))
+}
+
+/// For readers that refuse 0.3's fields.
+pub async fn for_1_0(site: Shared, http: HttpRequest) -> HttpResponse {
+    respond(&site, card(&site, &http, false))
+}
+
+fn respond(site: &Site, card: Value) -> HttpResponse {
+    let card = card.to_string();
+    HttpResponse::Ok()
+        .content_type("application/json")
+        // Private, since the address in it may come from the request's own headers.
+        .insert_header(("Cache-Control", "private, max-age=300"))
+        .insert_header(("ETag", format!("\"{}\"", &sha256_hex(&card)[..32])))
+        .insert_header(LastModified(std::time::SystemTime::from(site.started_at).into()))
+        .body(card)
+}
+
+fn card(site: &Site, http: &HttpRequest, with_0_3: bool) -> Value {
+    let base = site.public_url.as_ref().map_or_else(
+        || format!("{}://{}", http.connection_info().scheme(), http.connection_info().host()),
+        |url| url.as_str().trim_end_matches('/').to_owned(),
+    );
+    let rpc_url = format!("{base}/a2a");
+    let interface = |url: &str, binding, version| json!({ "url": url, "protocolBinding": binding, "protocolVersion": version });
+    let mut interfaces = vec![interface(&rpc_url, "JSONRPC", "1.0"), interface(&format!("{base}{HTTP_JSON_BASE}"), "HTTP+JSON", "1.0")];
+    interfaces.extend(with_0_3.then(|| interface(&rpc_url, "JSONRPC", "0.3")));
+    let old = |value: Value| if with_0_3 { value } else { Value::Null };
+
+    let key = json!({
+        "type": old("apiKey".into()), "in": old("header".into()), "name": old(API_KEY_HEADER.into()),
+        "apiKeySecurityScheme": { "location": "header", "name": API_KEY_HEADER },
+    });
+    let bearer = json!({ "type": old("http".into()), "scheme": old("bearer".into()), "httpAuthSecurityScheme": { "scheme": "bearer" } });
+    let schemes = [site.access.api_key.as_ref().map(|_| ("apiKey", key)), site.access.issuer.as_ref().map(|_| ("bearer", bearer))];
+    let schemes: Vec<_> = schemes.into_iter().flatten().map(|(name, scheme)| (name, without_nulls(scheme))).collect();
+    let if_secured = |value: Value| if schemes.is_empty() { Value::Null } else { value };
+
+    let extension = json!({ "uri": APPROVAL_EXTENSION, "description": "Passes approvals, decisions and receipts as data parts." });
+    let capabilities = json!({ "streaming": true, "pushNotifications": false, "stateTransitionHistory": old(false.into()), "extensions": [extension] });
+    let profile = &site.engine.profile;
+    without_nulls(json!({
+        "name": profile.name,
+        "description": profile.description,
+        "version": "1.0.0",
+        "url": old(rpc_url.into()),
+        "protocolVersion": old("0.3.0".into()),
+        "preferredTransport": old("JSONRPC".into()),
+        "supportedInterfaces": interfaces,
+        "capabilities": without_nulls(capabilities),
+        "defaultInputModes": ["text/plain"],
+        "defaultOutputModes": ["text/plain"],
+        "skills": profile.skills,
+        "securitySchemes": if_secured(schemes.iter().cloned().collect()),
+        "security": old(if_secured(schemes.iter().map(|(name, _)| json!({ *name: [] })).collect())),
+        "securityRequirements": if_secured(schemes.iter().map(|(name, _)| json!({ "schemes": { *name: { "list": [] } } })).collect()),
+    }))
+}

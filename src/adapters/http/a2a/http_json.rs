@@ -1,0 +1,73 @@
+//! 1.0's HTTP+JSON binding.
+
+use std::collections::HashMap;
+
+use actix_web::{HttpRequest, HttpResponse, http::StatusCode, web};
+use serde_json::{Map, Value, json};
+
+use super::{
+    desk::{Answer, Desk, Outcome},
+    error::A2aError,
+};
+use crate::adapters::{
+    a2a::model::{Method, Version, code},
+    http::{Shared, Site, reading},
+};
+
+pub async fn handle(site: Shared, http: HttpRequest, path: web::Path<String>, body: web::Payload) -> HttpResponse {
+    match serve(&site, &http, &path, body).await {
+        Ok(Answer::Json(result)) => HttpResponse::Ok().json(result),
+        Ok(Answer::Stream(stream)) => stream.respond(|event| Version::V1.event(event)),
+        Err(error) => refuse(error),
+    }
+}
+
+async fn serve(site: &Site, http: &HttpRequest, path: &str, body: web::Payload) -> Outcome<Answer> {
+    let body = reading::bytes(site, body).await?;
+    let (method, id) = route(http.method().as_str(), path).ok_or_else(|| A2aError::new(code::METHOD_NOT_FOUND, "No such route."))?;
+    let desk = Desk::open(site, http, Version::V1)?;
+    let mut params: Map<String, Value> = if body.is_empty() {
+        let query = web::Query::<HashMap<String, String>>::from_query(http.query_string()).map(web::Query::into_inner);
+        query.unwrap_or_default().into_iter().map(|(name, value)| (name, value.into())).collect()
+    } else {
+        serde_json::from_slice(&body).map_err(|_| A2aError::new(code::PARSE_ERROR, "The body must be a JSON object."))?
+    };
+    params.insert("id".into(), id.into());
+    desk.serve(method, &params.into()).await
+}
+
+/// The operation, and the id of its task.
+fn route<'a>(verb: &str, path: &'a str) -> Option<(Method, &'a str)> {
+    let segments: Vec<_> = path.split('/').collect();
+    Some(match (verb, segments.as_slice()) {
+        ("POST", ["message:send"]) => (Method::Send, ""),
+        ("POST", ["message:stream"]) => (Method::Stream, ""),
+        ("GET", ["extendedAgentCard"]) => (Method::ExtendedCard, ""),
+        ("GET", ["tasks"]) => (Method::List, ""),
+        (_, ["tasks", id, "pushNotificationConfigs", ..]) => (Method::Push, *id),
+        (_, ["tasks", target]) => match (verb, target.rsplit_once(':')) {
+            ("POST", Some((id, "cancel"))) => (Method::Cancel, id),
+            ("GET" | "POST", Some((id, "subscribe"))) => (Method::Subscribe, id),
+            ("GET", _) => (Method::Get, *target),
+            _ => return None,
+        },
+        _ => return None,
+    })
+}
+
+fn refuse(mut error: A2aError) -> HttpResponse {
+    if error.problem.status == StatusCode::OK {
+        let is_missing = matches!(error.code, code::TASK_NOT_FOUND | code::METHOD_NOT_FOUND);
+        error.problem.status = if is_missing { StatusCode::NOT_FOUND } else { StatusCode::BAD_REQUEST };
+    }
+    let status = match (error.problem.status.as_u16(), error.code) {
+        (404, _) => "NOT_FOUND",
+        (413 | 429, _) => "RESOURCE_EXHAUSTED",
+        (503, _) => "UNAVAILABLE",
+        (500.., _) => "INTERNAL",
+        (_, code::TASK_NOT_CANCELABLE | code::NO_PUSH | code::UNSUPPORTED_OPERATION | code::VERSION) => "FAILED_PRECONDITION",
+        _ => "INVALID_ARGUMENT",
+    };
+    let body = json!({ "code": error.problem.status.as_u16(), "status": status, "message": error.problem.message, "details": error.details() });
+    error.problem.head().json(json!({ "error": body }))
+}

@@ -1,0 +1,119 @@
+//! Who may call, and as whom.
+//!
+//! Invariant: a route is closed unless `is_public` names it.
+
+use std::sync::Arc;
+
+use actix_web::{
+    HttpMessage, HttpRequest, ResponseError,
+    body::{BoxBody, MessageBody},
+    dev::{ServiceRequest, ServiceResponse},
+    http::{
+        StatusCode,
+        header::{self, HeaderName, HeaderValue},
+    },
+    middleware::Next,
+};
+use secrecy::{ExposeSecret, SecretString};
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+use url::Url;
+
+use super::{
+    Issuer, Shared,
+    problem::Problem,
+    reading::{header, parse_name},
+};
+use crate::{
+    adapters::{API_KEY_HEADER, USER_HEADER, a2a::CARD_PATH, outbound::is_loopback},
+    domain::ids::UserId,
+};
+
+#[derive(Clone)]
+pub struct Access {
+    pub api_key: Option<SecretString>,
+    pub issuer: Option<Arc<Issuer>>,
+    pub allow_anonymous: bool,
+}
+
+#[derive(Clone)]
+pub enum Principal {
+    /// May name any user.
+    Trusted,
+    User(UserId),
+}
+
+/// In a time that tells nothing about the key, its length included.
+pub fn matches_key(presented: &str, key: &SecretString) -> bool {
+    Sha256::digest(presented).ct_eq(&Sha256::digest(key.expose_secret())).into()
+}
+
+impl Access {
+    pub fn is_required(&self) -> bool {
+        self.api_key.is_some() || self.issuer.is_some()
+    }
+
+    pub fn is_local_only(&self) -> bool {
+        !self.is_required() && !self.allow_anonymous
+    }
+
+    async fn identify(&self, request: &HttpRequest) -> Result<Principal, Problem> {
+        let authorization = header(request, "Authorization").and_then(|value| value.split_once(' '));
+        let token = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
+        let refuse = |message| Err(Problem::new(StatusCode::UNAUTHORIZED, message));
+        match (&self.issuer, token, &self.api_key) {
+            (Some(issuer), Some(token), _) => issuer.verify(token).await.map(Principal::User),
+            (None, _, None) => Ok(Principal::Trusted),
+            (_, _, Some(key)) if header(request, API_KEY_HEADER).is_some_and(|presented| matches_key(presented, key)) => Ok(Principal::Trusted),
+            (None, ..) => refuse("Missing or wrong X-API-Key."),
+            (Some(_), ..) => refuse("A bearer token is required."),
+        }
+    }
+}
+
+fn is_public(path: &str) -> bool {
+    matches!(path, "/" | "/health" | "/api/info" | "/openapi.json") || path.starts_with("/assets/") || path.trim_start_matches("/a2a/v1") == CARD_PATH
+}
+
+/// Another site's page could otherwise reach a keyless server through the user's browser.
+fn is_foreign(request: &HttpRequest) -> bool {
+    let host = header(request, "Host").unwrap_or("localhost");
+    let is_local = Url::parse(&format!("http://{host}")).is_ok_and(|url| is_loopback(&url));
+    let origin = request.headers().get(header::ORIGIN);
+    !is_local || origin.is_some_and(|origin| origin.as_bytes().strip_prefix(b"http://") != Some(host.as_bytes()))
+}
+
+pub async fn guard(site: Shared, request: ServiceRequest, next: Next<impl MessageBody + 'static>) -> actix_web::Result<ServiceResponse<BoxBody>> {
+    let refusal = if site.access.is_local_only() && is_foreign(request.request()) {
+        Some(Problem::new(StatusCode::FORBIDDEN, "This server has no authentication, so it answers only under its loopback address."))
+    } else {
+        let principal = site.access.identify(request.request()).await;
+        principal.map(|principal| request.extensions_mut().insert(principal)).err().filter(|_| !is_public(request.path()))
+    };
+    let mut response = match refusal {
+        Some(problem) => request.into_response(problem.error_response()),
+        None => next.call(request).await?.map_into_boxed_body(),
+    };
+    let headers = response.headers_mut();
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.insert(HeaderName::from_static("x-accel-buffering"), HeaderValue::from_static("no"));
+    if !headers.contains_key(header::CACHE_CONTROL) {
+        headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    }
+    Ok(response)
+}
+
+/// `None` for a stranger on a public route.
+pub fn principal(request: &HttpRequest) -> Option<Principal> {
+    request.extensions().get().cloned()
+}
+
+/// The user that a request is for. `named` is the `actor` in its path or query.
+pub fn user(request: &HttpRequest, named: Option<&str>) -> Result<UserId, Problem> {
+    match (principal(request), named) {
+        (Some(Principal::User(user)), named) if named.is_none_or(|named| named == &*user) => Ok(user),
+        (Some(Principal::Trusted), Some(named)) => parse_name("actor", Some(named)),
+        (Some(Principal::Trusted), None) => parse_name(USER_HEADER, header(request, USER_HEADER)),
+        _ => Err(Problem::new(StatusCode::FORBIDDEN, "Your token is for another user.")),
+    }
+}

@@ -1,0 +1,87 @@
+//! The web page, REST, SSE and A2A, on actix-web.
+
+mod a2a;
+mod access;
+mod chat;
+mod conversations;
+mod frames;
+mod jwt;
+mod memory;
+mod openapi;
+mod page;
+mod problem;
+mod reading;
+mod service;
+mod sse;
+
+use std::{net::TcpListener, sync::Arc, time::Duration};
+
+use actix_web::{App, HttpServer, dev::Server, middleware, web};
+use url::Url;
+
+pub use access::{Access, matches_key};
+pub use jwt::Issuer;
+
+use super::{agentbase::Iam, telemetry::Metrics};
+use crate::app::Engine;
+
+/// For a request's head, and again for its body.
+const SLOW_CLIENT: Duration = Duration::from_secs(10);
+/// Above the idle time of common proxies and clients, so that they close first.
+const KEEP_ALIVE: Duration = Duration::from_secs(75);
+const BACKLOG: u32 = 4_096;
+
+/// One agent, with what its routes must know of the process around it.
+pub struct Site {
+    pub engine: Arc<Engine>,
+    pub access: Access,
+    pub metrics: Arc<Metrics>,
+    pub largest_body: usize,
+    pub public_url: Option<Url>,
+    pub a2a_strict: bool,
+    pub model: String,
+    pub memory_id: Option<String>,
+    /// The origin of the first tool server.
+    pub gateway: Option<String>,
+    pub debug_ops: bool,
+    pub iam: Option<Arc<Iam>>,
+    pub started_at: jiff::Timestamp,
+}
+
+type Shared = web::Data<Site>;
+
+pub fn serve(site: Site, listener: TcpListener, workers: usize) -> std::io::Result<Server> {
+    let site = web::Data::new(site);
+    let app = move || {
+        App::new()
+            .app_data(site.clone())
+            .app_data(web::QueryConfig::default().error_handler(|error, _| problem::Problem::invalid(error.to_string()).into()))
+            .wrap(middleware::from_fn(access::guard))
+            .wrap(middleware::NormalizePath::trim())
+            .configure(chat::routes)
+            .configure(a2a::routes)
+            .configure(service::routes)
+            .configure(conversations::routes)
+            .configure(memory::routes)
+            .configure(page::routes)
+            .service(openapi::document)
+            .default_service(web::to(async || Err::<String, _>(problem::Problem::not_found("route"))))
+    };
+    let server = HttpServer::new(app)
+        .workers(workers)
+        .disable_signals()
+        .shutdown_timeout(1)
+        .client_request_timeout(SLOW_CLIENT)
+        .keep_alive(KEEP_ALIVE)
+        .tcp_nodelay(true)
+        // Otherwise a handler would not notice that its client has left.
+        .h1_allow_half_closed(false);
+    Ok(server.listen(listener)?.run())
+}
+
+pub fn bind(address: std::net::SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { tokio::net::TcpSocket::new_v4() } else { tokio::net::TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)?.into_std()
+}

@@ -1,0 +1,109 @@
+//! The chat page, and the Markdown that it shows.
+
+use std::{collections::HashSet, sync::LazyLock};
+
+use actix_web::{HttpRequest, HttpResponse, get, post, web};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use validator::Validate;
+
+use super::{Shared, problem::Problem, reading};
+
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+/// The sanitiser's time grows with the square of the depth.
+const DEEPEST_NESTING: usize = 32;
+
+#[derive(rust_embed::Embed)]
+#[folder = "web"]
+struct Assets;
+
+static SANITISER: LazyLock<ammonia::Builder> = LazyLock::new(|| {
+    let mut rules = ammonia::Builder::default();
+    rules.rm_tags(["img"]).url_schemes(HashSet::from(["http", "https", "mailto"])).url_relative(ammonia::UrlRelative::Deny);
+    rules.set_tag_attribute_value("a", "target", "_blank");
+    rules
+});
+
+pub fn routes(routes: &mut web::ServiceConfig) {
+    routes.service((index, asset, render));
+}
+
+fn file(http: &HttpRequest, path: &str) -> Result<HttpResponse, Problem> {
+    let file = Assets::get(path).ok_or_else(|| Problem::not_found("file"))?;
+    let tag = format!("\"{}\"", BASE64_URL_SAFE_NO_PAD.encode(file.metadata.sha256_hash()));
+    let is_cached = reading::header(http, "If-None-Match") == Some(&tag);
+    let mut head = if is_cached { HttpResponse::NotModified() } else { HttpResponse::Ok() };
+    for header in [("ETag", tag.as_str()), ("Cache-Control", "no-cache"), ("Content-Security-Policy", POLICY), ("Referrer-Policy", "no-referrer")] {
+        head.insert_header(header);
+    }
+    head.content_type(format!("{}; charset=utf-8", file.metadata.mimetype()));
+    Ok(if is_cached { head.finish() } else { head.body(file.data.into_owned()) })
+}
+
+#[get("/")]
+async fn index(http: HttpRequest) -> Result<HttpResponse, Problem> {
+    file(&http, "index.html")
+}
+
+#[get("/assets/{path:.*}")]
+async fn asset(http: HttpRequest, path: web::Path<String>) -> Result<HttpResponse, Problem> {
+    file(&http, &path)
+}
+
+#[derive(Deserialize, Validate, ToSchema)]
+struct Texts {
+    #[validate(length(max = 200, message = "must hold at most 200 items"))]
+    texts: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Rendered {
+    html: Vec<String>,
+}
+
+/// Turns Markdown into safe HTML. Raw HTML is escaped, and images become links.
+#[utoipa::path(request_body = Texts, responses((status = 200, description = "One for each text", body = Rendered)))]
+#[post("/api/render")]
+async fn render(site: Shared, body: web::Payload) -> Result<web::Json<Rendered>, Problem> {
+    let Texts { texts } = reading::json(&site, body).await?;
+    let html = web::block(move || texts.iter().map(|text| to_html(text)).collect()).await;
+    Ok(web::Json(Rendered { html: html.map_err(|error| Problem::unavailable("The text could not be rendered.", error))? }))
+}
+
+fn to_html(markdown: &str) -> String {
+    let mut depth = 0;
+    let events = Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH).filter(|event| {
+        depth += usize::from(matches!(event, Event::Start(_)));
+        let is_kept = depth <= DEEPEST_NESTING || !matches!(event, Event::Start(_) | Event::End(_));
+        depth -= usize::from(matches!(event, Event::End(_)));
+        is_kept
+    });
+    let harmless = events.map(|event| match event {
+        Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
+        Event::Start(Tag::HtmlBlock) => Event::Start(Tag::Paragraph),
+        Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::Paragraph),
+        Event::Start(Tag::Image { link_type, dest_url, title, id }) => Event::Start(Tag::Link { link_type, dest_url, title, id }),
+        Event::End(TagEnd::Image) => Event::End(TagEnd::Link),
+        Event::SoftBreak => Event::HardBreak,
+        other => other,
+    });
+    let mut html = String::new();
+    pulldown_cmark::html::push_html(&mut html, harmless);
+    SANITISER.clean(&html).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn markup_stays_text_and_nothing_is_fetched() {
+        let html = to_html("<script>x</script>\n\n![map](https://example.com/m.png) [go](javascript:alert(1)) <b>");
+        assert!(html.contains("&lt;script&gt;") && html.contains("&lt;b&gt;") && html.contains(">map</a>"), "{html}");
+        assert!(!html.contains("<img") && !html.contains("javascript"), "{html}");
+        assert_eq!(to_html(&format!("{} deep", ">".repeat(5_000))).matches("<blockquote>").count(), DEEPEST_NESTING);
+    }
+}

@@ -1,0 +1,121 @@
+//! Why a request was not served. The cause of a failure goes to the log, and only its id to the client.
+
+use actix_web::{HttpResponse, HttpResponseBuilder, ResponseError, http::StatusCode};
+use serde::Serialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+use crate::{
+    app::Refusal,
+    domain::{memory::MOST_FACTS, request::request_id},
+    ports::StoreError,
+};
+
+pub const STORE_IS_DOWN: &str = "The store is unavailable. Try again shortly.";
+const USUAL_WAIT_SECONDS: u64 = 2;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Problem {
+    pub status: StatusCode,
+    pub message: String,
+    pub request_id: Option<String>,
+    wait_seconds: u64,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ErrorBody {
+    error: String,
+    /// Always `error`. Absent on `/invocations`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    request_id: Option<String>,
+    /// On `/invocations` only, as is `details`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    details: Option<serde_json::Value>,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
+        Self { status, message: message.into(), request_id: None, wait_seconds: USUAL_WAIT_SECONDS }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    pub fn not_found(what: &str) -> Self {
+        Self::new(StatusCode::NOT_FOUND, format!("No such {what}."))
+    }
+
+    pub fn of_turn(status: StatusCode, message: &str, request_id: &str) -> Self {
+        Self { request_id: Some(request_id.to_owned()), ..Self::new(status, message) }
+    }
+
+    pub fn unavailable(message: &str, cause: impl std::fmt::Display) -> Self {
+        let request_id = request_id(uuid::Uuid::new_v4());
+        tracing::error!(request_id, error = %cause, "a request failed");
+        Self::of_turn(StatusCode::SERVICE_UNAVAILABLE, message, &request_id)
+    }
+
+    pub fn head(&self) -> HttpResponseBuilder {
+        let mut head = HttpResponse::build(self.status);
+        match self.status.as_u16() {
+            429 | 503 => head.insert_header(("Retry-After", self.wait_seconds)),
+            408 | 413 => head.force_close(),
+            _ => &mut head,
+        };
+        if let Some(id) = &self.request_id {
+            head.insert_header(("X-Request-Id", id.as_str()));
+        }
+        head
+    }
+
+    /// In the shape of GreenNode's SDK.
+    pub fn for_invocations(&self) -> HttpResponse {
+        let (error_type, details) = match &self.request_id {
+            Some(id) => ("GreenNodeRuntimeError", json!({ "request_id": id })),
+            None => ("GreenNodeRequestError", json!({ "status_code": self.status.as_u16() })),
+        };
+        self.head().json(ErrorBody { error: self.message.clone(), status: None, request_id: None, error_type: Some(error_type), details: Some(details) })
+    }
+}
+
+impl ResponseError for Problem {
+    fn status_code(&self) -> StatusCode {
+        self.status
+    }
+
+    fn error_response(&self) -> HttpResponse {
+        let (error, request_id) = (self.message.clone(), self.request_id.clone());
+        self.head().json(ErrorBody { error, status: Some("error"), request_id, error_type: None, details: None })
+    }
+}
+
+impl From<StoreError> for Problem {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Full => Self::new(StatusCode::CONFLICT, format!("This user has {MOST_FACTS} facts already. Delete some first.")),
+            StoreError::Unavailable(_) | StoreError::Fenced => Self::unavailable(STORE_IS_DOWN, error),
+        }
+    }
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        let message = refusal.to_string();
+        let status = match refusal {
+            Refusal::Store(error) => return error.into(),
+            Refusal::TooFast(wait) => return Self { wait_seconds: (wait.as_secs() + 1).min(60), ..Self::new(StatusCode::TOO_MANY_REQUESTS, message) },
+            Refusal::QueueFull => StatusCode::TOO_MANY_REQUESTS,
+            Refusal::Busy => StatusCode::SERVICE_UNAVAILABLE,
+            Refusal::KeyReused => StatusCode::UNPROCESSABLE_ENTITY,
+            Refusal::UnknownApproval => StatusCode::NOT_FOUND,
+            Refusal::Cycle => StatusCode::LOOP_DETECTED,
+        };
+        Self::new(status, message)
+    }
+}

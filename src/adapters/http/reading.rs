@@ -1,0 +1,48 @@
+//! Reading the parts of a request, within limits.
+
+use std::str::FromStr;
+
+use actix_web::{HttpRequest, http::StatusCode, web};
+use serde::{Deserialize, de::DeserializeOwned};
+use tokio::time::timeout;
+use utoipa::IntoParams;
+use validator::Validate;
+
+use super::{SLOW_CLIENT, Site, problem::Problem};
+use crate::domain::ids::InvalidName;
+
+#[derive(Deserialize, IntoParams)]
+pub struct Actor {
+    /// The user. Without it, the user header or the token names them.
+    pub actor: Option<String>,
+}
+
+pub fn header<'a>(request: &'a HttpRequest, name: &str) -> Option<&'a str> {
+    request.headers().get(name).map(|value| value.to_str().unwrap_or("\u{fffd}").trim()).filter(|value| !value.is_empty())
+}
+
+pub fn parse_name<T: FromStr<Err = InvalidName>>(what: &str, text: Option<&str>) -> Result<T, Problem> {
+    let text = text.ok_or_else(|| Problem::invalid(format!("Missing {what}.")))?;
+    text.parse().map_err(|rule| Problem::invalid(format!("{what} {rule}.")))
+}
+
+pub fn trace_parent(request: &HttpRequest) -> Option<String> {
+    header(request, "traceparent").filter(|parent| parent.len() == 55).map(str::to_owned)
+}
+
+pub async fn bytes(site: &Site, body: web::Payload) -> Result<web::Bytes, Problem> {
+    let limit = site.largest_body;
+    let read = timeout(SLOW_CLIENT, body.to_bytes_limited(limit)).await;
+    read.map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "The body did not arrive in time."))?
+        .map_err(|_| Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("The body is above {limit} bytes.")))?
+        .map_err(|_| Problem::invalid("The body could not be read."))
+}
+
+/// Whatever the content type: `curl -d` calls JSON a form.
+pub async fn json<T: DeserializeOwned + Validate>(site: &Site, body: web::Payload) -> Result<T, Problem> {
+    let bytes = bytes(site, body).await?;
+    let object: serde_json::Map<_, _> = serde_json::from_slice(&bytes).map_err(|error| Problem::invalid(format!("The body must be a JSON object: {error}")))?;
+    let value: T = serde_json::from_value(object.into()).map_err(|error| Problem::invalid(format!("The body has a wrong field: {error}")))?;
+    value.validate().map_err(|faults| Problem::invalid(faults.to_string()))?;
+    Ok(value)
+}

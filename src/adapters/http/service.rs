@@ -1,0 +1,125 @@
+//! What the server says about itself.
+
+use std::time::Duration;
+
+use actix_web::{HttpRequest, HttpResponse, get, web};
+use serde::Serialize;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+use utoipa::ToSchema;
+
+use super::{
+    Shared,
+    access::{self, Principal},
+};
+use crate::app::Reachability;
+
+const STORE_WAIT: Duration = Duration::from_secs(15);
+
+pub fn routes(routes: &mut web::ServiceConfig) {
+    routes.service((health, ready, info, metrics));
+}
+
+#[derive(Serialize, ToSchema)]
+struct Health {
+    status: &'static str,
+    time_of_last_update: i64,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Readiness {
+    /// `ok` or `degraded`.
+    status: &'static str,
+    #[schema(value_type = Object)]
+    checks: Value,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Info {
+    agent: String,
+    auth_required: bool,
+    /// An authorised caller also gets the model, the agents, the tool servers and the skills.
+    #[serde(flatten)]
+    #[schema(value_type = Object)]
+    details: Value,
+}
+
+/// The process is alive.
+#[utoipa::path(security(()), responses((status = 200, description = "Alive", body = Health)))]
+#[get("/health")]
+async fn health(site: Shared) -> web::Json<Health> {
+    web::Json(Health { status: "Healthy", time_of_last_update: site.started_at.as_second() })
+}
+
+/// Tries the store, each agent and each tool server. It spends no tokens.
+#[utoipa::path(responses(
+    (status = 200, description = "All is reachable", body = Readiness),
+    (status = 503, description = "Something is not", body = Readiness),
+))]
+#[get("/ready")]
+async fn ready(site: Shared) -> HttpResponse {
+    let engine = &site.engine;
+    let (store, sources) = tokio::join!(timeout(STORE_WAIT, engine.ports.archive.ping()), engine.directory.probe());
+    let memory = match store {
+        Ok(Ok(())) => json!({ "ok": true }),
+        Ok(Err(error)) => {
+            tracing::error!(%error, "the readiness check failed");
+            json!({ "ok": false, "error": "unavailable" })
+        }
+        Err(_) => json!({ "ok": false, "error": "timeout" }),
+    };
+    let (agents, servers): (Vec<_>, Vec<_>) = sources.into_iter().partition(|source| source.is_agent);
+    let (up, down): (Vec<Reachability>, Vec<_>) = agents.into_iter().partition(|agent| agent.reachable);
+    let (available, unavailable): (Vec<_>, Vec<_>) = (up.iter().map(|agent| &agent.name).collect(), down.iter().map(|agent| &agent.label).collect());
+    let tool_count: usize = servers.iter().filter(|server| server.reachable).map(|server| server.tools).sum();
+    let tools = json!({ "ok": servers.iter().all(|server| server.reachable), "tools": tool_count });
+    // One sample calls its tool check `mcp`, and the other `gateway`.
+    let checks = json!({
+        "memory": memory,
+        "llm": { "ok": true, "model": site.model },
+        "mcp": tools,
+        "gateway": tools,
+        "agents": { "ok": down.is_empty(), "available": available, "unavailable": unavailable },
+    });
+    if checks.as_object().is_some_and(|checks| checks.values().all(|check| check["ok"] == true)) && !engine.is_draining() {
+        HttpResponse::Ok().json(Readiness { status: "ok", checks })
+    } else {
+        HttpResponse::ServiceUnavailable().insert_header(("Retry-After", 5)).json(Readiness { status: "degraded", checks })
+    }
+}
+
+/// Which agent this is.
+#[utoipa::path(security((), ("apiKey" = []), ("bearer" = [])), responses((status = 200, description = "The agent", body = Info)))]
+#[get("/api/info")]
+async fn info(site: Shared, http: HttpRequest) -> web::Json<Info> {
+    let profile = &site.engine.profile;
+    let details = access::principal(&http).map_or(json!({}), |principal| {
+        let (agents, servers): (Vec<_>, Vec<_>) = site.engine.directory.known().into_iter().partition(|source| source.is_agent);
+        let (auth, user) = match principal {
+            Principal::User(user) => ("jwt", Some(user)),
+            Principal::Trusted => (if site.access.is_required() { "key" } else { "none" }, None),
+        };
+        json!({
+            "description": profile.description,
+            "auth": auth,
+            "user": user,
+            "llm_model": site.model,
+            "offline": site.model == crate::adapters::offline::MODEL_NAME,
+            "memory": profile.memory.is_some(),
+            "memory_id": site.memory_id,
+            "gateway": site.gateway,
+            "agents": Value::from_iter(agents.iter().map(|agent| json!({ "label": agent.label, "name": agent.name, "reachable": agent.reachable }))),
+            "servers": Value::from_iter(servers.iter().map(|server| json!({ "name": server.label, "reachable": server.reachable, "tools": server.tools }))),
+            "skills": Value::from_iter(profile.skills.iter().map(|skill| json!({ "name": skill.name, "examples": skill.examples }))),
+        })
+    });
+    web::Json(Info { agent: profile.name.to_string(), auth_required: site.access.is_required(), details })
+}
+
+/// Prometheus metrics.
+#[utoipa::path(responses((status = 200, description = "The metrics", body = String, content_type = "application/openmetrics-text")))]
+#[get("/metrics")]
+async fn metrics(site: Shared) -> HttpResponse {
+    let text = site.metrics.render(site.engine.task_count());
+    HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text)
+}
