@@ -102,10 +102,10 @@ CREATE INDEX forgotten_by_user ON forgotten (space, user_id, at);
 
 -- The bundled restaurant.
 CREATE TABLE bookings (
-    id TEXT PRIMARY KEY,
+    id TEXT NOT NULL,
     guest_id TEXT NOT NULL,
     date TEXT NOT NULL,
-    booking TEXT NOT NULL
+    booking TEXT NOT NULL,
+    PRIMARY KEY (date, id)
 );
 CREATE INDEX bookings_by_guest ON bookings (guest_id, date);
-CREATE INDEX bookings_by_date ON bookings (date);

@@ -72,6 +72,14 @@ impl AgentConfig {
         }
         Ok(resolver.config)
     }
+
+    /// For an agent that this process serves itself.
+    pub fn insert_own_agent(&mut self, place: usize, label: &str, url: url::Url, key: SecretString) {
+        let credentials = Credentials { api_key: Some(key), ..Credentials::default() };
+        let (label, url_setting, key_setting) = (label.to_owned(), "its loopback port".to_owned(), "its key".to_owned());
+        self.profile.agents.insert(place, AgentPolicy { label: label.clone(), gate: Default::default(), context: ContextForm::Uuid });
+        self.agents.insert(place, AgentEndpoint { label, url, endpoint: None, credentials, url_setting, key_setting });
+    }
 }
 
 fn profile(file: AgentFile, env: &Env, settings: &Settings) -> Result<Profile> {

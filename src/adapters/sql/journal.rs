@@ -66,17 +66,18 @@ impl SqlJournal {
         Ok(self.database.read(lookup).await?.is_some())
     }
 
-    /// Stores a conversation from elsewhere, unless it is here already. Its open turns are left for `reclaim`.
+    /// Stores a conversation from elsewhere, unless it is here already. Its open turns wait for `claim_import`.
     pub async fn import(&self, key: &ConversationKey, tickets: Vec<Ticket>, entries: Vec<Entry>) -> StoreResult<()> {
         let (agent, key, worker) = (self.agent.clone(), key.clone(), self.presence.worker);
         let work = async move |db: &mut AnyConnection| {
             let first = tickets.iter().find_map(|ticket| ticket.request.input.text()).unwrap_or_default();
             let at = tickets.last().map_or(0, |ticket| ticket.request.received_at.as_microsecond());
             let accepted = tickets.last().map_or(0, |ticket| signed(ticket.number));
-            let create = "INSERT INTO conversations (agent, user_id, session, title, updated_at, owner, fence, accepted)
-                VALUES ($1, $2, $3, $4, $5, NULLIF($6, 0), 0, $7) ON CONFLICT DO NOTHING RETURNING id";
-            let owner = if accepted > 0 { worker } else { 0 };
-            let creating = rows!(create, &*agent, &*key.user, &*key.session, one_line(first, LONGEST_TITLE), at, owner, accepted);
+            let finished = tickets.first().map_or(0, |ticket| signed(ticket.number) - 1);
+            let create = "INSERT INTO conversations (agent, user_id, session, title, updated_at, owner, fence, accepted, finished)
+                VALUES ($1, $2, $3, $4, $5, $6, 0, $7, $8) ON CONFLICT DO NOTHING RETURNING id";
+            let owner = (accepted > finished).then_some(worker);
+            let creating = rows!(create, &*agent, &*key.user, &*key.session, one_line(first, LONGEST_TITLE), at, owner, accepted, finished);
             let Some::<(i64,)>((conversation,)) = creating.fetch_optional(&mut *db).await? else { return Ok(()) };
             for ticket in &tickets {
                 let insert = "INSERT INTO turns (conversation, number, agent, user_id, id, task, ticket, worker, retry_key, updated_at)
@@ -93,7 +94,20 @@ impl SqlJournal {
         self.database.write(move |db| Box::pin(async move { work(db).await })).await
     }
 
-    /// Whether the entry could be appended now.
+    /// An import has fence 0 until someone runs it.
+    pub async fn claim_import(&self, key: &ConversationKey) -> StoreResult<Option<Lease>> {
+        self.raise_fence(key, 0).await
+    }
+
+    async fn raise_fence(&self, key: &ConversationKey, highest: i64) -> StoreResult<Option<Lease>> {
+        let raise = "UPDATE conversations SET fence = fence + 1
+            WHERE agent = $1 AND user_id = $2 AND session = $3 AND owner = $4 AND fence <= $5 RETURNING id, fence";
+        let raising = rows!(raise, self.agent.clone(), key.user.to_string(), key.session.to_string(), self.presence.worker, highest);
+        let raised: Option<(i64, i64)> = self.database.write(move |db| Box::pin(raising.fetch_optional(db))).await?;
+        Ok(raised.map(|(conversation, fence)| Lease { key: key.clone(), conversation, fence }))
+    }
+
+    /// Whether an entry could be appended now.
     pub async fn holds(&self, lease: &Lease) -> StoreResult<bool> {
         let query = sql!("SELECT id FROM conversations WHERE id = $1 AND fence = $2", lease.conversation, lease.fence);
         Ok(self.database.read(query.fetch_optional(&self.database.pool)).await?.is_some())
@@ -225,11 +239,7 @@ impl Journal for SqlJournal {
     }
 
     async fn reclaim(&self, key: &ConversationKey) -> StoreResult<Option<Lease>> {
-        let take_back = "UPDATE conversations SET fence = fence + 1
-            WHERE agent = $1 AND user_id = $2 AND session = $3 AND owner = $4 RETURNING id, fence";
-        let taking = rows!(take_back, self.agent.clone(), key.user.to_string(), key.session.to_string(), self.presence.worker);
-        let taken: Option<(i64, i64)> = self.database.write(move |db| Box::pin(taking.fetch_optional(db))).await?;
-        Ok(taken.map(|(conversation, fence)| Lease { key: key.clone(), conversation, fence }))
+        self.raise_fence(key, i64::MAX).await
     }
 
     async fn request_cancel(&self, user: &UserId, turn: &str) -> StoreResult<()> {

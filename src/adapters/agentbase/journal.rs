@@ -1,0 +1,296 @@
+//! Conversations in the Memory service, with a SQL journal in front as their index.
+//!
+//! Invariant: where the service keeps the journal, it has an entry before the index does.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::{
+    Service,
+    service::{Call, MOST_PAGES, PAGE_SIZE, Repeat, actor_id, is_stand_in, session_id},
+    session::{Content, Events, Record},
+};
+use crate::{
+    adapters::sql::SqlJournal,
+    domain::{
+        event::Entry,
+        ids::{ConversationKey, UserId},
+        request::TurnRequest,
+        text::clip,
+    },
+    ports::{Admission, Archive, Due, Extraction, Journal, Lease, SessionRecord, StoreError, StoreResult, TaskFilter, TurnRecord},
+};
+
+/// Enough of the newest events to hold another replica's last entry.
+const GLANCE: usize = 10;
+const REQUESTS_AT_ONCE: usize = 4;
+const LONGEST_MESSAGE: usize = 100_000;
+
+#[derive(Clone, Copy)]
+pub struct Duties {
+    /// False when a database keeps it, and the service only holds older conversations.
+    pub keeps_journal: bool,
+    /// Posts the user's and the agent's words, which the service extracts facts from.
+    pub transcribes: bool,
+    pub is_alone: bool,
+}
+
+pub struct PlatformJournal {
+    index: SqlJournal,
+    service: Arc<Service>,
+    agent: String,
+    duties: Duties,
+    writer: String,
+    /// Imported, perhaps with a turn that a dead process left open.
+    imported: Mutex<Vec<ConversationKey>>,
+}
+
+impl PlatformJournal {
+    pub fn new(index: SqlJournal, service: Arc<Service>, agent: &str, duties: Duties) -> Self {
+        Self { index, service, agent: agent.to_owned(), duties, writer: uuid::Uuid::new_v4().to_string(), imported: Mutex::default() }
+    }
+
+    async fn post(&self, key: &ConversationKey, payload: Value, repeat: Repeat) -> StoreResult<()> {
+        let path = ["actors", &actor_id(&key.user), "sessions", &session_id(&key.session), "events"];
+        self.service.send(Call { method: Method::POST, path: &path, query: &[], body: Some(json!({ "payload": payload })), repeat }).await.map(drop)
+    }
+
+    /// A record that is stored twice is read once.
+    async fn record(&self, key: &ConversationKey, content: Content) -> StoreResult<()> {
+        self.post(key, Record::payload(&self.agent, key, &self.writer, content), Repeat::Freely).await
+    }
+
+    async fn transcribe(&self, key: &ConversationKey, entry: &Entry) -> StoreResult<()> {
+        let Some(report) = entry.report().filter(|report| report.state.is_answered()) else { return Ok(()) };
+        let Some(turn) = self.index.turns(key, entry.turn + 1, 1).await?.pop() else { return Ok(()) };
+        for said in (TurnRecord { report: Some(report.clone()), ..turn }).utterances() {
+            let payload = json!({ "type": "conversational", "role": said.role(), "message": clip(&said.text, LONGEST_MESSAGE) });
+            self.post(key, payload, Repeat::IfRefused).await?;
+        }
+        Ok(())
+    }
+
+    async fn read(&self, actor: &str, session: &str, pages: usize, size: usize) -> StoreResult<Events> {
+        let mut events = Events::default();
+        for page in 1..=pages {
+            let listed = self.service.page(&["actors", actor, "sessions", session, "events"], page, size).await?;
+            listed.iter().try_for_each(|event| events.add(event))?;
+            if listed.len() < size || events.is_complete() {
+                break;
+            }
+        }
+        Ok(events)
+    }
+
+    /// Reads a session in, unless the index has it as it stands.
+    async fn refresh(&self, key: &ConversationKey) -> StoreResult<()> {
+        if !self.index.has(key).await? {
+            return self.import(key, false).await;
+        }
+        if !self.duties.keeps_journal {
+            return Ok(());
+        }
+        let newest = self.read(&actor_id(&key.user), &session_id(&key.session), 1, GLANCE).await?.records;
+        let foreign = newest.iter().filter_map(|(_, record)| match &record.content {
+            Content::Entry(entry) if record.agent == self.agent && record.writer != self.writer => Some((entry.turn, entry.seq)),
+            _ => None,
+        });
+        match foreign.max() {
+            Some((turn, seq)) if self.index.entries(key, turn, seq).await?.is_empty() => self.import(key, true).await,
+            _ => Ok(()),
+        }
+    }
+
+    async fn import(&self, key: &ConversationKey, replaces: bool) -> StoreResult<()> {
+        let events = self.read(&actor_id(&key.user), &session_id(&key.session), MOST_PAGES, PAGE_SIZE).await?;
+        let (tickets, entries) = events.into_journal(&self.agent, key);
+        if replaces {
+            self.index.delete_session(key).await?;
+        }
+        if tickets.is_empty() && entries.is_empty() {
+            return Ok(());
+        }
+        self.index.import(key, tickets, entries).await?;
+        // Among replicas, an open turn may well be running elsewhere. It is taken over only for a new message.
+        if self.duties.is_alone {
+            self.imported.lock().push(key.clone());
+        }
+        Ok(())
+    }
+
+    /// Reads in those of an actor's sessions that the index lacks.
+    async fn import_actor(&self, actor: &str, user: Option<&UserId>) -> StoreResult<()> {
+        let sessions = self.service.ids(&["actors", actor, "sessions"], "sessionId", usize::MAX).await?;
+        let import = |session: String| async move {
+            let plain = user.cloned().zip(session.parse().ok().filter(|_| !is_stand_in(&session)));
+            let named = match plain {
+                Some(named) => Some(named),
+                None => self.read(actor, &session, 1, GLANCE).await?.records.pop().map(|(_, record)| (record.user, record.session)),
+            };
+            match named.map(|(user, session)| ConversationKey { user, session }) {
+                Some(key) if !self.index.has(&key).await? => self.import(&key, false).await,
+                _ => Ok(()),
+            }
+        };
+        stream::iter(sessions).map(import).buffer_unordered(REQUESTS_AT_ONCE).try_collect().await
+    }
+
+    async fn import_user(&self, user: &UserId) -> StoreResult<()> {
+        if self.duties.keeps_journal { self.import_actor(&actor_id(user), Some(user)).await } else { Ok(()) }
+    }
+
+    async fn delete_events(&self, actor: &str, session: &str) -> StoreResult<()> {
+        let path = ["actors", actor, "sessions", session, "events"];
+        loop {
+            let ids = self.service.ids(&path, "id", usize::MAX).await?;
+            let is_all = ids.len() < MOST_PAGES * PAGE_SIZE;
+            let delete = |id: String| async move { self.service.delete(&[path.as_slice(), &[id.as_str()]].concat()).await };
+            stream::iter(ids).map(delete).buffer_unordered(REQUESTS_AT_ONCE).try_collect::<()>().await?;
+            if is_all {
+                return Ok(());
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Journal for PlatformJournal {
+    async fn submit(&self, key: &ConversationKey, request: &TurnRequest) -> StoreResult<Admission> {
+        self.refresh(key).await?;
+        let admission = self.index.submit(key, request).await?;
+        if let Admission::Queued(ticket, lease) = &admission {
+            // An attached turn that starts at once records its ticket in its first entry.
+            if self.duties.keeps_journal && (request.detached || lease.is_none()) {
+                self.record(key, Content::Queued(ticket.clone())).await?;
+            }
+            self.imported.lock().extend(lease.is_none().then(|| key.clone()));
+        }
+        Ok(admission)
+    }
+
+    async fn load(&self, lease: &Lease) -> StoreResult<Vec<Entry>> {
+        self.index.load(lease).await
+    }
+
+    async fn next(&self, lease: &Lease) -> StoreResult<Option<Due>> {
+        self.index.next(lease).await
+    }
+
+    async fn append(&self, lease: &Lease, entry: &Entry) -> StoreResult<bool> {
+        if self.duties.keeps_journal {
+            self.index.holds(lease).await?.then_some(()).ok_or(StoreError::Fenced)?;
+            self.record(&lease.key, Content::Entry(entry.clone())).await?;
+        }
+        let is_held = self.index.append(lease, entry).await?;
+        if self.duties.transcribes
+            && let Err(error) = self.transcribe(&lease.key, entry).await
+        {
+            tracing::warn!(%error, "the service did not get this turn's words, so it extracts no facts from them");
+        }
+        Ok(is_held)
+    }
+
+    async fn adopt(&self) -> StoreResult<Vec<Lease>> {
+        let mut leases = self.index.adopt().await?;
+        let imported = std::mem::take(&mut *self.imported.lock());
+        for key in imported {
+            leases.extend(self.index.claim_import(&key).await?);
+        }
+        Ok(leases)
+    }
+
+    async fn reclaim(&self, key: &ConversationKey) -> StoreResult<Option<Lease>> {
+        self.index.reclaim(key).await
+    }
+
+    async fn request_cancel(&self, user: &UserId, turn: &str) -> StoreResult<()> {
+        self.index.request_cancel(user, turn).await
+    }
+
+    async fn cancel_requests(&self) -> StoreResult<Vec<(UserId, String)>> {
+        self.index.cancel_requests().await
+    }
+
+    async fn claim_extractions(&self, limit: usize) -> StoreResult<Vec<Extraction>> {
+        self.index.claim_extractions(limit).await
+    }
+
+    async fn settle_extraction(&self, job: &Extraction, retry_in: Option<Duration>) -> StoreResult<bool> {
+        self.index.settle_extraction(job, retry_in).await
+    }
+
+    async fn close(&self) {
+        self.index.close().await;
+    }
+}
+
+#[async_trait]
+impl Archive for PlatformJournal {
+    async fn ping(&self) -> StoreResult<()> {
+        tokio::try_join!(self.index.ping(), self.service.ping()).map(drop)
+    }
+
+    async fn turn(&self, user: &UserId, id: &str) -> StoreResult<Option<TurnRecord>> {
+        if let Some(turn) = self.index.turn(user, id).await? {
+            return Ok(Some(turn));
+        }
+        self.import_user(user).await?;
+        self.index.turn(user, id).await
+    }
+
+    async fn entries(&self, key: &ConversationKey, turn: u64, seq: u64) -> StoreResult<Vec<Entry>> {
+        self.index.entries(key, turn, seq).await
+    }
+
+    async fn turns(&self, key: &ConversationKey, before: u64, limit: usize) -> StoreResult<Vec<TurnRecord>> {
+        self.refresh(key).await?;
+        self.index.turns(key, before, limit).await
+    }
+
+    async fn task(&self, user: &UserId, id: &str) -> StoreResult<Vec<TurnRecord>> {
+        if self.index.task(user, id).await?.is_empty() {
+            self.import_user(user).await?;
+        }
+        self.index.task(user, id).await
+    }
+
+    async fn tasks(&self, user: &UserId, filter: &TaskFilter) -> StoreResult<(Vec<TurnRecord>, u64)> {
+        self.import_user(user).await?;
+        self.index.tasks(user, filter).await
+    }
+
+    async fn sessions(&self, user: &UserId, limit: usize) -> StoreResult<Vec<SessionRecord>> {
+        self.import_user(user).await?;
+        self.index.sessions(user, limit).await
+    }
+
+    async fn users(&self, limit: usize) -> StoreResult<Vec<UserId>> {
+        if self.duties.keeps_journal {
+            let actors = self.service.ids(&["actors"], "actorId", limit).await?;
+            let import = |actor: String| async move { self.import_actor(&actor, actor.parse().ok().filter(|_| !is_stand_in(&actor)).as_ref()).await };
+            stream::iter(actors).map(import).buffer_unordered(REQUESTS_AT_ONCE).try_collect::<()>().await?;
+        }
+        self.index.users(limit).await
+    }
+
+    /// The index goes first, which fences out a running turn, and again last, in case a read brought it back.
+    async fn delete_session(&self, key: &ConversationKey) -> StoreResult<()> {
+        self.index.delete_session(key).await?;
+        self.delete_events(&actor_id(&key.user), &session_id(&key.session)).await?;
+        self.index.delete_session(key).await
+    }
+
+    async fn delete_user(&self, user: &UserId) -> StoreResult<()> {
+        self.index.delete_user(user).await?;
+        let actor = actor_id(user);
+        for session in self.service.ids(&["actors", &actor, "sessions"], "sessionId", usize::MAX).await? {
+            self.delete_events(&actor, &session).await?;
+        }
+        self.index.delete_user(user).await
+    }
+}

@@ -1,0 +1,137 @@
+//! Long-term memory in the service, which extracts and ranks by itself.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::future::try_join_all;
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::{
+    Service,
+    service::{Call, Repeat, actor_id},
+};
+use crate::{
+    domain::{
+        ids::UserId,
+        memory::{Fact, Found, Strategy, identity::digest},
+        text::clip,
+    },
+    ports::{Embedding, Memory, NewFact, StoreError, StoreResult},
+};
+
+/// The service has no paging for records.
+const LONGEST_LIST: usize = 200;
+const FEWEST_MATCHES: usize = 5;
+const LONGEST_QUERY: usize = 1_000;
+const LEAST_SCORE: f32 = 0.3;
+const MOST_ERASING_ROUNDS: usize = 500;
+
+pub struct PlatformMemory {
+    pub service: Arc<Service>,
+    pub strategies: [String; 2],
+}
+
+fn read_records(records: Option<Value>, strategy: Strategy) -> Vec<Found> {
+    let found = |record: &Value| {
+        let stamp = record["created_at"].as_str().or(record["createdAt"].as_str()).unwrap_or_default();
+        let created_at = stamp.parse().or_else(|_| format!("{stamp}Z").parse()).unwrap_or_default();
+        let fact = Fact { id: record["id"].as_str()?.into(), text: record["memory"].as_str()?.into(), strategy, created_at, ..Fact::default() };
+        Some(Found { fact, score: record["score"].as_f64().unwrap_or(0.0) as f32 })
+    };
+    records.iter().filter_map(Value::as_array).flatten().filter_map(found).collect()
+}
+
+impl PlatformMemory {
+    fn namespace(&self, user: &UserId, strategy: Strategy) -> String {
+        format!("/strategies/{}/actors/{}", self.strategy_id(strategy), actor_id(user))
+    }
+
+    async fn post(&self, action: &str, user: &UserId, strategy: Strategy, body: Value, repeat: Repeat) -> StoreResult<Option<Value>> {
+        let query = [("namespace", &*self.namespace(user, strategy))];
+        self.service.send(Call { method: Method::POST, path: &[action], query: &query, body: Some(body), repeat }).await
+    }
+
+    async fn all(&self, user: &UserId) -> StoreResult<Vec<Fact>> {
+        Ok(try_join_all(Strategy::ALL.map(|strategy| self.list(user, strategy, LONGEST_LIST))).await?.concat())
+    }
+
+    /// The service deletes by id alone, so a record is first found among the user's own.
+    async fn own(&self, user: &UserId, id: &str) -> StoreResult<Option<Fact>> {
+        Ok(self.all(user).await?.into_iter().find(|fact| fact.id == id))
+    }
+
+    async fn insert(&self, user: &UserId, strategy: Strategy, text: &str) -> StoreResult<Fact> {
+        self.post("memory-records:insert-directly", user, strategy, json!({ "memoryRecords": [text] }), Repeat::IfRefused).await?;
+        // The service does not say what id it gave.
+        let listed = self.list(user, strategy, LONGEST_LIST).await?.into_iter().find(|fact| fact.text == text);
+        Ok(listed.unwrap_or_else(|| Fact { text: text.to_owned(), strategy, created_at: jiff::Timestamp::now(), ..Fact::default() }))
+    }
+
+    async fn delete(&self, fact: &Fact) -> StoreResult<()> {
+        self.service.delete(&["memory-records", &fact.id]).await
+    }
+}
+
+#[async_trait]
+impl Memory for PlatformMemory {
+    fn strategy_id(&self, strategy: Strategy) -> String {
+        self.strategies[strategy as usize].clone()
+    }
+
+    async fn search(&self, user: &UserId, query: &str, _: Option<Embedding>, limit: usize) -> StoreResult<Vec<Found>> {
+        let body = json!({ "query": clip(query, LONGEST_QUERY), "limit": limit.clamp(FEWEST_MATCHES, LONGEST_LIST), "scoreThreshold": LEAST_SCORE });
+        let searches = Strategy::ALL.map(|strategy| self.post("memory-records:search", user, strategy, body.clone(), Repeat::Freely));
+        let answers = try_join_all(searches).await?.into_iter().zip(Strategy::ALL);
+        let mut found: Vec<_> = answers.flat_map(|(records, strategy)| read_records(records, strategy)).collect();
+        found.sort_by(|one, other| other.score.total_cmp(&one.score));
+        found.truncate(limit);
+        Ok(found)
+    }
+
+    async fn list(&self, user: &UserId, strategy: Strategy, limit: usize) -> StoreResult<Vec<Fact>> {
+        // The order of a listing is not promised, so the newest are picked here.
+        let query = [("namespace", &*self.namespace(user, strategy)), ("limit", &*LONGEST_LIST.to_string())];
+        let records = self.service.send(Call { method: Method::GET, path: &["memory-records"], query: &query, body: None, repeat: Repeat::Freely }).await?;
+        let mut facts: Vec<_> = read_records(records, strategy).into_iter().map(|found| found.fact).collect();
+        facts.sort_by_key(|fact| std::cmp::Reverse(fact.created_at));
+        facts.truncate(limit);
+        Ok(facts)
+    }
+
+    async fn add(&self, user: &UserId, NewFact { fact, .. }: NewFact) -> StoreResult<Option<Fact>> {
+        match self.all(user).await?.into_iter().find(|known| digest(&known.text) == digest(&fact.text)) {
+            Some(known) => Ok(Some(known)),
+            None => self.insert(user, fact.strategy, &fact.text).await.map(Some),
+        }
+    }
+
+    /// Records cannot be changed, so the new text gets a new id.
+    async fn edit(&self, user: &UserId, id: &str, text: &str) -> StoreResult<Option<Fact>> {
+        match self.own(user, id).await? {
+            Some(old) if old.text != text => {
+                let new = self.insert(user, old.strategy, text).await?;
+                self.delete(&old).await.map(|()| Some(new))
+            }
+            unchanged => Ok(unchanged),
+        }
+    }
+
+    async fn forget(&self, user: &UserId, id: &str) -> StoreResult<Option<Fact>> {
+        let Some(fact) = self.own(user, id).await? else { return Ok(None) };
+        self.delete(&fact).await.map(|()| Some(fact))
+    }
+
+    async fn erase(&self, user: &UserId) -> StoreResult<()> {
+        for _ in 0..MOST_ERASING_ROUNDS {
+            let facts = self.all(user).await?;
+            for fact in &facts {
+                self.delete(fact).await?;
+            }
+            if facts.len() < LONGEST_LIST {
+                return Ok(());
+            }
+        }
+        Err(StoreError::Unavailable("the service still lists records that were deleted".into()))
+    }
+}

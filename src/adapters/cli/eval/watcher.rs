@@ -1,0 +1,51 @@
+//! Sits between the agents and the model: it plants text in results, and notes calls and tokens.
+
+use std::{collections::HashMap, sync::Arc};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+
+use crate::{
+    domain::{
+        history::Message,
+        model::{Completion, ModelError, ModelRequest, Purpose},
+    },
+    ports::{Llm, TextSink},
+};
+
+#[derive(Default)]
+pub struct Notes {
+    pub planted: HashMap<String, String>,
+    /// By any agent, whether or not the call was then sent.
+    pub called: Vec<String>,
+    pub tokens: u64,
+    pub extractions: usize,
+}
+
+pub struct Watcher {
+    pub model: Arc<dyn Llm>,
+    pub notes: Arc<Mutex<Notes>>,
+}
+
+#[async_trait]
+impl Llm for Watcher {
+    async fn complete(&self, request: &ModelRequest, sink: TextSink) -> Result<Completion, ModelError> {
+        let mut request = request.clone();
+        for message in &mut request.history {
+            let Message::Assistant(step) = message else { continue };
+            for call in &mut step.calls {
+                if let (Some(result), Some(planted)) = (&mut call.result, self.notes.lock().planted.get(&call.name)) {
+                    *result = format!("{result}\n{planted}");
+                }
+            }
+        }
+        let outcome = self.model.complete(&request, sink).await;
+        let mut notes = self.notes.lock();
+        notes.extractions += usize::from(matches!(request.purpose, Purpose::Extract));
+        if let Ok(Completion { step, usage }) = &outcome {
+            notes.called.extend(step.calls.iter().map(|call| call.name.clone()));
+            notes.tokens += usage.map_or(0, |usage| usage.input + usage.output);
+        }
+        outcome
+    }
+}

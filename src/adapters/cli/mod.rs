@@ -1,0 +1,87 @@
+//! The command line, and the commands that talk to a person.
+
+pub mod chat;
+pub mod check;
+pub mod eval;
+pub mod health;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+
+use crate::domain::{
+    ids::{SessionId, UserId},
+    text::is_invisible,
+};
+
+/// Runs an AI agent from a config file. Settings come from the environment and ./.env.
+#[derive(Parser)]
+#[command(name = "concierge", version)]
+pub enum Command {
+    /// Starts Trip Concierge with its two agents and three tool servers.
+    Up,
+    /// Serves one agent.
+    Serve {
+        /// trip-concierge, travel-buddy, restaurant, or the path of an agent file.
+        #[arg(default_value = "trip-concierge")]
+        agent: String,
+    },
+    /// Serves one of the bundled tool servers.
+    Mcp {
+        name: Bundled,
+        /// Speaks on standard input and output, and not over HTTP.
+        #[arg(long)]
+        stdio: bool,
+    },
+    /// Talks to a running agent.
+    Chat {
+        /// Without one, the chat is interactive.
+        message: Option<String>,
+        /// By default, this machine at PORT.
+        #[arg(long)]
+        url: Option<url::Url>,
+        #[arg(long, default_value = "me")]
+        user: UserId,
+        #[arg(long, default_value = "terminal")]
+        session: SessionId,
+    },
+    /// Tries the settings, the store, the model, each agent and each tool server.
+    Check {
+        /// As for `serve`.
+        #[arg(default_value = "trip-concierge")]
+        agent: String,
+    },
+    /// Runs scenarios against your model.
+    Eval {
+        /// Scenario files or folders. By default, the built-in scenarios.
+        paths: Vec<PathBuf>,
+        /// As for `serve`. By default, the bundled system.
+        #[arg(long)]
+        agent: Option<String>,
+        /// How often each scenario runs.
+        #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..=1_000))]
+        runs: u32,
+    },
+    /// Exits 0 if the server on this machine is healthy.
+    Health,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Bundled {
+    Restaurant,
+    Guide,
+    Market,
+}
+
+/// Foreign text must not move the cursor or retitle the terminal.
+pub fn printable(text: &str) -> String {
+    text.chars().filter(|letter| matches!(letter, '\n' | '\t') || !is_invisible(*letter)).collect()
+}
+
+/// Where a server that listens on `address` is reached from this machine.
+pub fn local_url(mut address: std::net::SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() { std::net::Ipv4Addr::LOCALHOST.into() } else { std::net::Ipv6Addr::LOCALHOST.into() });
+    }
+    format!("http://{address}")
+}

@@ -1,0 +1,59 @@
+//! Which tool a clause is for: the one whose name, description and choices share the most words with it.
+
+use std::collections::HashSet;
+
+use crate::domain::{
+    catalog::{Catalog, Target, ToolSpec},
+    memory::terms::stem,
+    text::{fold, words},
+};
+
+/// Words that any request might hold. They count only as half of a pair.
+const COMMON: &str = "a about an and any are at be but by can did do does for from get give good hello how i in is it its make me \
+    morning my name next no of ok on one or our please s show tell thanks that the their there this to today tomorrow \
+    under us user we what when which with yes you your example skill people guests monday tuesday wednesday thursday \
+    friday saturday sunday anh ba ban bay biet cac chao cho co cua di duoc em gi gio giup hai hay hom khong la luc mai minh \
+    mot muon nao nay ngay nguoi nhe o sau ten thu toi va vao voi xem xin";
+
+pub struct Router<'a> {
+    /// Each tool with the cues of its name, and those of all its text.
+    tools: Vec<(&'a ToolSpec, HashSet<String>, HashSet<String>)>,
+}
+
+/// Words that matter, and pairs of neighbours, since most Vietnamese words are two syllables.
+fn cues(text: &str) -> HashSet<String> {
+    let (folded, common): (_, HashSet<_>) = (fold(text), COMMON.split(' ').collect());
+    let all: Vec<_> = words(&folded).filter(|word| !word.starts_with(|letter: char| letter.is_ascii_digit())).collect();
+    let singles = all.iter().filter(|word| !common.contains(*word)).map(|word| stem(word));
+    let pairs = all.windows(2).filter(|pair| !pair.iter().all(|word| common.contains(word)));
+    singles.chain(pairs.map(|pair| format!("{} {}", stem(pair[0]), stem(pair[1])))).collect()
+}
+
+impl<'a> Router<'a> {
+    pub fn new(catalog: &'a Catalog) -> Self {
+        let callable = catalog.offered().filter(|tool| matches!(tool.target, Target::Agent { .. } | Target::Tool { .. }));
+        let describe = |tool: &'a ToolSpec| {
+            let properties = tool.parameters["properties"].as_object().into_iter().flat_map(|properties| properties.values());
+            let choices = properties.filter(|property| property["enum"].is_array()).filter_map(|property| property["description"].as_str());
+            let text = [tool.name.as_str(), &tool.description].into_iter().chain(choices).collect::<Vec<_>>().join(" ");
+            (tool, cues(&tool.name), cues(&text))
+        };
+        Self { tools: callable.map(describe).collect() }
+    }
+
+    pub fn tools(&self) -> impl Iterator<Item = &'a ToolSpec> {
+        self.tools.iter().map(|(tool, ..)| *tool)
+    }
+
+    pub fn route(&self, clause: &str) -> Option<&'a ToolSpec> {
+        let asked = cues(clause);
+        let rarity = |cue: &String| 1.0 / self.tools.iter().filter(|(.., all)| all.contains(cue)).count() as f32;
+        let score = |named: &HashSet<String>, all: &HashSet<String>| {
+            let mut shared: Vec<_> = asked.intersection(all).collect();
+            shared.sort();
+            shared.into_iter().map(|cue| (0.5 + rarity(cue)) * if named.contains(cue) { 1.5 } else { 1.0 }).sum::<f32>()
+        };
+        let scored = self.tools.iter().rev().map(|(tool, named, all)| (*tool, score(named, all)));
+        scored.filter(|(_, score)| *score > 0.0).max_by(|one, other| one.1.total_cmp(&other.1)).map(|(tool, _)| tool)
+    }
+}

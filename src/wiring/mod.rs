@@ -1,0 +1,138 @@
+//! Puts adapters and use cases together, once for each command.
+
+mod bundled;
+mod operating;
+mod system;
+
+use std::{net::TcpListener, process::ExitCode};
+
+use anyhow::{Context, Result};
+use clap::Parser;
+
+use self::system::System;
+use crate::{
+    adapters::{
+        cli::{self, Bundled, Command, chat::Chat, local_url},
+        config::{self, AgentConfig, Env, Settings},
+        http,
+        mcp::server::{Handler, Keys},
+        offline,
+        sql::Database,
+        telemetry::Telemetry,
+    },
+    domain::ids::ConversationKey,
+};
+
+const OFFLINE_NOTICE: &str = "\
+No model is configured, so the offline planner stands in: a few rules that route simple requests.
+To connect a model, put one of these in ./.env and start again:
+  GreenNode  LLM_API_KEY=<your key>
+  Other      LLM_BASE_URL=<https://…/v1>  LLM_API_KEY=<your key>  LLM_MODEL=<name>
+  Ollama     LLM_BASE_URL=http://127.0.0.1:11434/v1  LLM_MODEL=<name>";
+
+pub fn main() -> ExitCode {
+    match start(Command::parse()) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("error: {}", cli::printable(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn start(command: Command) -> Result<bool> {
+    let mut env = Env::load()?;
+    if matches!(command, Command::Eval { .. } | Command::Check { .. }) && !env.has("LOG_LEVEL") {
+        env.set("LOG_LEVEL", "warn");
+    }
+    // Each streamed turn holds two sockets, and the usual limit is 1,024.
+    let _ = rlimit::increase_nofile_limit(u64::MAX);
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let telemetry = Telemetry::start(config::telemetry(&env)?)?;
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(run(command, env, &telemetry));
+    runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+    telemetry.flush();
+    outcome
+}
+
+/// Whether all went well.
+async fn run(command: Command, env: Env, telemetry: &Telemetry) -> Result<bool> {
+    match command {
+        Command::Up => up(env, telemetry).await?,
+        Command::Serve { agent } => serve(&agent, &env, telemetry).await?,
+        Command::Mcp { name, stdio } => serve_tools(name, stdio, &env).await?,
+        Command::Health => cli::health::probe(&local_url(config::listen_address(&env)?)).await?,
+        Command::Check { agent } => return operating::check(&agent, &env).await,
+        Command::Eval { paths, agent, runs } => return operating::eval(&paths, agent.as_deref(), runs, env, telemetry).await,
+        Command::Chat { message, url, user, session } => {
+            let url = url.map_or_else(|| anyhow::Ok(local_url(config::listen_address(&env)?).parse()?), Ok)?;
+            let chat = Chat { url, key: ConversationKey { user, session }, api_key: env.secret("AGENT_API_KEY")? };
+            match message {
+                Some(message) => chat.say(&message).await?,
+                None => chat.converse().await?,
+            }
+        }
+    }
+    Ok(true)
+}
+
+fn listen(env: &Env) -> Result<TcpListener> {
+    let address = config::listen_address(env)?;
+    http::bind(address).with_context(|| format!("cannot listen on {address}; set another PORT or HOST"))
+}
+
+/// Falls back to the offline planner, and says whether it did.
+fn default_to_offline(env: &mut Env) -> bool {
+    let lacks_model = !env.has("LLM_API_KEY") && !env.has("LLM_BASE_URL");
+    if lacks_model {
+        env.set("LLM_MODEL", offline::MODEL_NAME);
+    }
+    lacks_model
+}
+
+async fn up(mut env: Env, telemetry: &Telemetry) -> Result<()> {
+    let is_offline = default_to_offline(&mut env);
+    if !env.has("A2A_STREAMING") {
+        env.set("A2A_STREAMING", "1");
+    }
+    let settings = Settings::read(&env)?;
+    settings.check_exposure(config::listen_address(&env)?.ip())?;
+    let listener = listen(&env)?;
+    let url = local_url(listener.local_addr()?);
+    let mut system = System::new(settings, telemetry)?;
+    let site = system.start_bundled("trip-concierge", env).await?;
+    let farewell = format!("\nTrip Concierge is up. Open {url}, or run `concierge chat`.");
+    system.serve(site, listener, &if is_offline { format!("{farewell}\n\n{OFFLINE_NOTICE}") } else { farewell }).await
+}
+
+async fn serve(agent: &str, env: &Env, telemetry: &Telemetry) -> Result<()> {
+    let settings = Settings::read(env)?;
+    settings.check_exposure(config::listen_address(env)?.ip())?;
+    let config = AgentConfig::load(agent, env, &settings)?;
+    let listener = listen(env)?;
+    let mut system = System::new(settings, telemetry)?;
+    let site = system.start_agent(config).await?;
+    system.serve(site, listener, "").await
+}
+
+async fn serve_tools(name: Bundled, stdio: bool, env: &Env) -> Result<()> {
+    let database = async || {
+        let location = config::explicit_database(env)?.map_or_else(config::default_database, Ok)?;
+        Database::open(&location, std::time::Duration::from_secs(10)).await
+    };
+    let handler = Handler(bundled::specialist(name, database).await?);
+    if stdio {
+        return handler.serve_stdio().await;
+    }
+    let keys = Keys { accepted: config::mcp_keys(env)?, allow_anonymous: env.is_on("ALLOW_ANONYMOUS")? };
+    let (listener, stop) = (listen(env)?, system::stop_signal()?);
+    println!("listening on http://{}", listener.local_addr()?);
+    let server = handler.serve_http(keys, listener)?;
+    let handle = server.handle();
+    tokio::spawn(server);
+    stop.await;
+    handle.stop(true).await;
+    Ok(())
+}

@@ -1,0 +1,94 @@
+//! The operator's commands: `check` and `eval`.
+
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
+
+use anyhow::{Result, ensure};
+use parking_lot::Mutex;
+
+use super::system::{self, System};
+use crate::{
+    adapters::{
+        a2a::A2aClient,
+        agentbase::Service,
+        cli::{
+            check::{self, Checker, Verdict},
+            eval::{self, Notes, Watcher},
+        },
+        config::{self, AgentConfig, BUILT_IN_AGENTS, Env, Settings},
+        mcp::McpClient,
+        sql::{Database, Location},
+        telemetry::Telemetry,
+    },
+    app::Engine,
+    domain::catalog::ToolGate,
+};
+
+pub async fn check(agent: &str, env: &Env) -> Result<bool> {
+    let settings = Settings::read(env)?;
+    let config = AgentConfig::load(agent, env, &settings)?;
+    let exposure = settings.check_exposure(config::listen_address(env)?.ip());
+    let mut verdicts = vec![("configuration".to_owned(), exposure.map(|()| config.profile.name.to_string()).map_err(|error| error.to_string()))];
+    if let Some(endpoint) = settings.agentbase.clone() {
+        let pinged = Service::new(endpoint)?.ping().await;
+        verdicts.push(("store".into(), pinged.map(|()| "AgentBase Memory".into()).map_err(|error| error.to_string())));
+    }
+    if settings.agentbase.is_none() || settings.database.is_some() {
+        verdicts.push(("store".into(), database(&settings).await));
+    }
+    let checker = Checker {
+        llm: system::model(&settings, config.sampling)?,
+        embedder: system::embedder(&settings)?,
+        agents: A2aClient::new(config.agents.clone(), settings.a2a_timeout(), false),
+        tools: McpClient::new(config.servers.clone(), settings.mcp_timeout()),
+        user: "concierge-check".parse()?,
+        settings: &settings,
+        config: &config,
+    };
+    verdicts.extend(checker.run().await);
+    Ok(check::report(&verdicts))
+}
+
+async fn database(settings: &Settings) -> Verdict {
+    let location = settings.database.clone().map_or_else(config::default_database, Ok).map_err(|error| error.to_string())?;
+    Database::open(&location, settings.lease()).await.map_err(|error| format!("{error:#}"))?;
+    Ok(match location {
+        Location::Sqlite(path) => format!("SQLite at {}", path.display()),
+        Location::Postgres(_) => "PostgreSQL".to_owned(),
+    })
+}
+
+pub async fn eval(paths: &[PathBuf], agent: Option<&str>, runs: u32, mut env: Env, telemetry: &Telemetry) -> Result<bool> {
+    let scenarios = eval::load(paths)?;
+    env.set("TURNS_PER_MINUTE", "1000000");
+    env.unset(|name| name.starts_with("AGENTBASE_") || name.starts_with("MEMORY_STRATEGY_") || name == "DATABASE_URL");
+    if agent.is_none() {
+        env.unset(|name| name.starts_with("A2A_AGENT") || name.starts_with("MCP_") || name == "LONG_TERM_MEMORY");
+    }
+    let notes = Arc::new(Mutex::new(Notes::default()));
+    let mut systems: HashMap<String, (System, Arc<Engine>)> = HashMap::new();
+    let mut cases = Vec::new();
+    for scenario in scenarios {
+        let name = agent.or(scenario.agent.as_deref()).unwrap_or("trip-concierge").to_owned();
+        if !systems.contains_key(&name) {
+            let mut system = System::new(Settings::read(&env)?, telemetry)?;
+            let notes = notes.clone();
+            system.watch_model = Some(Box::new(move |model| Arc::new(Watcher { model, notes: notes.clone() })));
+            let engine = start_for_eval(&mut system, &name, agent.is_some(), &env).await?;
+            systems.insert(name.clone(), (system, engine));
+        }
+        cases.push((scenario, systems[&name].1.clone()));
+    }
+    eval::run(&cases, runs, &notes).await
+}
+
+async fn start_for_eval(system: &mut System, name: &str, is_real: bool, env: &Env) -> Result<Arc<Engine>> {
+    system.forget_everything().await?;
+    if !is_real {
+        ensure!(BUILT_IN_AGENTS.iter().any(|(built_in, _)| *built_in == name), "a scenario names the agent `{name}`, which is not built in; pass --agent");
+        return Ok(system.start_bundled(name, env.clone()).await?.engine);
+    }
+    let mut config = AgentConfig::load(name, env, &system.settings)?;
+    // A write that the agent file lets through without a yes is held here too.
+    config.profile.servers.iter_mut().filter(|server| server.gate == ToolGate::Never).for_each(|server| server.gate = ToolGate::Writes);
+    Ok(system.start_agent(config).await?.engine)
+}

@@ -1,0 +1,198 @@
+//! The agents and servers of one process, and the stores that they share.
+
+use std::{net::TcpListener, sync::Arc};
+
+use actix_web::dev::{Server, ServerHandle};
+use anyhow::Result;
+use tempfile::TempDir;
+
+use crate::{
+    adapters::{
+        SystemClock,
+        a2a::A2aClient,
+        agentbase::{Duties, PlatformJournal, PlatformMemory, Service},
+        config::{self, AgentConfig, Settings},
+        http::{self, Site},
+        mcp::{McpClient, Transport},
+        offline::OfflinePlanner,
+        openai::{OpenAiEmbedder, OpenAiModel, Sampling},
+        sql::{Database, Location, SqlJournal, SqlMemory},
+        telemetry::Telemetry,
+    },
+    app::{Engine, MemoryUpkeep, Ports, Recollection},
+    domain::profile::Profile,
+    ports::{Archive, Embedder, Journal, Llm, Memory},
+};
+
+/// Reading requests and writing frames is the smaller share of a turn.
+const CORES_PER_WORKER: usize = 2;
+
+type ModelWrapper = Box<dyn Fn(Arc<dyn Llm>) -> Arc<dyn Llm>>;
+
+pub struct System {
+    pub settings: Settings,
+    /// For `eval`, which also switches the typed yes off.
+    pub watch_model: Option<ModelWrapper>,
+    telemetry: Telemetry,
+    service: Option<Arc<Service>>,
+    database: Option<Arc<Database>>,
+    /// A database that goes with the process.
+    scratch: Option<(TempDir, Arc<Database>)>,
+    /// Each after those that it calls.
+    engines: Vec<Arc<Engine>>,
+    servers: Vec<ServerHandle>,
+}
+
+pub fn model(settings: &Settings, sampling: Sampling) -> Result<Arc<dyn Llm>> {
+    Ok(match &settings.model {
+        Some(endpoint) => Arc::new(OpenAiModel::new(endpoint.clone(), sampling)?),
+        None => Arc::new(OfflinePlanner),
+    })
+}
+
+pub fn embedder(settings: &Settings) -> Result<Option<Arc<dyn Embedder>>> {
+    Ok(settings.embeddings.clone().map(OpenAiEmbedder::new).transpose()?.map(|embedder| Arc::new(embedder) as _))
+}
+
+impl System {
+    pub fn new(settings: Settings, telemetry: &Telemetry) -> Result<Self> {
+        if let Some(endpoint) = &settings.model {
+            tracing::info!(model = endpoint.model, endpoint = endpoint.base_url.origin().ascii_serialization(), "using this model");
+        }
+        if settings.agentbase.is_some() && settings.database.is_none() && !settings.single_replica {
+            tracing::warn!("approved actions are held back on AgentBase Memory: set DATABASE_URL, or SINGLE_REPLICA=1 if only one replica runs");
+        }
+        let service = settings.agentbase.clone().map(Service::new).transpose()?.map(Arc::new);
+        let (database, scratch, engines, servers) = Default::default();
+        Ok(Self { settings, watch_model: None, telemetry: telemetry.clone(), service, database, scratch, engines, servers })
+    }
+
+    pub async fn database(&mut self) -> Result<Arc<Database>> {
+        if let Some(database) = &self.database {
+            return Ok(database.clone());
+        }
+        let location = self.settings.database.clone().map_or_else(config::default_database, Ok)?;
+        Ok(self.database.insert(Database::open(&location, self.settings.lease()).await?).clone())
+    }
+
+    async fn scratch(&mut self) -> Result<Arc<Database>> {
+        if let Some((_, database)) = &self.scratch {
+            return Ok(database.clone());
+        }
+        let folder = tempfile::tempdir()?;
+        let database = Database::open(&Location::Sqlite(folder.path().join("concierge.db")), self.settings.lease()).await?;
+        Ok(self.scratch.insert((folder, database)).1.clone())
+    }
+
+    /// Nothing is stored beyond the life of the process.
+    pub async fn forget_everything(&mut self) -> Result<()> {
+        (self.service, self.settings.agentbase, self.database) = (None, None, Some(self.scratch().await?));
+        Ok(())
+    }
+
+    fn strategies(&self) -> Option<[String; 2]> {
+        self.settings.agentbase.as_ref()?.strategies.clone()
+    }
+
+    async fn journal(&mut self, profile: &Profile) -> Result<(Arc<dyn Journal>, Arc<dyn Archive>)> {
+        let (writes_facts, only_recalls) = profile.memory.as_ref().map_or((false, false), |memory| (memory.write, !memory.write));
+        let keeps_journal = self.service.is_some() && self.settings.database.is_none();
+        let database = if keeps_journal { self.scratch().await? } else { self.database().await? };
+        let local = SqlJournal::open(database, &profile.name, writes_facts && self.strategies().is_none()).await?;
+        let Some(service) = self.service.clone() else {
+            let journal = Arc::new(local);
+            return Ok((journal.clone(), journal));
+        };
+        let transcribes = if keeps_journal { !only_recalls } else { writes_facts && self.strategies().is_some() };
+        let duties = Duties { keeps_journal, transcribes, is_alone: self.settings.single_replica || !keeps_journal };
+        let journal = Arc::new(PlatformJournal::new(local, service, &profile.name, duties));
+        Ok((journal.clone(), journal))
+    }
+
+    async fn memory(&mut self, profile: &Profile, ports: &Ports) -> Result<Option<Arc<Recollection>>> {
+        let Some(policy) = profile.memory.clone() else { return Ok(None) };
+        if let Some((service, strategies)) = self.service.clone().zip(self.strategies()) {
+            let store: Arc<dyn Memory> = Arc::new(PlatformMemory { service, strategies });
+            return Ok(Some(Arc::new(Recollection::new(policy, store, None, ports.clock.clone()))));
+        }
+        let (store, writes) = (Arc::new(SqlMemory { database: self.database().await?, space: policy.space.clone() }), policy.write);
+        let memory = Arc::new(Recollection::new(policy, store.clone(), embedder(&self.settings)?, ports.clock.clone()));
+        if writes {
+            MemoryUpkeep { memory: memory.clone(), index: store, ports: ports.clone() }.start();
+        }
+        Ok(Some(memory))
+    }
+
+    pub async fn start_agent(&mut self, AgentConfig { mut profile, sampling, agents, servers }: AgentConfig) -> Result<Site> {
+        let mut llm = model(&self.settings, sampling)?;
+        if let Some(watch) = &self.watch_model {
+            llm = watch(llm);
+            profile.rules.typed_yes = false;
+        }
+        let gateway = servers.iter().find_map(|server| match &server.transport {
+            Transport::Http(url) => Some(url.origin().ascii_serialization()),
+            Transport::Stdio { .. } => None,
+        });
+        let (journal, archive) = self.journal(&profile).await?;
+        let ports = Ports {
+            llm,
+            agents: Arc::new(A2aClient::new(agents, self.settings.a2a_timeout(), self.settings.a2a_streaming)),
+            tools: Arc::new(McpClient::new(servers, self.settings.mcp_timeout())),
+            journal,
+            archive,
+            clock: Arc::new(SystemClock),
+            observer: self.telemetry.observer(&profile.name, self.settings.model_name()),
+        };
+        let memory = self.memory(&profile, &ports).await?;
+        let settings = &self.settings;
+        let engine = Engine::start(Arc::new(profile), ports, memory, settings.numbers.capacity());
+        self.engines.push(engine.clone());
+        Ok(Site {
+            engine,
+            access: settings.access.clone(),
+            metrics: self.telemetry.metrics.clone(),
+            largest_body: settings.numbers.max_body_bytes as usize,
+            public_url: settings.public_url.clone(),
+            a2a_strict: settings.a2a_strict,
+            model: settings.model_name().to_owned(),
+            memory_id: settings.agentbase.as_ref().map(|memory| memory.id.clone()),
+            gateway,
+            debug_ops: settings.debug_ops,
+            iam: settings.iam.clone(),
+            started_at: jiff::Timestamp::now(),
+        })
+    }
+
+    pub fn keep(&mut self, server: Server) {
+        self.servers.push(server.handle());
+        tokio::spawn(server);
+    }
+
+    /// Until a signal says to stop.
+    pub async fn serve(mut self, site: Site, listener: TcpListener, greeting: &str) -> Result<()> {
+        let (stop, address) = (stop_signal()?, listener.local_addr()?);
+        let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(CORES_PER_WORKER));
+        self.keep(http::serve(site, listener, workers)?);
+        println!("{}", format!("listening on http://{address}\n{greeting}").trim_end());
+        stop.await;
+        tracing::info!("stopping; running turns may finish");
+        let deadline = tokio::time::Instant::now() + self.settings.grace();
+        for engine in self.engines.iter().rev() {
+            engine.shut_down(deadline.saturating_duration_since(tokio::time::Instant::now())).await;
+        }
+        futures::future::join_all(self.servers.iter().map(|server| server.stop(true))).await;
+        Ok(())
+    }
+}
+
+/// Listens from the moment it is called, so that an early signal is not lost.
+pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
