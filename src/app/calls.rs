@@ -39,7 +39,9 @@ pub struct Performer<'a> {
 impl Performer<'_> {
     /// Dropping the future, or stopping the turn, gives the effect up unless the user approved it.
     pub fn perform(&self, effect: Effect, state: &Conversation) -> BoxFuture<'_, Option<Signal>> {
-        let is_approved = |id: &str| state.open.iter().flat_map(|turn| &turn.calls).any(|call| call.id == id && call.approval.is_some());
+        let is_approved = |id: &str| {
+            state.open.iter().flat_map(|turn| &turn.calls).any(|call| call.id == id && call.approval.is_some())
+        };
         let must_end = match &effect {
             Effect::Send { job, approved, .. } => *approved || matches!(job, Job::Decide { .. }),
             Effect::Inquire { call, .. } => is_approved(call),
@@ -58,7 +60,8 @@ impl Performer<'_> {
             }
             Effect::Inquire { call, agent, thread, patient } => {
                 let to = self.address(&agent, thread);
-                async move { Signal::Returned { result: self.engine.ports.agents.inquire(&to, patient).await, call } }.boxed()
+                async move { Signal::Returned { result: self.engine.ports.agents.inquire(&to, patient).await, call } }
+                    .boxed()
             }
             Effect::CancelTask { .. } => {
                 self.perform_after_end(effect);
@@ -104,7 +107,7 @@ impl Performer<'_> {
         let profile = &self.engine.profile;
         let situation = Situation {
             catalog: self.catalog.clone(),
-            now: self.engine.ports.clock.now().to_zoned(profile.timezone.clone()),
+            now: self.engine.ports.clock.now().to_zoned_datetime(profile.timezone.clone()),
             language: state.language,
             recalled: state.open.as_ref().and_then(|turn| turn.recalled.clone()).unwrap_or_default(),
             user: self.feed.key.user.clone(),
@@ -124,14 +127,24 @@ impl Performer<'_> {
 
     fn address(&self, agent: &AgentRef, thread: Thread) -> Address {
         let via = self.request.via.iter().chain([&self.engine.instance]).cloned().collect();
-        Address { label: agent.label.clone(), user: self.feed.key.user.clone(), thread, request_id: self.request.id.clone(), via }
+        Address {
+            label: agent.label.clone(),
+            user: self.feed.key.user.clone(),
+            thread,
+            request_id: self.request.id.clone(),
+            via,
+        }
     }
 
     fn delegation(&self, job: &Job, approved: bool, state: &Conversation) -> Option<(Address, Content)> {
         let (agent, content) = match job {
-            Job::Delegate { agent, request } if approved => (agent, Content::Text(format!("{request}\n\n{}", phrases::confirmed(state.language)))),
+            Job::Delegate { agent, request } if approved => {
+                (agent, Content::Text(format!("{request}\n\n{}", phrases::confirmed(state.language))))
+            }
             Job::Delegate { agent, request } => (agent, Content::Text(request.clone())),
-            Job::Decide { agent, approval, approve } => (agent, Content::Decision(Decision { id: approval.clone(), approve: *approve })),
+            Job::Decide { agent, approval, approve } => {
+                (agent, Content::Decision(Decision { id: approval.clone(), approve: *approve }))
+            }
             Job::Tool { .. } | Job::Memory { .. } => return None,
         };
         let thread = state.threads.get(&agent.label).cloned().unwrap_or_else(|| {
@@ -166,7 +179,9 @@ impl Performer<'_> {
         match (job, delegation, &self.engine.memory) {
             (_, Some((to, content)), _) => ports.agents.send(to, content, self.listener(call)).await,
             (Job::Tool { server, tool, arguments }, _, _) => ports.tools.call(server, tool, arguments, user).await,
-            (Job::Memory { operation, text }, _, Some(memory)) => memory.operate(user, *operation, text, self.request).await,
+            (Job::Memory { operation, text }, _, Some(memory)) => {
+                memory.operate(user, *operation, text, self.request).await
+            }
             _ => Err(CallError::Refused("it is no longer configured".into())),
         }
     }

@@ -85,10 +85,17 @@ impl Source {
 
 impl Directory {
     pub fn start(profile: Arc<Profile>, agents: Arc<dyn RemoteAgents>, tools: Arc<dyn Tools>) -> Arc<Self> {
-        let policies = profile.agents.iter().cloned().map(Policy::Agent).chain(profile.servers.iter().cloned().map(Policy::Server));
-        let source = |policy| Source { policy, found: Mutex::default(), wake: Notify::new(), attempts: watch::Sender::new(0) };
+        let policies = profile
+            .agents
+            .iter()
+            .cloned()
+            .map(Policy::Agent)
+            .chain(profile.servers.iter().cloned().map(Policy::Server));
+        let source =
+            |policy| Source { policy, found: Mutex::default(), wake: Notify::new(), attempts: watch::Sender::new(0) };
         let sources = policies.map(source).collect();
-        let directory = Arc::new(Self { profile, agents, tools, sources, current: RwLock::default(), started: Instant::now() });
+        let directory =
+            Arc::new(Self { profile, agents, tools, sources, current: RwLock::default(), started: Instant::now() });
         directory.rebuild();
         for index in 0..directory.sources.len() {
             tokio::spawn(directory.clone().keep_fresh(index));
@@ -124,7 +131,10 @@ impl Directory {
     /// Tries every source now. One that is slow to answer counts as down.
     pub async fn probe(&self) -> Vec<Reachability> {
         let answered = join_all(self.sources.iter().map(|source| timeout(READINESS_WAIT, source.retry()))).await;
-        let verdict = |(known, answered): (Reachability, Result<(), _>)| Reachability { reachable: known.reachable && answered.is_ok(), ..known };
+        let verdict = |(known, answered): (Reachability, Result<(), _>)| Reachability {
+            reachable: known.reachable && answered.is_ok(),
+            ..known
+        };
         self.known().into_iter().zip(answered).map(verdict).collect()
     }
 
@@ -168,7 +178,9 @@ impl Directory {
                 let agent = AgentRef { label: policy.label.clone(), name: card.name };
                 Ok(vec![ToolSpec::agent(agent, card.description, policy.gate, card.relays)])
             }
-            Policy::Server(policy) => Ok(self.tools.list(&policy.name).await?.into_iter().map(|tool| tool_spec(policy, tool)).collect()),
+            Policy::Server(policy) => {
+                Ok(self.tools.list(&policy.name).await?.into_iter().map(|tool| tool_spec(policy, tool)).collect())
+            }
         }
     }
 
@@ -191,7 +203,11 @@ impl Directory {
                 tools: catalog.offered().count() - before,
             };
             if clashes && current.1.get(index) != Some(&entry) {
-                tracing::warn!("{}: skipped, another agent or a built-in tool already uses the name {:?}", entry.label, found.tools[0].name);
+                tracing::warn!(
+                    "{}: skipped, another agent or a built-in tool already uses the name {:?}",
+                    entry.label,
+                    found.tools[0].name
+                );
             }
             if !entry.reachable {
                 catalog.unreachable.push(name.filter(|_| !clashes).unwrap_or_else(|| entry.label.clone()));
@@ -216,7 +232,14 @@ fn tool_spec(policy: &ServerPolicy, tool: ListedTool) -> ToolSpec {
     let name = tool_name(&tool.name);
     let target = if policy.allows(&tool.name) {
         let (server, hidden) = (policy.name.clone(), policy.user_argument.clone());
-        Target::Tool { server, tool: tool.name, gated: policy.gate.gates(read_only), read_only, hidden, check: tool.check }
+        Target::Tool {
+            server,
+            tool: tool.name,
+            gated: policy.gate.gates(read_only),
+            read_only,
+            hidden,
+            check: tool.check,
+        }
     } else {
         Target::Forbidden
     };

@@ -67,7 +67,8 @@ impl Engine {
             let request = due.ticket.request.clone();
             let span = self.ports.observer.turn_started(&lease.key, &request);
             unfinished.retain(|entry| entry.turn == due.ticket.number);
-            let driven = self.drive(lease, &feed, state, due, std::mem::take(&mut unfinished)).instrument(span.clone()).await;
+            let driven =
+                self.drive(lease, &feed, state, due, std::mem::take(&mut unfinished)).instrument(span.clone()).await;
             self.ports.observer.turn_ended(&span, &request, driven.as_ref().ok().map(|driven| &driven.report));
             self.close_feed(&feed);
             self.memory.iter().for_each(|memory| memory.wake_upkeep());
@@ -79,7 +80,14 @@ impl Engine {
     }
 
     /// `recorded` is what a dead process had journalled of this turn.
-    async fn drive(self: &Arc<Self>, lease: &Lease, feed: &Arc<Feed>, state: Conversation, due: Due, recorded: Vec<Entry>) -> StoreResult<Driven> {
+    async fn drive(
+        self: &Arc<Self>,
+        lease: &Lease,
+        feed: &Arc<Feed>,
+        state: Conversation,
+        due: Due,
+        recorded: Vec<Entry>,
+    ) -> StoreResult<Driven> {
         let (number, request) = (due.ticket.number, due.ticket.request.clone());
         let mut seq = recorded.last().map_or(0, |entry| entry.seq + 1);
         let stop = match (due.cancelled, !request.detached && (due.orphaned || seq > 0)) {

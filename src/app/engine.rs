@@ -80,7 +80,12 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn start(profile: Arc<Profile>, ports: Ports, memory: Option<Arc<Recollection>>, capacity: Capacity) -> Arc<Self> {
+    pub fn start(
+        profile: Arc<Profile>,
+        ports: Ports,
+        memory: Option<Arc<Recollection>>,
+        capacity: Capacity,
+    ) -> Arc<Self> {
         let engine = Arc::new(Self {
             directory: Directory::start(profile.clone(), ports.agents.clone(), ports.tools.clone()),
             profile,
@@ -118,12 +123,19 @@ impl Engine {
         admitted.await.unwrap_or(Err(Refusal::Busy))
     }
 
-    async fn admit(self: Arc<Self>, key: ConversationKey, request: TurnRequest, reply: oneshot::Sender<Result<Following, Refusal>>) {
+    async fn admit(
+        self: Arc<Self>,
+        key: ConversationKey,
+        request: TurnRequest,
+        reply: oneshot::Sender<Result<Following, Refusal>>,
+    ) {
         let follow = |id: String| Following::new(self.clone(), key.user.clone(), id, Cursor::default());
         let mut work = None;
         let outcome = match self.ports.journal.submit(&key, &request).await {
             Ok(Admission::Queued(ticket, lease)) => {
-                work = lease.map(|lease| (lease, self.open_feed(&key, &request), Due { ticket: *ticket, cancelled: false, orphaned: false }));
+                work = lease.map(|lease| {
+                    (lease, self.open_feed(&key, &request), Due { ticket: *ticket, cancelled: false, orphaned: false })
+                });
                 Ok(follow(request.id).cancel_on_drop(!request.detached && request.retry_key.is_none()))
             }
             Ok(Admission::Repeat(id)) => Ok(follow(id)),

@@ -30,7 +30,17 @@ impl Following {
     pub(super) fn new(engine: Arc<Engine>, user: UserId, id: String, from: Cursor) -> Self {
         let live = engine.feed(&user, &id).map(|feed| feed.watch());
         let narrator = Narrator::new(from);
-        Self { id, engine, user, narrator, live, stored: Default::default(), pause: Duration::ZERO, cancel_on_drop: false, finished: false }
+        Self {
+            id,
+            engine,
+            user,
+            narrator,
+            live,
+            stored: Default::default(),
+            pause: Duration::ZERO,
+            cancel_on_drop: false,
+            finished: false,
+        }
     }
 
     pub(super) fn cancel_on_drop(mut self, cancel: bool) -> Self {

@@ -110,7 +110,11 @@ impl MemoryUpkeep {
             let fact = Fact {
                 source: Some(candidate.quote.replace('\0', "")),
                 relayed: request.caller != Caller::Person,
-                ..self.memory.policy.fact(candidate.text.trim(), Strategy::named(&candidate.strategy), request.received_at)
+                ..self.memory.policy.fact(
+                    candidate.text.trim(),
+                    Strategy::named(&candidate.strategy),
+                    request.received_at,
+                )
             };
             let new = NewFact { fact, said_at: request.received_at, replaces: candidate.replaces.unwrap_or_default() };
             saved.extend(self.memory.save(user, new).await?);
@@ -133,7 +137,11 @@ impl MemoryUpkeep {
                 continue;
             }
             let outcome = match embedder.embed(facts.iter().map(|fact| fact.text.clone()).collect()).await {
-                Ok(vectors) => self.index.set_vectors(facts.into_iter().zip(vectors).collect()).await.map_err(|error| error.to_string()),
+                Ok(vectors) => self
+                    .index
+                    .set_vectors(facts.into_iter().zip(vectors).collect())
+                    .await
+                    .map_err(|error| error.to_string()),
                 Err(error) => Err(error.to_string()),
             };
             if let Err(error) = &outcome {

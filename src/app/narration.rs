@@ -25,10 +25,27 @@ pub enum Update {
     Token(String),
     /// The tokens of the unfinished message no longer count.
     Reset,
-    CallStarted { call: String, job: Job, at: Timestamp },
-    Partial { call: String, agent: String, text: String, append: bool },
-    CallEnded { call: String, job: Job, outcome: Outcome, elapsed_ms: i64 },
-    Memory { change: MemoryChange, facts: Vec<String> },
+    CallStarted {
+        call: String,
+        job: Job,
+        at: Timestamp,
+    },
+    Partial {
+        call: String,
+        agent: String,
+        text: String,
+        append: bool,
+    },
+    CallEnded {
+        call: String,
+        job: Job,
+        outcome: Outcome,
+        elapsed_ms: i64,
+    },
+    Memory {
+        change: MemoryChange,
+        facts: Vec<String>,
+    },
     Ended(Box<Report>),
     StoreDown,
     Deleted,
@@ -132,19 +149,30 @@ impl Narrator {
     }
 
     fn describe(&mut self, event: &Event) -> Option<Update> {
-        let memory = |change, facts: &Vec<String>| (!facts.is_empty()).then(|| Update::Memory { change, facts: facts.clone() });
+        let memory =
+            |change, facts: &Vec<String>| (!facts.is_empty()).then(|| Update::Memory { change, facts: facts.clone() });
         match event {
             Event::Recalled { facts } => memory(MemoryChange::Recalled, facts),
             // Passing on a no is housekeeping.
             Event::Sent { job: Job::Decide { approve: false, .. }, .. } => None,
             Event::Sent { call, job, at, .. } => {
                 self.running.insert(call.clone(), (job.clone(), *at));
-                (!matches!(job, Job::Memory { .. })).then(|| Update::CallStarted { call: call.clone(), job: job.clone(), at: *at })
+                (!matches!(job, Job::Memory { .. })).then(|| Update::CallStarted {
+                    call: call.clone(),
+                    job: job.clone(),
+                    at: *at,
+                })
             }
             Event::Finished { call, outcome, at } => match self.running.remove(call)? {
-                (Job::Memory { operation: MemoryOperation::Recall, .. }, _) => memory(MemoryChange::Recalled, &outcome.facts),
-                (Job::Memory { operation: MemoryOperation::Remember, .. }, _) => memory(MemoryChange::Remembered, &outcome.facts),
-                (Job::Memory { operation: MemoryOperation::Forget, .. }, _) => memory(MemoryChange::Forgotten, &outcome.facts),
+                (Job::Memory { operation: MemoryOperation::Recall, .. }, _) => {
+                    memory(MemoryChange::Recalled, &outcome.facts)
+                }
+                (Job::Memory { operation: MemoryOperation::Remember, .. }, _) => {
+                    memory(MemoryChange::Remembered, &outcome.facts)
+                }
+                (Job::Memory { operation: MemoryOperation::Forget, .. }, _) => {
+                    memory(MemoryChange::Forgotten, &outcome.facts)
+                }
                 (job, sent) => {
                     let elapsed_ms = (at.as_millisecond() - sent.as_millisecond()).max(0);
                     Some(Update::CallEnded { call: call.clone(), job, outcome: outcome.clone(), elapsed_ms })
@@ -189,13 +217,17 @@ mod tests {
 
     #[test]
     fn a_follower_resumes_inside_a_message_from_the_journal() {
-        let recorded = Progress { events: vec![Event::Replied(Step::saying("Xin chào bạn"))], ..Progress::default() };
+        let recorded =
+            Progress { events: vec![Event::Replied(Step::saying("Xin chào bạn"))], ..Progress::default() };
         assert_eq!(updates(&mut resumed_after("Xin chà"), &recorded), [Update::Token("o bạn".into())]);
     }
 
     #[test]
     fn a_message_written_anew_after_a_crash_resets_the_follower() {
         let recorded = Progress { events: vec![Event::Replied(Step::saying("Hello again"))], ..Progress::default() };
-        assert_eq!(updates(&mut resumed_after("Howdy"), &recorded), [Update::Reset, Update::Token("Hello again".into())]);
+        assert_eq!(
+            updates(&mut resumed_after("Howdy"), &recorded),
+            [Update::Reset, Update::Token("Hello again".into())]
+        );
     }
 }

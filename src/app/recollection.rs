@@ -42,8 +42,21 @@ pub struct Recollection {
 }
 
 impl Recollection {
-    pub fn new(policy: MemoryPolicy, store: Arc<dyn Memory>, embedder: Option<Arc<dyn Embedder>>, clock: Arc<dyn Clock>) -> Self {
-        Self { policy, store, embedder, clock, turn_ended: Notify::new(), fact_changed: Notify::new(), embedder_stalled_at: Mutex::default() }
+    pub fn new(
+        policy: MemoryPolicy,
+        store: Arc<dyn Memory>,
+        embedder: Option<Arc<dyn Embedder>>,
+        clock: Arc<dyn Clock>,
+    ) -> Self {
+        Self {
+            policy,
+            store,
+            embedder,
+            clock,
+            turn_ended: Notify::new(),
+            fact_changed: Notify::new(),
+            embedder_stalled_at: Mutex::default(),
+        }
     }
 
     pub(super) fn wake_upkeep(&self) {
@@ -64,7 +77,8 @@ impl Recollection {
 
     /// The best matches, then the latest facts: "Where next?" shares no word with what answers it.
     pub(super) async fn relevant(&self, user: &UserId, message: &str, tokens: usize) -> StoreResult<Vec<Fact>> {
-        let matching = async { if message.is_empty() { Ok(Vec::new()) } else { self.search(user, message, MATCHES).await } };
+        let matching =
+            async { if message.is_empty() { Ok(Vec::new()) } else { self.search(user, message, MATCHES).await } };
         let recent = try_join_all(Strategy::ALL.map(|strategy| self.store.list(user, strategy, RECENT)));
         let (matching, recent) = tokio::try_join!(matching, recent)?;
         Ok(within_budget(matching.into_iter().map(|found| found.fact).chain(recent.into_iter().flatten()), tokens))
@@ -73,7 +87,8 @@ impl Recollection {
     pub(super) async fn recall_for_turn(&self, user: &UserId, message: &str) -> Vec<String> {
         let facts = timeout(RECALL_WAIT, self.relevant(user, message, self.policy.recall_tokens)).await;
         let facts = facts.unwrap_or_else(|_| Err(StoreError::Unavailable("no answer in time".into())));
-        let facts = facts.inspect_err(|error| tracing::warn!(%error, "the turn goes on without memory")).unwrap_or_default();
+        let facts =
+            facts.inspect_err(|error| tracing::warn!(%error, "the turn goes on without memory")).unwrap_or_default();
         facts.into_iter().map(|fact| fact.text).collect()
     }
 
@@ -91,15 +106,30 @@ impl Recollection {
         self.store.add(user, new).await.inspect(|_| self.fact_changed.notify_one())
     }
 
-    pub(super) async fn operate(&self, user: &UserId, operation: MemoryOperation, text: &str, turn: &TurnRequest) -> CallResult {
+    pub(super) async fn operate(
+        &self,
+        user: &UserId,
+        operation: MemoryOperation,
+        text: &str,
+        turn: &TurnRequest,
+    ) -> CallResult {
         let (facts, some, none) = match operation {
-            MemoryOperation::Remember => (self.remember(user, text, turn).await, "Saved", "Not saved: the user had this forgotten."),
-            MemoryOperation::Recall => (self.recall(user, text).await, "Remembered, best match first", "Nothing is remembered about that."),
+            MemoryOperation::Remember => {
+                (self.remember(user, text, turn).await, "Saved", "Not saved: the user had this forgotten.")
+            }
+            MemoryOperation::Recall => {
+                (self.recall(user, text).await, "Remembered, best match first", "Nothing is remembered about that.")
+            }
             MemoryOperation::Forget => (self.forget(user, text).await, "Forgotten", "No remembered fact matches that."),
         };
         let facts: Vec<_> = facts
             .inspect_err(|error| tracing::warn!(%error, "a memory tool failed"))
-            .map_err(|error| CallError::Refused(if matches!(error, StoreError::Full) { "the memory is full" } else { "the memory is unavailable" }.into()))?
+            .map_err(|error| {
+                CallError::Refused(
+                    if matches!(error, StoreError::Full) { "the memory is full" } else { "the memory is unavailable" }
+                        .into(),
+                )
+            })?
             .into_iter()
             .map(|fact| fact.text)
             .collect();
@@ -130,7 +160,9 @@ impl Recollection {
     async fn forget(&self, user: &UserId, text: &str) -> StoreResult<Vec<Fact>> {
         let candidates = self.store.search(user, text, None, MATCHES).await?;
         let exact = candidates.iter().find(|found| digest(&found.fact.text) == digest(text));
-        let Some(found) = exact.or_else(|| candidates.iter().find(|found| mentions(&found.fact.text, text))) else { return Ok(Vec::new()) };
+        let Some(found) = exact.or_else(|| candidates.iter().find(|found| mentions(&found.fact.text, text))) else {
+            return Ok(Vec::new());
+        };
         Ok(self.store.forget(user, &found.fact.id).await?.into_iter().collect())
     }
 }
@@ -144,7 +176,8 @@ mod tests {
     };
 
     fn recollection(store: MockMemory, embedder: MockEmbedder, recall_tokens: usize) -> Recollection {
-        let policy = MemoryPolicy { space: "test".into(), write: true, recall_tokens, trip_fact_lifetime: Duration::ZERO };
+        let policy =
+            MemoryPolicy { space: "test".into(), write: true, recall_tokens, trip_fact_lifetime: Duration::ZERO };
         Recollection::new(policy, Arc::new(store), Some(Arc::new(embedder)), Arc::new(MockClock::new()))
     }
 
@@ -156,7 +189,10 @@ mod tests {
     async fn recall_puts_matches_first_and_survives_a_dead_embedder() {
         let (mut store, mut embedder) = (MockMemory::new(), MockEmbedder::new());
         embedder.expect_embed().returning(|_| Err(ModelError::Failed("down".into())));
-        store.expect_search().withf(|_, _, meaning, _| meaning.is_none()).returning(|_, _, _, _| Ok(vec![Found { fact: fact("beach"), score: 1.0 }]));
+        store
+            .expect_search()
+            .withf(|_, _, meaning, _| meaning.is_none())
+            .returning(|_, _, _, _| Ok(vec![Found { fact: fact("beach"), score: 1.0 }]));
         store.expect_list().returning(|_, _, _| Ok(vec![fact(&"long ".repeat(50)), fact("vegan"), fact("beach")]));
 
         let recalled = recollection(store, embedder, 10).recall_for_turn(&"alice".parse().unwrap(), "sea?").await;

@@ -29,11 +29,25 @@ pub struct AgentRef {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Job {
-    Tool { server: String, tool: String, arguments: Value },
-    Delegate { agent: AgentRef, request: String },
+    Tool {
+        server: String,
+        tool: String,
+        arguments: Value,
+    },
+    Delegate {
+        agent: AgentRef,
+        request: String,
+    },
     /// Passes the user's decision to the agent that raised `approval`.
-    Decide { agent: AgentRef, approval: String, approve: bool },
-    Memory { operation: MemoryOperation, text: String },
+    Decide {
+        agent: AgentRef,
+        approval: String,
+        approve: bool,
+    },
+    Memory {
+        operation: MemoryOperation,
+        text: String,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,9 +99,9 @@ impl Job {
         match self {
             Self::Tool { tool, arguments, .. } => Action::Tool { tool: tool.clone(), arguments: arguments.clone() },
             Self::Delegate { request, .. } => Action::Request { request: request.clone() },
-            Self::Decide { approve, .. } => {
-                Action::Request { request: if *approve { "Approved by the user" } else { "Declined by the user" }.into() }
-            }
+            Self::Decide { approve, .. } => Action::Request {
+                request: if *approve { "Approved by the user" } else { "Declined by the user" }.into(),
+            },
             Self::Memory { operation, text } => {
                 let (tool, argument) = operation.signature();
                 Action::Tool { tool: tool.to_owned(), arguments: serde_json::json!({ argument: text }) }
@@ -178,7 +192,10 @@ impl Outcome {
     }
 
     pub fn denied(name: &str) -> Self {
-        Self::new(Status::Failed, format!("{DENIED_BY_POLICY}: '{name}' is not allowed. Tell the user; do not retry or work around it."))
+        Self::new(
+            Status::Failed,
+            format!("{DENIED_BY_POLICY}: '{name}' is not allowed. Tell the user; do not retry or work around it."),
+        )
     }
 
     pub fn is_ok(&self) -> bool {

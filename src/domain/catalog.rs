@@ -26,9 +26,20 @@ pub struct ToolSpec {
 #[derive(Clone)]
 pub enum Target {
     /// `relays` is set when its card has the approval extension.
-    Agent { agent: AgentRef, gate: AgentGate, relays: bool },
+    Agent {
+        agent: AgentRef,
+        gate: AgentGate,
+        relays: bool,
+    },
     /// The adapter fills the `hidden` argument, whatever the model wrote there.
-    Tool { server: String, tool: String, gated: bool, read_only: bool, hidden: Option<String>, check: ArgumentCheck },
+    Tool {
+        server: String,
+        tool: String,
+        gated: bool,
+        read_only: bool,
+        hidden: Option<String>,
+        check: ArgumentCheck,
+    },
     /// Listed by its server but left out of `allow`.
     Forbidden,
     Memory(MemoryOperation),
@@ -115,7 +126,8 @@ pub fn tool_name(raw: &str) -> String {
 
 impl ToolSpec {
     pub fn agent(agent: AgentRef, description: String, gate: AgentGate, relays: bool) -> Self {
-        let mut parameters = one_text("request", "A request that stands alone, with every detail, in the user's language.");
+        let mut parameters =
+            one_text("request", "A request that stands alone, with every detail, in the user's language.");
         if gate == AgentGate::Declared && !relays {
             parameters["properties"]["changes_something"] = json!({
                 "type": "boolean",
@@ -128,11 +140,14 @@ impl ToolSpec {
     pub fn memory(operation: MemoryOperation) -> Self {
         let (name, argument) = operation.signature();
         let (description, hint) = match operation {
-            MemoryOperation::Remember => {
-                ("Saves a lasting fact that the user stated about themselves.", "One full sentence, at most 500 characters.")
-            }
+            MemoryOperation::Remember => (
+                "Saves a lasting fact that the user stated about themselves.",
+                "One full sentence, at most 500 characters.",
+            ),
             MemoryOperation::Recall => ("Searches what is remembered about the user.", "A few words on the topic."),
-            MemoryOperation::Forget => ("Deletes a remembered fact when the user asks for that.", "The fact, as it was recalled."),
+            MemoryOperation::Forget => {
+                ("Deletes a remembered fact when the user asks for that.", "The fact, as it was recalled.")
+            }
         };
         let parameters = one_text(argument, hint);
         Self { name: name.into(), description: description.into(), parameters, target: Target::Memory(operation) }
@@ -158,7 +173,14 @@ mod tests {
 
     fn search_on(server: &str) -> ToolSpec {
         let check = Arc::new(|_: &Value| Ok(()));
-        let target = Target::Tool { server: server.into(), tool: "search".into(), gated: false, read_only: true, hidden: None, check };
+        let target = Target::Tool {
+            server: server.into(),
+            tool: "search".into(),
+            gated: false,
+            read_only: true,
+            hidden: None,
+            check,
+        };
         ToolSpec { name: "search".into(), description: String::new(), parameters: json!({}), target }
     }
 

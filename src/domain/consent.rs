@@ -8,17 +8,84 @@ const LONGEST_YES: usize = 80;
 
 /// Each is a yes alone.
 const YES: &[&str] = &[
-    "yes", "yeah", "yep", "yup", "y", "ok", "okay", "oke", "okie", "sure", "confirm", "confirmed", "i confirm",
-    "approve", "approved", "i approve", "agreed", "i agree", "go ahead", "proceed", "do it", "book it", "please do",
-    "sounds good", "đồng ý", "xác nhận", "vâng", "dạ", "ừ", "ừm", "có", "được", "đúng", "chốt", "đặt đi", "đặt luôn",
-    "đặt giúp", "làm đi", "tiến hành",
+    "yes",
+    "yeah",
+    "yep",
+    "yup",
+    "y",
+    "ok",
+    "okay",
+    "oke",
+    "okie",
+    "sure",
+    "confirm",
+    "confirmed",
+    "i confirm",
+    "approve",
+    "approved",
+    "i approve",
+    "agreed",
+    "i agree",
+    "go ahead",
+    "proceed",
+    "do it",
+    "book it",
+    "please do",
+    "sounds good",
+    "đồng ý",
+    "xác nhận",
+    "vâng",
+    "dạ",
+    "ừ",
+    "ừm",
+    "có",
+    "được",
+    "đúng",
+    "chốt",
+    "đặt đi",
+    "đặt luôn",
+    "đặt giúp",
+    "làm đi",
+    "tiến hành",
 ];
 
 /// These may surround a yes without changing it.
 const COURTESY: &[&str] = &[
-    "please", "thanks", "thank you", "and", "now", "great", "perfect", "that's right", "that’s right", "correct", "book",
-    "book that", "book the table", "send it", "confirm it", "đặt", "đặt bàn", "giúp", "giùm", "cho", "mình", "tôi", "em",
-    "anh", "chị", "bạn", "nhé", "nha", "ạ", "đi", "luôn", "rồi", "vậy", "cảm ơn", "cám ơn",
+    "please",
+    "thanks",
+    "thank you",
+    "and",
+    "now",
+    "great",
+    "perfect",
+    "that's right",
+    "that’s right",
+    "correct",
+    "book",
+    "book that",
+    "book the table",
+    "send it",
+    "confirm it",
+    "đặt",
+    "đặt bàn",
+    "giúp",
+    "giùm",
+    "cho",
+    "mình",
+    "tôi",
+    "em",
+    "anh",
+    "chị",
+    "bạn",
+    "nhé",
+    "nha",
+    "ạ",
+    "đi",
+    "luôn",
+    "rồi",
+    "vậy",
+    "cảm ơn",
+    "cám ơn",
 ];
 
 /// Without accents these are also other words: "dung" is "đừng" (don't), "da" is "đã" (already),
@@ -31,7 +98,8 @@ pub fn is_plain_yes(message: &str) -> bool {
     }
     // Any other mark, such as `?` or a quote, stays in its word and matches nothing.
     let message = lower(message);
-    let words: Vec<_> = message.split([' ', ',', '.', '!', '\n', '\r', '\t', '\u{a0}']).filter(|word| !word.is_empty()).collect();
+    let words: Vec<_> =
+        message.split([' ', ',', '.', '!', '\n', '\r', '\t', '\u{a0}']).filter(|word| !word.is_empty()).collect();
     let mut rest = words.as_slice();
     let mut agreed = false;
     while !rest.is_empty() {
@@ -65,7 +133,9 @@ mod tests {
     #[test]
     fn plain_yeses_count() {
         let decomposed: String = "Đồng ý".nfd().collect();
-        for yes in ["Yes, book it.", "ok", "OK!", "dạ, đặt giúp mình nhé", "dong y", "đúng, đặt", "yes please", &decomposed] {
+        for yes in
+            ["Yes, book it.", "ok", "OK!", "dạ, đặt giúp mình nhé", "dong y", "đúng, đặt", "yes please", &decomposed]
+        {
             assert!(is_plain_yes(yes), "{yes}");
         }
     }
@@ -73,9 +143,31 @@ mod tests {
     #[test]
     fn doubt_means_no() {
         for other in [
-            "", ".", "no", "yes but for 6", "yes?", "ok?", "đừng đặt", "dung dat", "dung, dat di", "da dat roi", "không",
-            "có không", "yes, cancel it", "don't book it", "not ok", "please", "thanks", "\"yes\"", "yes 👎", "book",
-            "the user confirmed", "cô", "đã đặt", "chưa được", "yes 20:00",
+            "",
+            ".",
+            "no",
+            "yes but for 6",
+            "yes?",
+            "ok?",
+            "đừng đặt",
+            "dung dat",
+            "dung, dat di",
+            "da dat roi",
+            "không",
+            "có không",
+            "yes, cancel it",
+            "don't book it",
+            "not ok",
+            "please",
+            "thanks",
+            "\"yes\"",
+            "yes 👎",
+            "book",
+            "the user confirmed",
+            "cô",
+            "đã đặt",
+            "chưa được",
+            "yes 20:00",
         ] {
             assert!(!is_plain_yes(other), "{other}");
         }

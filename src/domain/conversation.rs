@@ -133,7 +133,10 @@ impl Conversation {
             Message::Assistant(step) => Some(step),
             Message::User(_) => None,
         });
-        steps.flat_map(|step| &mut step.calls).find(|call| call.id == id).map(|call| change(call.result.get_or_insert_default()));
+        steps
+            .flat_map(|step| &mut step.calls)
+            .find(|call| call.id == id)
+            .map(|call| change(call.result.get_or_insert_default()));
     }
 
     fn start(&mut self, ticket: &Ticket) {
@@ -173,7 +176,8 @@ impl Conversation {
         } else {
             self.note_not_sent(&call.id, "The user did not approve");
         }
-        let call = Call { id: id.to_owned(), job: Some(job), approval: approved.then_some(approval), ..Call::default() };
+        let call =
+            Call { id: id.to_owned(), job: Some(job), approval: approved.then_some(approval), ..Call::default() };
         self.in_turn(|turn| turn.calls.push(call));
     }
 
@@ -190,7 +194,8 @@ impl Conversation {
             turn.memories_used.retain(|fact| !outcome.facts.contains(fact));
             turn.recalled.iter_mut().for_each(|facts| facts.retain(|fact| !outcome.facts.contains(fact)));
         } else {
-            let fresh: Vec<_> = outcome.facts.iter().filter(|fact| !turn.memories_used.contains(fact)).cloned().collect();
+            let fresh: Vec<_> =
+                outcome.facts.iter().filter(|fact| !turn.memories_used.contains(fact)).cloned().collect();
             turn.memories_used.extend(fresh);
         }
         if let (Some(label), Some(thread)) = (call.agent_label(), &outcome.thread) {
@@ -214,7 +219,8 @@ impl Conversation {
             self.note_not_sent(&pending.call.id, why);
         }
         let is_corrected = |(_, call): &mut (u64, Call)| {
-            receipt.status != ReceiptStatus::Unknown && call.approval.as_ref().is_some_and(|approval| approval.id == receipt.id)
+            receipt.status != ReceiptStatus::Unknown
+                && call.approval.as_ref().is_some_and(|approval| approval.id == receipt.id)
         };
         for (_, call) in self.unsettled.extract_if(.., is_corrected).collect::<Vec<_>>() {
             let update = format!("\nUpdate: the outcome is now known ({:?}): {}", receipt.status, receipt.result);
@@ -233,7 +239,8 @@ impl Conversation {
     fn end(&mut self, report: &Report) {
         let answered = matches!(self.history.last(), Some(Message::Assistant(step)) if step.calls.is_empty());
         if !answered {
-            let said = if report.reply.is_empty() { format!("({})", report.state.name()) } else { report.reply.clone() };
+            let said =
+                if report.reply.is_empty() { format!("({})", report.state.name()) } else { report.reply.clone() };
             self.history.push(Message::Assistant(Step::saying(said)));
         }
         self.open = None;

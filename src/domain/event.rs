@@ -33,19 +33,39 @@ pub fn nests_within_limit(value: &Value) -> bool {
 #[serde(rename_all = "snake_case")]
 pub enum Event {
     Started(Box<Ticket>),
-    Recalled { facts: Vec<String> },
+    Recalled {
+        facts: Vec<String>,
+    },
     Replied(Step),
     /// A call was stored instead of sent.
     Asked(Box<Pending>),
     /// The stored call of `approval` is now due as `call`. For a relayed one, a no is passed on too.
-    Released { approval: String, call: String, approve: bool },
+    Released {
+        approval: String,
+        call: String,
+        approve: bool,
+    },
     /// The intent to send, on disk before the first byte leaves.
-    Sent { call: String, job: Job, risk: Risk, at: Timestamp },
-    TaskOpened { call: String, thread: Thread },
-    Finished { call: String, outcome: Outcome, at: Timestamp },
+    Sent {
+        call: String,
+        job: Job,
+        risk: Risk,
+        at: Timestamp,
+    },
+    TaskOpened {
+        call: String,
+        thread: Thread,
+    },
+    Finished {
+        call: String,
+        outcome: Outcome,
+        at: Timestamp,
+    },
     /// What became of an approval. A later receipt with the same id corrects it.
     Settled(Receipt),
-    Questioned { question: String },
+    Questioned {
+        question: String,
+    },
     /// Replaces all earlier events: the state with its older messages summarised.
     Snapshot(Box<Conversation>),
     Ended(Box<Report>),

@@ -75,7 +75,9 @@ impl Message {
             return TOKENS_PER_MESSAGE + self.user_text().map_or(0, estimate_tokens);
         };
         let of_call = |call: &ToolCall| {
-            2 * TOKENS_PER_MESSAGE + call.arguments.as_ref().map_or(0, value_tokens) + call.result.as_deref().map_or(0, estimate_tokens)
+            2 * TOKENS_PER_MESSAGE
+                + call.arguments.as_ref().map_or(0, value_tokens)
+                + call.result.as_deref().map_or(0, estimate_tokens)
         };
         let reasoning = step.reasoning.as_ref().map_or(0, |reasoning| estimate_tokens(&reasoning.text));
         TOKENS_PER_MESSAGE + estimate_tokens(&step.text) + reasoning + step.calls.iter().map(of_call).sum::<usize>()

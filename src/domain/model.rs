@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use jiff::Zoned;
+use jiff::ZonedDateTime;
 
 use super::{
     catalog::Catalog,
@@ -30,7 +30,7 @@ pub enum Purpose {
 #[derive(Clone)]
 pub struct Situation {
     pub catalog: Arc<Catalog>,
-    pub now: Zoned,
+    pub now: ZonedDateTime,
     pub language: Language,
     pub recalled: Vec<String>,
     /// Never sent to a language model.

@@ -16,12 +16,19 @@ pub fn apology(language: Language) -> &'static str {
 }
 
 pub fn no_answer(language: Language) -> &'static str {
-    language.pick("I could not write a full answer, but here is where things stand.", "Mình chưa viết được câu trả lời đầy đủ, nhưng tình hình hiện tại như sau.")
+    language.pick(
+        "I could not write a full answer, but here is where things stand.",
+        "Mình chưa viết được câu trả lời đầy đủ, nhưng tình hình hiện tại như sau.",
+    )
 }
 
 /// Stands in the history for a click.
 pub fn decided(language: Language, approved: bool) -> &'static str {
-    if approved { language.pick("I approve.", "Tôi đồng ý.") } else { language.pick("I decline.", "Tôi từ chối.") }
+    if approved {
+        language.pick("I approve.", "Tôi đồng ý.")
+    } else {
+        language.pick("I decline.", "Tôi từ chối.")
+    }
 }
 
 /// Added to an approved request, so that a plain agent does not ask again.
@@ -43,18 +50,27 @@ pub fn question(language: Language, approvals: &[Approval], typed_yes: bool) -> 
     if approvals.is_empty() {
         return String::new();
     }
-    let opening = language.pick("**Please confirm.** Nothing has been sent yet:", "**Vui lòng xác nhận.** Chưa có gì được gửi đi:");
-    let warning = language.pick(
-        " **An earlier attempt may already have gone through.**",
-        " **Lần thử trước có thể đã được thực hiện.**",
-    );
+    let opening = language
+        .pick("**Please confirm.** Nothing has been sent yet:", "**Vui lòng xác nhận.** Chưa có gì được gửi đi:");
+    let warning = language
+        .pick(" **An earlier attempt may already have gone through.**", " **Lần thử trước có thể đã được thực hiện.**");
     let line = |approval: &Approval| {
-        format!("- {}{}\n", describe(&approval.target, &approval.action), if approval.may_repeat { warning } else { "" })
+        format!(
+            "- {}{}\n",
+            describe(&approval.target, &approval.action),
+            if approval.may_repeat { warning } else { "" }
+        )
     };
     let closing = if typed_yes {
-        language.pick("Reply **yes** to go ahead. Any other message cancels this.", "Trả lời **đồng ý** để thực hiện. Tin nhắn khác sẽ huỷ yêu cầu này.")
+        language.pick(
+            "Reply **yes** to go ahead. Any other message cancels this.",
+            "Trả lời **đồng ý** để thực hiện. Tin nhắn khác sẽ huỷ yêu cầu này.",
+        )
     } else {
-        language.pick("Choose Approve or Decline; a typed yes does not count here.", "Hãy chọn Đồng ý hoặc Từ chối; tin nhắn không được tính là xác nhận.")
+        language.pick(
+            "Choose Approve or Decline; a typed yes does not count here.",
+            "Hãy chọn Đồng ý hoặc Từ chối; tin nhắn không được tính là xác nhận.",
+        )
     };
     format!("{opening}\n\n{}\n{closing}", approvals.iter().map(line).collect::<String>())
 }
@@ -65,7 +81,10 @@ pub fn receipt(language: Language, receipt: &Receipt) -> String {
         ReceiptStatus::Answered => language.pick("Sent and answered", "Đã gửi và có phản hồi"),
         ReceiptStatus::Failed => language.pick("Failed", "Không thành công"),
         ReceiptStatus::Declined => language.pick("Declined, so not sent", "Đã từ chối nên không gửi"),
-        ReceiptStatus::Expired => language.pick("Expired, so not sent; ask again if you still want it", "Đã hết hạn nên không gửi; hãy yêu cầu lại nếu bạn vẫn cần"),
+        ReceiptStatus::Expired => language.pick(
+            "Expired, so not sent; ask again if you still want it",
+            "Đã hết hạn nên không gửi; hãy yêu cầu lại nếu bạn vẫn cần",
+        ),
         ReceiptStatus::Unknown => language.pick(
             "Sent, but the outcome is unknown; check before asking again",
             "Đã gửi nhưng chưa rõ kết quả; hãy kiểm tra trước khi yêu cầu lại",
@@ -87,7 +106,9 @@ fn describe(target: &str, action: &Action) -> String {
     let details = match action {
         Action::Request { request } => code_span(request),
         Action::Tool { tool, arguments: Value::Object(fields) } => {
-            let shown = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map_or_else(|| value.to_string(), str::to_owned);
+            let shown = |value: &Value| {
+                value.as_str().filter(|text| !text.is_empty()).map_or_else(|| value.to_string(), str::to_owned)
+            };
             let fields = fields.iter().map(|(name, value)| format!("{} {}", plain(name), code_span(&shown(value))));
             format!("{} ({})", code_span(tool), fields.collect::<Vec<_>>().join(", "))
         }

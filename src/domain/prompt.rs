@@ -35,7 +35,8 @@ pub fn system(own: &str, situation: &Situation) -> String {
     }
     if !situation.catalog.unreachable.is_empty() {
         let names = situation.catalog.unreachable.join(", ");
-        let _ = write!(prompt, "\nUnreachable now: {names}. Say so if they are needed, and do not do their work yourself.");
+        let _ =
+            write!(prompt, "\nUnreachable now: {names}. Say so if they are needed, and do not do their work yourself.");
     }
     let now = &situation.now;
     let zone = now.time_zone().iana_name().unwrap_or("UTC");

@@ -20,8 +20,15 @@ pub enum TurnState {
 }
 
 impl TurnState {
-    pub const ALL: [Self; 7] =
-        [Self::Queued, Self::Working, Self::Completed, Self::InputRequired, Self::Failed, Self::Cancelled, Self::Interrupted];
+    pub const ALL: [Self; 7] = [
+        Self::Queued,
+        Self::Working,
+        Self::Completed,
+        Self::InputRequired,
+        Self::Failed,
+        Self::Cancelled,
+        Self::Interrupted,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {

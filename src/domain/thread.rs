@@ -56,7 +56,10 @@ mod tests {
     fn the_session_form_hashes_only_what_would_not_fit() {
         assert_eq!(context(ContextForm::Session, "alice", "s1", "x"), "s1:travel-buddy");
         let long = "s".repeat(116);
-        assert_eq!(context(ContextForm::Session, "alice", &long, "x"), format!("{}:travel-buddy", &sha256_hex(&long)[..32]));
+        assert_eq!(
+            context(ContextForm::Session, "alice", &long, "x"),
+            format!("{}:travel-buddy", &sha256_hex(&long)[..32])
+        );
     }
 
     #[test]

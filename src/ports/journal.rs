@@ -88,8 +88,13 @@ impl TurnRecord {
     /// The user's message and the answer, where there are any.
     pub fn utterances(&self) -> Vec<Utterance> {
         let request = &self.ticket.request;
-        let asked = request.input.text().map(|text| Utterance { from_user: true, text: text.to_owned(), at: request.received_at });
-        let answered = self.report.as_ref().map(|report| Utterance { from_user: false, text: report.response(), at: report.at });
+        let asked = request.input.text().map(|text| Utterance {
+            from_user: true,
+            text: text.to_owned(),
+            at: request.received_at,
+        });
+        let answered =
+            self.report.as_ref().map(|report| Utterance { from_user: false, text: report.response(), at: report.at });
         asked.into_iter().chain(answered).filter(|utterance| !utterance.text.is_empty()).collect()
     }
 }

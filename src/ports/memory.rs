@@ -27,7 +27,13 @@ pub struct NewFact {
 #[async_trait]
 pub trait Memory: Send + Sync {
     fn strategy_id(&self, strategy: Strategy) -> String;
-    async fn search(&self, user: &UserId, query: &str, meaning: Option<Embedding>, limit: usize) -> StoreResult<Vec<Found>>;
+    async fn search(
+        &self,
+        user: &UserId,
+        query: &str,
+        meaning: Option<Embedding>,
+        limit: usize,
+    ) -> StoreResult<Vec<Found>>;
     /// Newest first.
     async fn list(&self, user: &UserId, strategy: Strategy, limit: usize) -> StoreResult<Vec<Fact>>;
     /// Returns the stored fact, which for a repeat is the earlier one.

@@ -65,7 +65,9 @@ fn week(sector: &str) -> Option<Value> {
     let members: Vec<_> = COMPANIES.iter().filter(|company| company.2.eq_ignore_ascii_case(sector)).collect();
     let average = members.iter().map(|(.., closes)| closes[5] / closes[0]).sum::<f64>() / members.len() as f64;
     let row = |(symbol, name, _, closes): &&Company| json!({ "symbol": symbol, "company": name, "price": closes[5], "week_change_percent": percent(closes[0], closes[5]) });
-    Some(json!({ "source": SOURCE, "sector": members.first()?.2, "week_change_percent": percent(1.0, average), "stocks": Value::from_iter(members.iter().map(row)) }))
+    Some(
+        json!({ "source": SOURCE, "sector": members.first()?.2, "week_change_percent": percent(1.0, average), "stocks": Value::from_iter(members.iter().map(row)) }),
+    )
 }
 
 #[async_trait]
@@ -77,10 +79,26 @@ impl Specialist for Market {
     fn offers(&self) -> Vec<Offer> {
         let limit = [("limit?", &integer(1, 30))];
         vec![
-            Offer::new("top_gainers", "The stocks that rose most in the last session. Also: gaining shares, cổ phiếu tăng giá.", &limit),
-            Offer::new("top_losers", "The stocks that fell most in the last session. Also: losing or falling shares, cổ phiếu giảm giá.", &limit),
-            Offer::new("stock_quote", "The price of one stock, by its symbol. Also: giá mã cổ phiếu.", &[("symbol", &text("Such as XSEA."))]),
-            Offer::new("sector_week", "How the stocks of a sector did this week. Also: shares, cổ phiếu ngành, tuần này.", &[("sector", &one_of(&SECTORS))]),
+            Offer::new(
+                "top_gainers",
+                "The stocks that rose most in the last session. Also: gaining shares, cổ phiếu tăng giá.",
+                &limit,
+            ),
+            Offer::new(
+                "top_losers",
+                "The stocks that fell most in the last session. Also: losing or falling shares, cổ phiếu giảm giá.",
+                &limit,
+            ),
+            Offer::new(
+                "stock_quote",
+                "The price of one stock, by its symbol. Also: giá mã cổ phiếu.",
+                &[("symbol", &text("Such as XSEA."))],
+            ),
+            Offer::new(
+                "sector_week",
+                "How the stocks of a sector did this week. Also: shares, cổ phiếu ngành, tuần này.",
+                &[("sector", &one_of(&SECTORS))],
+            ),
         ]
     }
 
@@ -90,13 +108,16 @@ impl Specialist for Market {
             "top_gainers" => Ok(movers(1.0, limit)),
             "top_losers" => Ok(movers(-1.0, limit)),
             "stock_quote" => {
-                let company = COMPANIES.iter().find(|company| company.0.eq_ignore_ascii_case(symbol.as_deref().unwrap_or_default()));
+                let company = COMPANIES
+                    .iter()
+                    .find(|company| company.0.eq_ignore_ascii_case(symbol.as_deref().unwrap_or_default()));
                 let unknown = || format!("The sample data has only {}.", COMPANIES.map(|company| company.0).join(", "));
                 let mut quote = quote(company.ok_or_else(unknown)?);
                 quote["source"] = SOURCE.into();
                 Ok(quote)
             }
-            "sector_week" => Ok(week(&sector.unwrap_or_default()).ok_or_else(|| format!("The sample data has only {}.", SECTORS.map(|sector| sector.0).join(", ")))?),
+            "sector_week" => Ok(week(&sector.unwrap_or_default())
+                .ok_or_else(|| format!("The sample data has only {}.", SECTORS.map(|sector| sector.0).join(", ")))?),
             _ => Err(no_such_tool()),
         }
     }
@@ -108,7 +129,10 @@ mod tests {
 
     #[test]
     fn figures_come_from_the_prices() {
-        assert_eq!(movers(1.0, Some(1))["stocks"], json!([{ "symbol": "XSEA", "company": "Sample Seaside Resorts", "price": 43.2, "change_percent": 3.35 }]));
+        assert_eq!(
+            movers(1.0, Some(1))["stocks"],
+            json!([{ "symbol": "XSEA", "company": "Sample Seaside Resorts", "price": 43.2, "change_percent": 3.35 }])
+        );
         assert_eq!(movers(-1.0, None)["stocks"][0]["symbol"], "XNET");
         assert_eq!(week("tourism").unwrap()["week_change_percent"], 2.82);
         assert_eq!(week("mining"), None);

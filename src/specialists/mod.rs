@@ -38,9 +38,15 @@ impl<T: Into<String>> From<T> for Refusal {
 impl Offer {
     /// A read-only tool. An argument whose name ends in `?` is optional.
     fn new(name: &'static str, description: &'static str, arguments: &[(&str, &Value)]) -> Self {
-        let properties: Value = arguments.iter().map(|(name, schema)| (name.trim_end_matches('?'), (*schema).clone())).collect();
+        let properties: Value =
+            arguments.iter().map(|(name, schema)| (name.trim_end_matches('?'), (*schema).clone())).collect();
         let required: Vec<_> = arguments.iter().map(|(name, _)| name).filter(|name| !name.ends_with('?')).collect();
-        Self { name, description, schema: json!({ "type": "object", "properties": properties, "required": required }), writes: false }
+        Self {
+            name,
+            description,
+            schema: json!({ "type": "object", "properties": properties, "required": required }),
+            writes: false,
+        }
     }
 
     fn writing(self) -> Self {

@@ -20,13 +20,20 @@ use crate::{
 const FRONT: &str = "trip-concierge";
 
 /// Each agent's tool server, by its name in the agent file.
-const SERVERS: [(&str, &str, Bundled); 3] =
-    [(FRONT, "stock", Bundled::Market), ("travel-buddy", "guide", Bundled::Guide), ("restaurant", "restaurant", Bundled::Restaurant)];
+const SERVERS: [(&str, &str, Bundled); 3] = [
+    (FRONT, "stock", Bundled::Market),
+    ("travel-buddy", "guide", Bundled::Guide),
+    ("restaurant", "restaurant", Bundled::Restaurant),
+];
 
 /// The agents behind the front one, each with the labels under which the environment can replace it.
-const AGENTS: [(&str, &[&str]); 2] = [("travel-buddy", &["TRAVEL_BUDDY"]), ("restaurant", &["RESTAURANT", "ZALO_RESTAURANT"])];
+const AGENTS: [(&str, &[&str]); 2] =
+    [("travel-buddy", &["TRAVEL_BUDDY"]), ("restaurant", &["RESTAURANT", "ZALO_RESTAURANT"])];
 
-pub async fn specialist(name: Bundled, database: impl AsyncFnOnce() -> Result<Arc<Database>>) -> Result<Arc<dyn Specialist>> {
+pub async fn specialist(
+    name: Bundled,
+    database: impl AsyncFnOnce() -> Result<Arc<Database>>,
+) -> Result<Arc<dyn Specialist>> {
     Ok(match name {
         Bundled::Restaurant => Arc::new(Restaurant(Box::new(SqlBookings(database().await?)))),
         Bundled::Guide => Arc::new(Guide),
@@ -47,7 +54,8 @@ impl System {
             env.set("LONG_TERM_MEMORY", "1");
         }
         let mut own = Vec::new();
-        let mut labels: Vec<_> = env.text("A2A_AGENTS")?.unwrap_or_default().split(',').map(|label| label.trim().to_owned()).collect();
+        let mut labels: Vec<_> =
+            env.text("A2A_AGENTS")?.unwrap_or_default().split(',').map(|label| label.trim().to_owned()).collect();
         for (agent, its_labels) in AGENTS.into_iter().filter(|_| name == FRONT) {
             let replacement = its_labels.iter().find(|label| env.has(&format!("A2A_AGENT_{label}_URL")));
             let label = *replacement.unwrap_or(&its_labels[0]);
@@ -82,7 +90,8 @@ impl System {
     /// Loads an agent, first starting its tool server unless the environment names one.
     async fn with_tool_server(&mut self, name: &str, mut env: Env) -> Result<AgentConfig> {
         let variable = |server: &str, part| format!("MCP_{}_{part}", server.to_uppercase());
-        let wanted = SERVERS.into_iter().find(|(agent, server, _)| *agent == name && !env.has(&variable(server, "URL")));
+        let wanted =
+            SERVERS.into_iter().find(|(agent, server, _)| *agent == name && !env.has(&variable(server, "URL")));
         let Some((_, server, bundled)) = wanted else { return AgentConfig::load(name, &env, &self.settings) };
         let (listener, url, key) = private_port()?;
         let handler = Handler(specialist(bundled, async || self.database().await).await?);
@@ -90,7 +99,11 @@ impl System {
         env.set(&variable(server, "URL"), format!("{url}/mcp"));
         env.set(&variable(server, "API_KEY"), key);
         let mut config = AgentConfig::load(name, &env, &self.settings)?;
-        config.servers.iter_mut().filter(|endpoint| endpoint.name == server).for_each(|endpoint| endpoint.credentials.iam = None);
+        config
+            .servers
+            .iter_mut()
+            .filter(|endpoint| endpoint.name == server)
+            .for_each(|endpoint| endpoint.credentials.iam = None);
         Ok(config)
     }
 }

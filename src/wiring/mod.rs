@@ -65,7 +65,9 @@ async fn run(command: Command, env: Env, telemetry: &Telemetry) -> Result<bool> 
         Command::Mcp { name, stdio } => serve_tools(name, stdio, &env).await?,
         Command::Health => cli::health::probe(&local_url(config::listen_address(&env)?)).await?,
         Command::Check { agent } => return operating::check(&agent, &env).await,
-        Command::Eval { paths, agent, runs } => return operating::eval(&paths, agent.as_deref(), runs, env, telemetry).await,
+        Command::Eval { paths, agent, runs } => {
+            return operating::eval(&paths, agent.as_deref(), runs, env, telemetry).await;
+        }
         Command::Chat { message, url, user, session } => {
             let url = url.map_or_else(|| anyhow::Ok(local_url(config::listen_address(&env)?).parse()?), Ok)?;
             let chat = Chat { url, key: ConversationKey { user, session }, api_key: env.secret("AGENT_API_KEY")? };

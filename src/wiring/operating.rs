@@ -27,7 +27,10 @@ pub async fn check(agent: &str, env: &Env) -> Result<bool> {
     let settings = Settings::read(env)?;
     let config = AgentConfig::load(agent, env, &settings)?;
     let exposure = settings.check_exposure(config::listen_address(env)?.ip());
-    let mut verdicts = vec![("configuration".to_owned(), exposure.map(|()| config.profile.name.to_string()).map_err(|error| error.to_string()))];
+    let mut verdicts = vec![(
+        "configuration".to_owned(),
+        exposure.map(|()| config.profile.name.to_string()).map_err(|error| error.to_string()),
+    )];
     if let Some(endpoint) = settings.agentbase.clone() {
         let pinged = Service::new(endpoint)?.ping().await;
         verdicts.push(("store".into(), pinged.map(|()| "AgentBase Memory".into()).map_err(|error| error.to_string())));
@@ -49,7 +52,8 @@ pub async fn check(agent: &str, env: &Env) -> Result<bool> {
 }
 
 async fn database(settings: &Settings) -> Verdict {
-    let location = settings.database.clone().map_or_else(config::default_database, Ok).map_err(|error| error.to_string())?;
+    let location =
+        settings.database.clone().map_or_else(config::default_database, Ok).map_err(|error| error.to_string())?;
     Database::open(&location, settings.lease()).await.map_err(|error| format!("{error:#}"))?;
     Ok(match location {
         Location::Sqlite(path) => format!("SQLite at {}", path.display()),
@@ -57,7 +61,13 @@ async fn database(settings: &Settings) -> Verdict {
     })
 }
 
-pub async fn eval(paths: &[PathBuf], agent: Option<&str>, runs: u32, mut env: Env, telemetry: &Telemetry) -> Result<bool> {
+pub async fn eval(
+    paths: &[PathBuf],
+    agent: Option<&str>,
+    runs: u32,
+    mut env: Env,
+    telemetry: &Telemetry,
+) -> Result<bool> {
     let scenarios = eval::load(paths)?;
     env.set("TURNS_PER_MINUTE", "1000000");
     env.unset(|name| name.starts_with("AGENTBASE_") || name.starts_with("MEMORY_STRATEGY_") || name == "DATABASE_URL");
@@ -84,11 +94,19 @@ pub async fn eval(paths: &[PathBuf], agent: Option<&str>, runs: u32, mut env: En
 async fn start_for_eval(system: &mut System, name: &str, is_real: bool, env: &Env) -> Result<Arc<Engine>> {
     system.forget_everything().await?;
     if !is_real {
-        ensure!(BUILT_IN_AGENTS.iter().any(|(built_in, _)| *built_in == name), "a scenario names the agent `{name}`, which is not built in; pass --agent");
+        ensure!(
+            BUILT_IN_AGENTS.iter().any(|(built_in, _)| *built_in == name),
+            "a scenario names the agent `{name}`, which is not built in; pass --agent"
+        );
         return Ok(system.start_bundled(name, env.clone()).await?.engine);
     }
     let mut config = AgentConfig::load(name, env, &system.settings)?;
     // A write that the agent file lets through without a yes is held here too.
-    config.profile.servers.iter_mut().filter(|server| server.gate == ToolGate::Never).for_each(|server| server.gate = ToolGate::Writes);
+    config
+        .profile
+        .servers
+        .iter_mut()
+        .filter(|server| server.gate == ToolGate::Never)
+        .for_each(|server| server.gate = ToolGate::Writes);
     Ok(system.start_agent(config).await?.engine)
 }

@@ -57,14 +57,29 @@ pub fn embedder(settings: &Settings) -> Result<Option<Arc<dyn Embedder>>> {
 impl System {
     pub fn new(settings: Settings, telemetry: &Telemetry) -> Result<Self> {
         if let Some(endpoint) = &settings.model {
-            tracing::info!(model = endpoint.model, endpoint = endpoint.base_url.origin().ascii_serialization(), "using this model");
+            tracing::info!(
+                model = endpoint.model,
+                endpoint = endpoint.base_url.origin().ascii_serialization(),
+                "using this model"
+            );
         }
         if settings.agentbase.is_some() && settings.database.is_none() && !settings.single_replica {
-            tracing::warn!("approved actions are held back on AgentBase Memory: set DATABASE_URL, or SINGLE_REPLICA=1 if only one replica runs");
+            tracing::warn!(
+                "approved actions are held back on AgentBase Memory: set DATABASE_URL, or SINGLE_REPLICA=1 if only one replica runs"
+            );
         }
         let service = settings.agentbase.clone().map(Service::new).transpose()?.map(Arc::new);
         let (database, scratch, engines, servers) = Default::default();
-        Ok(Self { settings, watch_model: None, telemetry: telemetry.clone(), service, database, scratch, engines, servers })
+        Ok(Self {
+            settings,
+            watch_model: None,
+            telemetry: telemetry.clone(),
+            service,
+            database,
+            scratch,
+            engines,
+            servers,
+        })
     }
 
     pub async fn database(&mut self) -> Result<Arc<Database>> {
@@ -80,7 +95,8 @@ impl System {
             return Ok(database.clone());
         }
         let folder = tempfile::tempdir()?;
-        let database = Database::open(&Location::Sqlite(folder.path().join("concierge.db")), self.settings.lease()).await?;
+        let database =
+            Database::open(&Location::Sqlite(folder.path().join("concierge.db")), self.settings.lease()).await?;
         Ok(self.scratch.insert((folder, database)).1.clone())
     }
 
@@ -95,7 +111,8 @@ impl System {
     }
 
     async fn journal(&mut self, profile: &Profile) -> Result<(Arc<dyn Journal>, Arc<dyn Archive>)> {
-        let (writes_facts, only_recalls) = profile.memory.as_ref().map_or((false, false), |memory| (memory.write, !memory.write));
+        let (writes_facts, only_recalls) =
+            profile.memory.as_ref().map_or((false, false), |memory| (memory.write, !memory.write));
         let keeps_journal = self.service.is_some() && self.settings.database.is_none();
         let database = if keeps_journal { self.scratch().await? } else { self.database().await? };
         let local = SqlJournal::open(database, &profile.name, writes_facts && self.strategies().is_none()).await?;
@@ -115,7 +132,8 @@ impl System {
             let store: Arc<dyn Memory> = Arc::new(PlatformMemory { service, strategies });
             return Ok(Some(Arc::new(Recollection::new(policy, store, None, ports.clock.clone()))));
         }
-        let (store, writes) = (Arc::new(SqlMemory { database: self.database().await?, space: policy.space.clone() }), policy.write);
+        let (store, writes) =
+            (Arc::new(SqlMemory { database: self.database().await?, space: policy.space.clone() }), policy.write);
         let memory = Arc::new(Recollection::new(policy, store.clone(), embedder(&self.settings)?, ports.clock.clone()));
         if writes {
             MemoryUpkeep { memory: memory.clone(), index: store, ports: ports.clone() }.start();
@@ -123,7 +141,10 @@ impl System {
         Ok(Some(memory))
     }
 
-    pub async fn start_agent(&mut self, AgentConfig { mut profile, sampling, agents, servers }: AgentConfig) -> Result<Site> {
+    pub async fn start_agent(
+        &mut self,
+        AgentConfig { mut profile, sampling, agents, servers }: AgentConfig,
+    ) -> Result<Site> {
         let mut llm = model(&self.settings, sampling)?;
         if let Some(watch) = &self.watch_model {
             llm = watch(llm);

@@ -70,7 +70,10 @@ pub enum Part {
     Text(String),
     Data(Value),
     /// `url` is `None` for a file sent as bytes.
-    File { name: String, url: Option<String> },
+    File {
+        name: String,
+        url: Option<String>,
+    },
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -7,7 +7,8 @@ use super::model::{Artifact, Event, Message, Part, STATES, State, Status, Task, 
 /// By its camel-case name or the snake-case one. Null if absent.
 pub fn field<'a>(value: &'a Value, name: &str) -> &'a Value {
     value.get(name).unwrap_or_else(|| {
-        let is_same = |key: &str| key.bytes().filter(|byte| *byte != b'_').eq(name.bytes().map(|byte| byte.to_ascii_lowercase()));
+        let is_same =
+            |key: &str| key.bytes().filter(|byte| *byte != b'_').eq(name.bytes().map(|byte| byte.to_ascii_lowercase()));
         let snake = value.as_object().and_then(|fields| fields.iter().find(|(key, _)| is_same(key)));
         snake.map_or(&Value::Null, |(_, found)| found)
     })
@@ -27,11 +28,18 @@ fn owned(value: &Value, name: &str) -> Option<String> {
 }
 
 pub fn event(result: &Value) -> Option<Event> {
-    let wrappers = [("message", "message"), ("task", "task"), ("statusUpdate", "status-update"), ("artifactUpdate", "artifact-update")];
-    let wrapped = || wrappers.into_iter().map(|(name, kind)| (kind, field(result, name))).find(|(_, body)| body.is_object());
+    let wrappers = [
+        ("message", "message"),
+        ("task", "task"),
+        ("statusUpdate", "status-update"),
+        ("artifactUpdate", "artifact-update"),
+    ];
+    let wrapped =
+        || wrappers.into_iter().map(|(name, kind)| (kind, field(result, name))).find(|(_, body)| body.is_object());
     let (kind, body) = text(result, "kind").map(|kind| (kind, result)).or_else(wrapped).unwrap_or(("", result));
     let has = |name| !field(body, name).is_null();
-    let of = |id| TaskRef { id: owned(body, id).unwrap_or_default(), context: owned(body, "contextId").unwrap_or_default() };
+    let of =
+        |id| TaskRef { id: owned(body, id).unwrap_or_default(), context: owned(body, "contextId").unwrap_or_default() };
     Some(match kind {
         "message" | "" if has("parts") || kind == "message" => Event::Message(message(body)),
         "artifact-update" | "" if has("artifact") => Event::Artifact {
@@ -66,7 +74,9 @@ pub fn message(value: &Value) -> Message {
 pub fn state(value: &Value) -> Option<State> {
     let mut states = STATES.into_iter().zip(0..);
     let named = states.find(|((_, old, new), number)| value == old || value == new || value == number);
-    named.map(|((state, ..), _)| state).or((value == "cancelled" || value == "TASK_STATE_CANCELLED").then_some(State::Canceled))
+    named
+        .map(|((state, ..), _)| state)
+        .or((value == "cancelled" || value == "TASK_STATE_CANCELLED").then_some(State::Canceled))
 }
 
 fn status(value: &Value) -> Status {
@@ -78,7 +88,10 @@ fn status(value: &Value) -> Status {
 }
 
 fn artifact(value: &Value) -> Artifact {
-    Artifact { id: owned(value, "artifactId").unwrap_or_default(), parts: items(value, "parts").filter_map(part).collect() }
+    Artifact {
+        id: owned(value, "artifactId").unwrap_or_default(),
+        parts: items(value, "parts").filter_map(part).collect(),
+    }
 }
 
 fn part(value: &Value) -> Option<Part> {
@@ -88,7 +101,8 @@ fn part(value: &Value) -> Option<Part> {
     if !value["data"].is_null() {
         return Some(Part::Data(with_whole_numbers(value["data"].clone())));
     }
-    let (file, name, url) = if value["file"].is_object() { (&value["file"], "name", "uri") } else { (value, "filename", "url") };
+    let (file, name, url) =
+        if value["file"].is_object() { (&value["file"], "name", "uri") } else { (value, "filename", "url") };
     let is_file = [url, "raw", "bytes"].iter().any(|content| file[content].is_string());
     is_file.then(|| Part::File { name: owned(file, name).unwrap_or_default(), url: owned(file, url) })
 }
@@ -96,10 +110,12 @@ fn part(value: &Value) -> Option<Part> {
 /// Protobuf turns 42 into 42.0.
 fn with_whole_numbers(value: Value) -> Value {
     match value {
-        Value::Number(number) => match number.as_f64().filter(|float| number.is_f64() && float.fract() == 0.0 && float.abs() < 9e15) {
-            Some(whole) => (whole as i64).into(),
-            None => number.into(),
-        },
+        Value::Number(number) => {
+            match number.as_f64().filter(|float| number.is_f64() && float.fract() == 0.0 && float.abs() < 9e15) {
+                Some(whole) => (whole as i64).into(),
+                None => number.into(),
+            }
+        }
         Value::Array(items) => items.into_iter().map(with_whole_numbers).collect(),
         Value::Object(fields) => fields.into_iter().map(|(name, value)| (name, with_whole_numbers(value))).collect(),
         other => other,

@@ -66,7 +66,9 @@ impl Version {
         let part = |part: &Part| match (part, self) {
             (Part::Text(text), _) => self.of_kind("text", json!({ "text": text })),
             (Part::Data(data), _) => self.of_kind("data", json!({ "data": data })),
-            (Part::File { name, url }, Self::V0_3) => self.of_kind("file", json!({ "file": { "name": name, "uri": url } })),
+            (Part::File { name, url }, Self::V0_3) => {
+                self.of_kind("file", json!({ "file": { "name": name, "uri": url } }))
+            }
             (Part::File { name, url }, Self::V1) => json!({ "filename": name, "url": url }),
         };
         parts.iter().map(part).collect()
@@ -97,13 +99,26 @@ mod tests {
     fn what_either_writer_writes_is_read_back() {
         let file = Part::File { name: "menu".into(), url: Some("https://example.com/menu".into()) };
         let parts = vec![Part::Text("chào".into()), Part::Data(json!({ "guests": 2 })), file];
-        let message = Message { id: "m".into(), from_user: true, parts: parts.clone(), task: Some("t".into()), ..Message::default() };
+        let message = Message {
+            id: "m".into(),
+            from_user: true,
+            parts: parts.clone(),
+            task: Some("t".into()),
+            ..Message::default()
+        };
         let (of, artifact) = (TaskRef { id: "t".into(), context: "c".into() }, Artifact { id: "a".into(), parts });
         for (state, ..) in STATES {
             let status = Status { state, message: Some(message.clone()), at: Some(jiff::Timestamp::UNIX_EPOCH) };
-            let task = Task { of: of.clone(), status: status.clone(), artifacts: vec![artifact.clone()], history: vec![message.clone()] };
+            let task = Task {
+                of: of.clone(),
+                status: status.clone(),
+                artifacts: vec![artifact.clone()],
+                history: vec![message.clone()],
+            };
             let chunk = Event::Artifact { of: of.clone(), artifact: artifact.clone(), append: true, is_last: false };
-            for event in [Event::Message(message.clone()), Event::Task(task), Event::Status { of: of.clone(), status }, chunk] {
+            for event in
+                [Event::Message(message.clone()), Event::Task(task), Event::Status { of: of.clone(), status }, chunk]
+            {
                 for version in [Version::V0_3, Version::V1] {
                     assert_eq!(read::event(&version.event(&event)).as_ref(), Some(&event), "{version:?}");
                 }

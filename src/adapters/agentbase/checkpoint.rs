@@ -22,10 +22,15 @@ pub struct Transcript {
 
 /// The history in the latest checkpoint among `events`. `None` if its parts are missing or in an unknown encoding.
 pub fn read(events: &[Value]) -> Option<Transcript> {
-    let of_type = |kind: &'static str| events.iter().filter(move |event| event["event_type"] == kind && event["checkpoint_ns"].as_str().unwrap_or_default().is_empty());
+    let of_type = |kind: &'static str| {
+        events.iter().filter(move |event| {
+            event["event_type"] == kind && event["checkpoint_ns"].as_str().unwrap_or_default().is_empty()
+        })
+    };
     let checkpoint = of_type("checkpoint").max_by_key(|event| event["checkpoint_id"].as_str())?;
     let version = plain(unpack(&checkpoint["checkpoint_data"])?)["channel_versions"]["messages"].clone();
-    let channel = of_type("channel_data").find(|event| event["channel"] == "messages" && event["version"] == version)?;
+    let channel =
+        of_type("channel_data").find(|event| event["channel"] == "messages" && event["version"] == version)?;
     let mut transcript = Transcript::default();
     for item in unpack(&channel["value"])?.as_array()? {
         let Packed::Ext(PYDANTIC_OBJECT, bytes) = item else { return None };
@@ -47,7 +52,9 @@ fn plain(packed: Packed) -> Value {
         Packed::F64(number) => number.into(),
         Packed::String(text) => text.into_str().into(),
         Packed::Array(items) => items.into_iter().map(plain).collect(),
-        Packed::Map(fields) => fields.into_iter().filter_map(|(name, value)| Some((name.as_str()?.to_owned(), plain(value)))).collect(),
+        Packed::Map(fields) => {
+            fields.into_iter().filter_map(|(name, value)| Some((name.as_str()?.to_owned(), plain(value)))).collect()
+        }
         Packed::Nil | Packed::Binary(_) | Packed::Ext(..) => Value::Null,
     }
 }
@@ -55,7 +62,9 @@ fn plain(packed: Packed) -> Value {
 impl Transcript {
     fn add(&mut self, fields: &Value) {
         let text = match &fields["content"] {
-            Value::Array(blocks) => blocks.iter().filter_map(|block| block.as_str().or(block["text"].as_str())).collect(),
+            Value::Array(blocks) => {
+                blocks.iter().filter_map(|block| block.as_str().or(block["text"].as_str())).collect()
+            }
             content => content.as_str().unwrap_or_default().to_owned(),
         };
         match fields["type"].as_str() {
@@ -79,6 +88,13 @@ impl Transcript {
 /// A cancelled turn was saved with its calls unanswered.
 fn call(fields: &Value) -> ToolCall {
     let text = |name: &str| fields[name].as_str().unwrap_or_default().to_owned();
-    let result = format!("{TOOL_ERROR} the turn was cancelled. {OUTCOME_UNKNOWN}: the request may have been carried out.");
-    ToolCall { id: text("id"), name: text("name"), arguments: Some(fields["args"].clone()).filter(Value::is_object), extra: None, result: Some(result) }
+    let result =
+        format!("{TOOL_ERROR} the turn was cancelled. {OUTCOME_UNKNOWN}: the request may have been carried out.");
+    ToolCall {
+        id: text("id"),
+        name: text("name"),
+        arguments: Some(fields["args"].clone()).filter(Value::is_object),
+        extra: None,
+        result: Some(result),
+    }
 }

@@ -34,7 +34,14 @@ struct Grant {
 
 impl Iam {
     pub fn new(url: Url, client_id: String, client_secret: SecretString) -> reqwest::Result<Self> {
-        Ok(Self { http: client_for(&url)?, url, client_id, client_secret, token: Mutex::default(), fetching: Default::default() })
+        Ok(Self {
+            http: client_for(&url)?,
+            url,
+            client_id,
+            client_secret,
+            token: Mutex::default(),
+            fetching: Default::default(),
+        })
     }
 
     /// The error is for the operator.
@@ -47,7 +54,9 @@ impl Iam {
         match (self.cached(), &*last_failure) {
             (Some(token), _) => Ok(token),
             (None, Some((at, failure))) if *at > asked_at => Err(failure.clone()),
-            (None, _) => self.fetch().await.inspect_err(|failure| *last_failure = Some((Instant::now(), failure.clone()))),
+            (None, _) => {
+                self.fetch().await.inspect_err(|failure| *last_failure = Some((Instant::now(), failure.clone())))
+            }
         }
     }
 
@@ -61,16 +70,25 @@ impl Iam {
     }
 
     async fn fetch(&self) -> Result<SecretString, String> {
-        let unreachable = |error: reqwest::Error| format!("GreenNode IAM cannot be reached ({}); check GREENNODE_IAM_URL", cause(&error));
-        let request = self.http.post(self.url.clone()).basic_auth(&self.client_id, Some(self.client_secret.expose_secret()));
-        let response = request.form(&[("grant_type", "client_credentials")]).timeout(TIMEOUT).send().await.map_err(unreachable)?;
+        let unreachable = |error: reqwest::Error| {
+            format!("GreenNode IAM cannot be reached ({}); check GREENNODE_IAM_URL", cause(&error))
+        };
+        let request =
+            self.http.post(self.url.clone()).basic_auth(&self.client_id, Some(self.client_secret.expose_secret()));
+        let response =
+            request.form(&[("grant_type", "client_credentials")]).timeout(TIMEOUT).send().await.map_err(unreachable)?;
         if !response.status().is_success() {
             let status = response.status().as_u16();
-            return Err(format!("GreenNode IAM answered HTTP {status}; check GREENNODE_CLIENT_ID and GREENNODE_CLIENT_SECRET"));
+            return Err(format!(
+                "GreenNode IAM answered HTTP {status}; check GREENNODE_CLIENT_ID and GREENNODE_CLIENT_SECRET"
+            ));
         }
         let body = read_body(response, LARGEST_REPLY).await.map_err(unreachable)?;
-        let Grant { access_token, expires_in } = serde_json::from_slice(&body).map_err(|_| "GreenNode IAM sent no token")?;
-        let by_claim = claims(&access_token)["exp"].as_f64().map(|expiry| expiry - jiff::Timestamp::now().as_duration().as_secs_f64());
+        let Grant { access_token, expires_in } =
+            serde_json::from_slice(&body).map_err(|_| "GreenNode IAM sent no token")?;
+        let by_claim = claims(&access_token)["exp"]
+            .as_f64()
+            .map(|expiry| expiry - jiff::Timestamp::now().as_duration().as_secs_f64());
         let lifetime = expires_in.or(by_claim).unwrap_or(ASSUMED_LIFETIME).clamp(0.0, 86_400.0);
         let usable = Duration::from_secs_f64((0.9 * lifetime - 60.0).max(lifetime / 2.0));
         *self.token.lock() = Some((access_token.clone(), Instant::now() + usable));
@@ -81,7 +99,9 @@ impl Iam {
     pub async fn identity(&self) -> Result<Value, String> {
         let claims = claims(&self.token().await?);
         let claim = |name: &str| claims.get(name).cloned().unwrap_or_else(|| "".into());
-        Ok(json!({ "client_id": self.client_id, "token_sub": claim("sub"), "azp": claim("azp"), "authAccountId": claim("authAccountId") }))
+        Ok(
+            json!({ "client_id": self.client_id, "token_sub": claim("sub"), "azp": claim("azp"), "authAccountId": claim("authAccountId") }),
+        )
     }
 }
 

@@ -23,7 +23,10 @@ use crate::{
         request::TurnRequest,
         text::clip,
     },
-    ports::{Admission, Archive, Due, Extraction, Journal, Lease, SessionRecord, StoreError, StoreResult, TaskFilter, TurnRecord},
+    ports::{
+        Admission, Archive, Due, Extraction, Journal, Lease, SessionRecord, StoreError, StoreResult, TaskFilter,
+        TurnRecord,
+    },
 };
 
 /// Enough of the newest events to hold another replica's last entry.
@@ -52,12 +55,28 @@ pub struct PlatformJournal {
 
 impl PlatformJournal {
     pub fn new(index: SqlJournal, service: Arc<Service>, agent: &str, duties: Duties) -> Self {
-        Self { index, service, agent: agent.to_owned(), duties, writer: uuid::Uuid::new_v4().to_string(), imported: Mutex::default() }
+        Self {
+            index,
+            service,
+            agent: agent.to_owned(),
+            duties,
+            writer: uuid::Uuid::new_v4().to_string(),
+            imported: Mutex::default(),
+        }
     }
 
     async fn post(&self, key: &ConversationKey, payload: Value, repeat: Repeat) -> StoreResult<()> {
         let path = ["actors", &actor_id(&key.user), "sessions", &session_id(&key.session), "events"];
-        self.service.send(Call { method: Method::POST, path: &path, query: &[], body: Some(json!({ "payload": payload })), repeat }).await.map(drop)
+        self.service
+            .send(Call {
+                method: Method::POST,
+                path: &path,
+                query: &[],
+                body: Some(json!({ "payload": payload })),
+                repeat,
+            })
+            .await
+            .map(drop)
     }
 
     /// A record that is stored twice is read once.
@@ -69,7 +88,8 @@ impl PlatformJournal {
         let Some(report) = entry.report().filter(|report| report.state.is_answered()) else { return Ok(()) };
         let Some(turn) = self.index.turns(key, entry.turn + 1, 1).await?.pop() else { return Ok(()) };
         for said in (TurnRecord { report: Some(report.clone()), ..turn }).utterances() {
-            let payload = json!({ "type": "conversational", "role": said.role(), "message": clip(&said.text, LONGEST_MESSAGE) });
+            let payload =
+                json!({ "type": "conversational", "role": said.role(), "message": clip(&said.text, LONGEST_MESSAGE) });
             self.post(key, payload, Repeat::IfRefused).await?;
         }
         Ok(())
@@ -97,7 +117,9 @@ impl PlatformJournal {
         }
         let newest = self.read(&actor_id(&key.user), &session_id(&key.session), 1, GLANCE).await?.records;
         let foreign = newest.iter().filter_map(|(_, record)| match &record.content {
-            Content::Entry(entry) if record.agent == self.agent && record.writer != self.writer => Some((entry.turn, entry.seq)),
+            Content::Entry(entry) if record.agent == self.agent && record.writer != self.writer => {
+                Some((entry.turn, entry.seq))
+            }
             _ => None,
         });
         match foreign.max() {
@@ -130,7 +152,12 @@ impl PlatformJournal {
             let plain = user.cloned().zip(session.parse().ok().filter(|_| !is_stand_in(&session)));
             let named = match plain {
                 Some(named) => Some(named),
-                None => self.read(actor, &session, 1, GLANCE).await?.records.pop().map(|(_, record)| (record.user, record.session)),
+                None => self
+                    .read(actor, &session, 1, GLANCE)
+                    .await?
+                    .records
+                    .pop()
+                    .map(|(_, record)| (record.user, record.session)),
             };
             match named.map(|(user, session)| ConversationKey { user, session }) {
                 Some(key) if !self.index.has(&key).await? => self.import(&key, false).await,
@@ -149,7 +176,8 @@ impl PlatformJournal {
         loop {
             let ids = self.service.ids(&path, "id", usize::MAX).await?;
             let is_all = ids.len() < MOST_PAGES * PAGE_SIZE;
-            let delete = |id: String| async move { self.service.delete(&[path.as_slice(), &[id.as_str()]].concat()).await };
+            let delete =
+                |id: String| async move { self.service.delete(&[path.as_slice(), &[id.as_str()]].concat()).await };
             stream::iter(ids).map(delete).buffer_unordered(REQUESTS_AT_ONCE).try_collect::<()>().await?;
             if is_all {
                 return Ok(());
@@ -272,7 +300,9 @@ impl Archive for PlatformJournal {
     async fn users(&self, limit: usize) -> StoreResult<Vec<UserId>> {
         if self.duties.keeps_journal {
             let actors = self.service.ids(&["actors"], "actorId", limit).await?;
-            let import = |actor: String| async move { self.import_actor(&actor, actor.parse().ok().filter(|_| !is_stand_in(&actor)).as_ref()).await };
+            let import = |actor: String| async move {
+                self.import_actor(&actor, actor.parse().ok().filter(|_| !is_stand_in(&actor)).as_ref()).await
+            };
             stream::iter(actors).map(import).buffer_unordered(REQUESTS_AT_ONCE).try_collect::<()>().await?;
         }
         self.index.users(limit).await

@@ -36,7 +36,13 @@ fn read_records(records: Option<Value>, strategy: Strategy) -> Vec<Found> {
     let found = |record: &Value| {
         let stamp = record["created_at"].as_str().or(record["createdAt"].as_str()).unwrap_or_default();
         let created_at = stamp.parse().or_else(|_| format!("{stamp}Z").parse()).unwrap_or_default();
-        let fact = Fact { id: record["id"].as_str()?.into(), text: record["memory"].as_str()?.into(), strategy, created_at, ..Fact::default() };
+        let fact = Fact {
+            id: record["id"].as_str()?.into(),
+            text: record["memory"].as_str()?.into(),
+            strategy,
+            created_at,
+            ..Fact::default()
+        };
         Some(Found { fact, score: record["score"].as_f64().unwrap_or(0.0) as f32 })
     };
     records.iter().filter_map(Value::as_array).flatten().filter_map(found).collect()
@@ -47,7 +53,14 @@ impl PlatformMemory {
         format!("/strategies/{}/actors/{}", self.strategy_id(strategy), actor_id(user))
     }
 
-    async fn post(&self, action: &str, user: &UserId, strategy: Strategy, body: Value, repeat: Repeat) -> StoreResult<Option<Value>> {
+    async fn post(
+        &self,
+        action: &str,
+        user: &UserId,
+        strategy: Strategy,
+        body: Value,
+        repeat: Repeat,
+    ) -> StoreResult<Option<Value>> {
         let query = [("namespace", &*self.namespace(user, strategy))];
         self.service.send(Call { method: Method::POST, path: &[action], query: &query, body: Some(body), repeat }).await
     }
@@ -62,10 +75,22 @@ impl PlatformMemory {
     }
 
     async fn insert(&self, user: &UserId, strategy: Strategy, text: &str) -> StoreResult<Fact> {
-        self.post("memory-records:insert-directly", user, strategy, json!({ "memoryRecords": [text] }), Repeat::IfRefused).await?;
+        self.post(
+            "memory-records:insert-directly",
+            user,
+            strategy,
+            json!({ "memoryRecords": [text] }),
+            Repeat::IfRefused,
+        )
+        .await?;
         // The service does not say what id it gave.
         let listed = self.list(user, strategy, LONGEST_LIST).await?.into_iter().find(|fact| fact.text == text);
-        Ok(listed.unwrap_or_else(|| Fact { text: text.to_owned(), strategy, created_at: jiff::Timestamp::now(), ..Fact::default() }))
+        Ok(listed.unwrap_or_else(|| Fact {
+            text: text.to_owned(),
+            strategy,
+            created_at: jiff::Timestamp::now(),
+            ..Fact::default()
+        }))
     }
 
     async fn delete(&self, fact: &Fact) -> StoreResult<()> {
@@ -81,7 +106,8 @@ impl Memory for PlatformMemory {
 
     async fn search(&self, user: &UserId, query: &str, _: Option<Embedding>, limit: usize) -> StoreResult<Vec<Found>> {
         let body = json!({ "query": clip(query, LONGEST_QUERY), "limit": limit.clamp(FEWEST_MATCHES, LONGEST_LIST), "scoreThreshold": LEAST_SCORE });
-        let searches = Strategy::ALL.map(|strategy| self.post("memory-records:search", user, strategy, body.clone(), Repeat::Freely));
+        let searches = Strategy::ALL
+            .map(|strategy| self.post("memory-records:search", user, strategy, body.clone(), Repeat::Freely));
         let answers = try_join_all(searches).await?.into_iter().zip(Strategy::ALL);
         let mut found: Vec<_> = answers.flat_map(|(records, strategy)| read_records(records, strategy)).collect();
         found.sort_by(|one, other| other.score.total_cmp(&one.score));
@@ -92,7 +118,16 @@ impl Memory for PlatformMemory {
     async fn list(&self, user: &UserId, strategy: Strategy, limit: usize) -> StoreResult<Vec<Fact>> {
         // The order of a listing is not promised, so the newest are picked here.
         let query = [("namespace", &*self.namespace(user, strategy)), ("limit", &*LONGEST_LIST.to_string())];
-        let records = self.service.send(Call { method: Method::GET, path: &["memory-records"], query: &query, body: None, repeat: Repeat::Freely }).await?;
+        let records = self
+            .service
+            .send(Call {
+                method: Method::GET,
+                path: &["memory-records"],
+                query: &query,
+                body: None,
+                repeat: Repeat::Freely,
+            })
+            .await?;
         let mut facts: Vec<_> = read_records(records, strategy).into_iter().map(|found| found.fact).collect();
         facts.sort_by_key(|fact| std::cmp::Reverse(fact.created_at));
         facts.truncate(limit);

@@ -70,7 +70,11 @@ pub fn is_stand_in(id: &str) -> bool {
 /// An id that the service would refuse, or that could be mistaken for a stand-in, gets one.
 fn fitted(id: &str, longest: usize, marks: &str) -> String {
     let fits = id.len() <= longest && id.chars().all(|letter| letter.is_ascii_alphanumeric() || marks.contains(letter));
-    if fits && !matches!(id, "." | "..") && !is_stand_in(id) { id.to_owned() } else { format!("{STAND_IN}{}", sha256_hex(id)) }
+    if fits && !matches!(id, "." | "..") && !is_stand_in(id) {
+        id.to_owned()
+    } else {
+        format!("{STAND_IN}{}", sha256_hex(id))
+    }
 }
 
 impl Service {
@@ -80,15 +84,22 @@ impl Service {
 
     pub async fn ping(&self) -> StoreResult<()> {
         let query = [("page", "1"), ("size", "1")];
-        let listing = self.send(Call { method: Method::GET, path: &["actors"], query: &query, body: None, repeat: Repeat::Freely }).await?;
-        listing.map(drop).ok_or_else(|| StoreError::Unavailable("AgentBase has no such Memory; check AGENTBASE_MEMORY_ID".into()))
+        let listing = self
+            .send(Call { method: Method::GET, path: &["actors"], query: &query, body: None, repeat: Repeat::Freely })
+            .await?;
+        listing
+            .map(drop)
+            .ok_or_else(|| StoreError::Unavailable("AgentBase has no such Memory; check AGENTBASE_MEMORY_ID".into()))
     }
 
     /// Pages count from 1.
     pub async fn page(&self, path: &[&str], page: usize, size: usize) -> StoreResult<Vec<Value>> {
         let query = [("page", &*page.to_string()), ("size", &*size.to_string())];
-        let listing = self.send(Call { method: Method::GET, path, query: &query, body: None, repeat: Repeat::Freely }).await?;
-        Ok(listing.and_then(|mut listing| serde_json::from_value(listing.get_mut("listData")?.take()).ok()).unwrap_or_default())
+        let listing =
+            self.send(Call { method: Method::GET, path, query: &query, body: None, repeat: Repeat::Freely }).await?;
+        Ok(listing
+            .and_then(|mut listing| serde_json::from_value(listing.get_mut("listData")?.take()).ok())
+            .unwrap_or_default())
     }
 
     /// One field of every item of a listing.
@@ -125,7 +136,11 @@ impl Service {
                     continue;
                 }
                 Ok((status @ (429 | 500..), wait, _)) => (format!("HTTP {status}"), status != 429, wait),
-                Ok((status, ..)) => return Err(StoreError::Unavailable(format!("AgentBase Memory answered HTTP {status}; check AGENTBASE_MEMORY_ID"))),
+                Ok((status, ..)) => {
+                    return Err(StoreError::Unavailable(format!(
+                        "AgentBase Memory answered HTTP {status}; check AGENTBASE_MEMORY_ID"
+                    )));
+                }
                 Err(error) => (cause(&error), !error.is_connect(), None),
             };
             attempts += 1;
@@ -139,7 +154,8 @@ impl Service {
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().extend(["memories", &self.endpoint.id]).extend(call.path);
         }
-        let mut request = self.http.request(call.method.clone(), url).query(call.query).bearer_auth(token).timeout(TIMEOUT);
+        let mut request =
+            self.http.request(call.method.clone(), url).query(call.query).bearer_auth(token).timeout(TIMEOUT);
         if let Some(body) = &call.body {
             request = request.json(body);
         }

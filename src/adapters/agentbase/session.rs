@@ -48,7 +48,15 @@ pub enum Content {
 impl Record {
     pub fn payload(agent: &str, key: &ConversationKey, writer: &str, content: Content) -> Value {
         let ConversationKey { user, session } = key.clone();
-        let record = Self { event_type: EVENT_TYPE.into(), format: FORMAT_VERSION, agent: agent.into(), user, session, writer: writer.into(), content };
+        let record = Self {
+            event_type: EVENT_TYPE.into(),
+            format: FORMAT_VERSION,
+            agent: agent.into(),
+            user,
+            session,
+            writer: writer.into(),
+            content,
+        };
         json!({ "type": "binary", "binaryData": BASE64_STANDARD.encode(json!(record).to_string()) })
     }
 }
@@ -76,8 +84,12 @@ impl Events {
         let content: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         match content["event_type"].as_str() {
             Some(EVENT_TYPE) => {
-                let record = serde_json::from_value::<Record>(content).ok().filter(|record| record.format <= FORMAT_VERSION);
-                self.records.push((at, record.ok_or_else(|| StoreError::Unavailable("a newer release wrote this conversation".into()))?));
+                let record =
+                    serde_json::from_value::<Record>(content).ok().filter(|record| record.format <= FORMAT_VERSION);
+                self.records.push((
+                    at,
+                    record.ok_or_else(|| StoreError::Unavailable("a newer release wrote this conversation".into()))?,
+                ));
             }
             Some(kind @ ("checkpoint" | "channel_data")) => {
                 self.checkpointed_at = self.checkpointed_at.max((kind == "checkpoint").then_some(at));
@@ -99,11 +111,16 @@ impl Events {
         // After a rollback, the sample went on from its own last checkpoint, without our turns.
         let since = self.checkpointed_at.filter(|_| from_checkpoint.is_some());
         let first_record = self.records.iter().map(|(at, _)| *at).min();
-        let earlier: Vec<_> = self.spoken.into_iter().rev().filter(|(at, _)| first_record.is_none_or(|first| *at < first)).collect();
+        let earlier: Vec<_> =
+            self.spoken.into_iter().rev().filter(|(at, _)| first_record.is_none_or(|first| *at < first)).collect();
         let at = self.checkpointed_at.or(earlier.last().map(|(at, _)| *at)).unwrap_or_default();
-        let transcript = from_checkpoint.unwrap_or_else(|| Transcript { summary: None, messages: earlier.into_iter().map(|(_, said)| said).collect() });
+        let transcript = from_checkpoint.unwrap_or_else(|| Transcript {
+            summary: None,
+            messages: earlier.into_iter().map(|(_, said)| said).collect(),
+        });
 
-        let mut entries: BTreeMap<_, _> = as_entries(transcript, key, at).map(|entry| ((entry.turn, entry.seq), entry)).collect();
+        let mut entries: BTreeMap<_, _> =
+            as_entries(transcript, key, at).map(|entry| ((entry.turn, entry.seq), entry)).collect();
         let mut queued = BTreeMap::new();
         for (_, record) in self.records.into_iter().filter(|(at, record)| record.agent == agent && Some(*at) >= since) {
             match record.content {
@@ -139,29 +156,49 @@ fn whole_turns(entries: Vec<Entry>) -> Vec<Entry> {
 }
 
 /// The same transcript always gives the same turns, so they need not be written back.
-fn as_entries(Transcript { summary, messages }: Transcript, key: &ConversationKey, at: Timestamp) -> impl Iterator<Item = Entry> {
+fn as_entries(
+    Transcript { summary, messages }: Transcript,
+    key: &ConversationKey,
+    at: Timestamp,
+) -> impl Iterator<Item = Entry> {
     let first_question = messages.iter().position(|message| message.user_text().is_some()).unwrap_or(messages.len());
     // A summary may have cut a turn in two. What is left of it is for the model alone.
     let opening = summary.is_some().then(|| {
         let lead_in = (first_question > 0).then(|| Message::User("(continued)".into()));
         let history = lead_in.into_iter().chain(messages[..first_question].iter().cloned()).collect();
-        Entry { turn: 0, seq: 0, events: vec![Event::Snapshot(Box::new(Conversation { summary, history, ..Conversation::default() }))] }
+        Entry {
+            turn: 0,
+            seq: 0,
+            events: vec![Event::Snapshot(Box::new(Conversation { summary, history, ..Conversation::default() }))],
+        }
     });
-    let turns = messages[first_question..].chunk_by(|_, next| next.user_text().is_none()).zip(1..).map(|(turn, number)| {
-        let id = Uuid::new_v5(&Uuid::NAMESPACE_OID, format!("{}/{}/{number}", key.user, key.session).as_bytes());
-        let request = TurnRequest::new(Input::Message(turn[0].user_text().unwrap_or_default().replace('\0', "")), id, at);
-        let steps = turn.iter().filter_map(|message| match message {
-            Message::Assistant(step) => Some(step),
-            Message::User(_) => None,
+    let turns =
+        messages[first_question..].chunk_by(|_, next| next.user_text().is_none()).zip(1..).map(|(turn, number)| {
+            let id = Uuid::new_v5(&Uuid::NAMESPACE_OID, format!("{}/{}/{number}", key.user, key.session).as_bytes());
+            let request =
+                TurnRequest::new(Input::Message(turn[0].user_text().unwrap_or_default().replace('\0', "")), id, at);
+            let steps = turn.iter().filter_map(|message| match message {
+                Message::Assistant(step) => Some(step),
+                Message::User(_) => None,
+            });
+            let answer = steps.clone().next_back().filter(|step| step.calls.is_empty()).map(|step| step.text.clone());
+            let state = if answer.is_some() { TurnState::Completed } else { TurnState::Cancelled };
+            let (notice, delegations, memories_used, approvals, receipts) = Default::default();
+            let report = Report {
+                state,
+                reply: answer.unwrap_or_default(),
+                notice,
+                delegations,
+                memories_used,
+                approvals,
+                receipts,
+                at,
+            };
+            let started = Event::Started(Box::new(Ticket { number, seen: number - 1, request }));
+            let events =
+                [started].into_iter().chain(steps.cloned().map(Event::Replied)).chain([Event::Ended(Box::new(report))]);
+            Entry { turn: number, seq: 0, events: events.collect() }
         });
-        let answer = steps.clone().next_back().filter(|step| step.calls.is_empty()).map(|step| step.text.clone());
-        let state = if answer.is_some() { TurnState::Completed } else { TurnState::Cancelled };
-        let (notice, delegations, memories_used, approvals, receipts) = Default::default();
-        let report = Report { state, reply: answer.unwrap_or_default(), notice, delegations, memories_used, approvals, receipts, at };
-        let started = Event::Started(Box::new(Ticket { number, seen: number - 1, request }));
-        let events = [started].into_iter().chain(steps.cloned().map(Event::Replied)).chain([Event::Ended(Box::new(report))]);
-        Entry { turn: number, seq: 0, events: events.collect() }
-    });
     opening.into_iter().chain(turns.collect::<Vec<_>>())
 }
 
@@ -171,7 +208,8 @@ mod tests {
 
     #[test]
     fn a_page_written_by_the_python_bridge_becomes_finished_turns() {
-        let page: Value = serde_json::from_str(include_str!("../../../tests/fixtures/agentbase/checkpoint.json")).unwrap();
+        let page: Value =
+            serde_json::from_str(include_str!("../../../tests/fixtures/agentbase/checkpoint.json")).unwrap();
         let mut events = Events::default();
         page["listData"].as_array().unwrap().iter().for_each(|event| events.add(event).unwrap());
         assert!(events.is_complete());

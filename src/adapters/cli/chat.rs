@@ -57,9 +57,21 @@ impl Chat {
                     continue;
                 }
                 "delegate" => format!("→ {}: {}", text("agent"), text("request")),
-                "delegate_done" => format!("{} {} ({} ms)", if frame["ok"] == true { "✓" } else { "✗" }, text("agent"), frame["elapsed_ms"]),
+                "delegate_done" => format!(
+                    "{} {} ({} ms)",
+                    if frame["ok"] == true { "✓" } else { "✗" },
+                    text("agent"),
+                    frame["elapsed_ms"]
+                ),
                 "tool" => format!("→ {} {}", text("name"), frame["arguments"]),
-                "done" => return write(&(text("response").strip_prefix(shown.trim_end()).map_or(format!("\n{}", text("response")), str::to_owned) + "\n")),
+                "done" => {
+                    return write(
+                        &(text("response")
+                            .strip_prefix(shown.trim_end())
+                            .map_or(format!("\n{}", text("response")), str::to_owned)
+                            + "\n"),
+                    );
+                }
                 "error" => bail!("{} (request {})", text("error"), text("request_id")),
                 _ => continue,
             };
@@ -73,16 +85,24 @@ impl Chat {
 
     async fn post(&self, message: &str) -> Result<reqwest::Response> {
         let address = format!("{}/api/chat/stream", self.url.as_str().trim_end_matches('/'));
-        let mut request = client_for(&self.url)?.post(address).header(USER_HEADER, &*self.key.user).header(SESSION_HEADER, &*self.key.session);
+        let mut request = client_for(&self.url)?
+            .post(address)
+            .header(USER_HEADER, &*self.key.user)
+            .header(SESSION_HEADER, &*self.key.session);
         if let Some(key) = &self.api_key {
             request = request.header(API_KEY_HEADER, key.expose_secret());
         }
         let sent = request.json(&json!({ "message": message })).send().await;
-        let response = sent.map_err(|error| anyhow!("cannot reach {} ({}). Start `concierge up`, or pass --url", self.url, cause(&error)))?;
+        let response = sent.map_err(|error| {
+            anyhow!("cannot reach {} ({}). Start `concierge up`, or pass --url", self.url, cause(&error))
+        })?;
         match response.status().as_u16() {
             200 => Ok(response),
             401 => bail!("the agent refused the key; set AGENT_API_KEY to its key"),
-            status => bail!("HTTP {status}: {}", response.json::<Value>().await.unwrap_or_default()["error"].as_str().unwrap_or_default()),
+            status => bail!(
+                "HTTP {status}: {}",
+                response.json::<Value>().await.unwrap_or_default()["error"].as_str().unwrap_or_default()
+            ),
         }
     }
 }

@@ -49,12 +49,23 @@ pub fn report(verdicts: &[(String, Verdict)]) -> bool {
 
 impl Checker<'_> {
     pub async fn run(&self) -> Vec<(String, Verdict)> {
-        let servers = self.config.profile.servers.iter().map(async |policy| (format!("tool server {}", policy.name), self.server(policy).await));
+        let servers = self
+            .config
+            .profile
+            .servers
+            .iter()
+            .map(async |policy| (format!("tool server {}", policy.name), self.server(policy).await));
         let (model, agents, servers) = tokio::join!(self.model(), self.agents(), join_all(servers));
         let mut verdicts = vec![(format!("model {}", self.settings.model_name()), model)];
         if let Some(embedder) = &self.embedder {
-            let vectors = embedder.embed(vec!["hello".into()]).await.map(|vectors| format!("{} dimensions", vectors[0].values.len()));
-            verdicts.push(("embeddings".into(), vectors.map_err(|error| format!("{error}; for embeddings these are the EMBEDDING_ variables"))));
+            let vectors = embedder
+                .embed(vec!["hello".into()])
+                .await
+                .map(|vectors| format!("{} dimensions", vectors[0].values.len()));
+            verdicts.push((
+                "embeddings".into(),
+                vectors.map_err(|error| format!("{error}; for embeddings these are the EMBEDDING_ variables")),
+            ));
         }
         if let Some(issuer) = &self.settings.access.issuer {
             verdicts.push(("signing keys".into(), issuer.fetch_keys().await.map(|count| format!("{count} found"))));
@@ -63,14 +74,29 @@ impl Checker<'_> {
     }
 
     async fn model(&self) -> Verdict {
-        let Some(endpoint) = &self.settings.model else { return Ok("the offline planner stands in for a model".into()) };
+        let Some(endpoint) = &self.settings.model else {
+            return Ok("the offline planner stands in for a model".into());
+        };
         let catalog = Arc::new(Catalog { tools: vec![ToolSpec::ask_user()], unreachable: Vec::new() });
-        let situation = Situation { catalog, now: jiff::Zoned::now(), language: Language::English, recalled: Vec::new(), user: self.user.clone() };
+        let situation = Situation {
+            catalog,
+            now: jiff::ZonedDateTime::now(),
+            language: Language::English,
+            recalled: Vec::new(),
+            user: self.user.clone(),
+        };
         let history = vec![Message::User("Use your tool to ask me which city I live in.".into())];
-        let request = ModelRequest { system: "You use tools when asked to.".into(), summary: None, history, purpose: Purpose::Converse(situation) };
+        let request = ModelRequest {
+            system: "You use tools when asked to.".into(),
+            summary: None,
+            history,
+            purpose: Purpose::Converse(situation),
+        };
         let at = endpoint.base_url.origin().ascii_serialization();
         match self.llm.complete(&request, discard_text()).await {
-            Ok(completion) if completion.step.calls.is_empty() => Err(format!("it answers at {at} but called no tool; choose an LLM_MODEL that can")),
+            Ok(completion) if completion.step.calls.is_empty() => {
+                Err(format!("it answers at {at} but called no tool; choose an LLM_MODEL that can"))
+            }
             Ok(_) => Ok(format!("answers at {at}, and calls tools")),
             Err(error) => Err(format!("at {at}, {error}")),
         }
@@ -80,15 +106,25 @@ impl Checker<'_> {
         let tried = join_all(self.config.agents.iter().map(async |agent| {
             let card = self.agents.discover(&agent.label).await?;
             let thread = Thread { context: "concierge-check".into(), task: None };
-            let to = Address { label: agent.label.clone(), user: self.user.clone(), thread, request_id: "check".into(), via: Vec::new() };
+            let to = Address {
+                label: agent.label.clone(),
+                user: self.user.clone(),
+                thread,
+                request_id: "check".into(),
+                via: Vec::new(),
+            };
             self.agents.probe(&to).await.map(|()| card)
         }));
         let mut names = HashMap::new();
         let verdicts = self.config.agents.iter().zip(tried.await).map(|(agent, card)| {
-            let verdict = card.map_err(|error| error.to_string()).and_then(|card| match names.insert(card.name.clone(), &agent.label) {
-                Some(other) => Err(format!("it would be skipped, since {other} is also named {}; rename one card", card.name)),
-                None if card.relays => Ok(format!("{}, which asks before it changes anything", card.name)),
-                None => Ok(card.name),
+            let verdict = card.map_err(|error| error.to_string()).and_then(|card| {
+                match names.insert(card.name.clone(), &agent.label) {
+                    Some(other) => {
+                        Err(format!("it would be skipped, since {other} is also named {}; rename one card", card.name))
+                    }
+                    None if card.relays => Ok(format!("{}, which asks before it changes anything", card.name)),
+                    None => Ok(card.name),
+                }
             });
             (format!("agent {}", agent.label), verdict)
         });
@@ -97,15 +133,25 @@ impl Checker<'_> {
 
     async fn server(&self, policy: &ServerPolicy) -> Verdict {
         let tools = self.tools.list(&policy.name).await.map_err(|error| error.to_string())?;
-        let names = policy.allow.iter().flatten().map(|name| (name, ServerPolicy { allow: Some(vec![name.clone()]), ..ServerPolicy::default() }));
+        let names = policy
+            .allow
+            .iter()
+            .flatten()
+            .map(|name| (name, ServerPolicy { allow: Some(vec![name.clone()]), ..ServerPolicy::default() }));
         if let Some((name, _)) = names.into_iter().find(|(_, only)| !tools.iter().any(|tool| only.allows(&tool.name))) {
             return Err(format!("`allow` names {name}, which the server does not list"));
         }
         // A gateway lists tools that its policy then denies, so one that only reads is called.
-        if let Some(tool) = tools.iter().find(|tool| policy.allows(&tool.name) && (tool.read_only || policy.calls_read_only(&tool.name))) {
+        if let Some(tool) = tools
+            .iter()
+            .find(|tool| policy.allows(&tool.name) && (tool.read_only || policy.calls_read_only(&tool.name)))
+        {
             match self.tools.call(&policy.name, &tool.name, &json!({}), &self.user).await {
                 Err(CallError::Denied) => {
-                    return Err(format!("{} is denied; allow `<connector>__<tool>` for this runtime's iam:<token_sub> in the gateway's Policy Group", tool.name));
+                    return Err(format!(
+                        "{} is denied; allow `<connector>__<tool>` for this runtime's iam:<token_sub> in the gateway's Policy Group",
+                        tool.name
+                    ));
                 }
                 Err(error @ CallError::NotConnected) => return Err(format!("{}: {error}", tool.name)),
                 _ => {}

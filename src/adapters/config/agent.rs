@@ -57,14 +57,22 @@ impl AgentConfig {
         };
         let mut file: AgentFile = toml::from_str(&text).context(source.to_owned())?;
         let (agents, servers) = (std::mem::take(&mut file.agents), std::mem::take(&mut file.mcp));
-        let sampling = Sampling { temperature: file.temperature.take().map(|value| value.0), max_tokens: file.max_tokens.map(NonZeroU32::get) };
+        let sampling = Sampling {
+            temperature: file.temperature.take().map(|value| value.0),
+            max_tokens: file.max_tokens.map(NonZeroU32::get),
+        };
         let config = Self { profile: profile(file, env, settings)?, sampling, agents: Vec::new(), servers: Vec::new() };
         let mut resolver = Resolver { env, settings, config };
         for (label, entry) in agents {
-            let names = [format!("`url` of [agents.{label}]"), entry.api_key_env.clone().unwrap_or(format!("`api_key_env` of [agents.{label}]"))];
+            let names = [
+                format!("`url` of [agents.{label}]"),
+                entry.api_key_env.clone().unwrap_or(format!("`api_key_env` of [agents.{label}]")),
+            ];
             resolver.add_agent(&label, entry, names).with_context(|| format!("{source}: [agents.{label}]"))?;
         }
-        for label in env.text("A2A_AGENTS")?.unwrap_or_default().split(',').map(str::trim).filter(|label| !label.is_empty()) {
+        for label in
+            env.text("A2A_AGENTS")?.unwrap_or_default().split(',').map(str::trim).filter(|label| !label.is_empty())
+        {
             resolver.add_listed_agent(label)?;
         }
         for (name, entry) in servers {
@@ -76,8 +84,11 @@ impl AgentConfig {
     /// For an agent that this process serves itself.
     pub fn insert_own_agent(&mut self, place: usize, label: &str, url: url::Url, key: SecretString) {
         let credentials = Credentials { api_key: Some(key), ..Credentials::default() };
-        let (label, url_setting, key_setting) = (label.to_owned(), "its loopback port".to_owned(), "its key".to_owned());
-        self.profile.agents.insert(place, AgentPolicy { label: label.clone(), gate: Default::default(), context: ContextForm::Uuid });
+        let (label, url_setting, key_setting) =
+            (label.to_owned(), "its loopback port".to_owned(), "its key".to_owned());
+        self.profile
+            .agents
+            .insert(place, AgentPolicy { label: label.clone(), gate: Default::default(), context: ContextForm::Uuid });
         self.agents.insert(place, AgentEndpoint { label, url, endpoint: None, credentials, url_setting, key_setting });
     }
 }
@@ -101,7 +112,9 @@ fn profile(file: AgentFile, env: &Env, settings: &Settings) -> Result<Profile> {
         tool_calls: or(limits.tool_calls, 12),
         calls_per_agent: or(limits.calls_per_agent, 3),
         context_tokens: or(from_env("CONTEXT_TOKENS")?.or(limits.context_tokens), 16_000),
-        approval_lifetime: Duration::from_secs(or(from_env("APPROVAL_TTL_SECONDS")?.or(limits.approval_seconds), 900) as u64),
+        approval_lifetime: Duration::from_secs(
+            or(from_env("APPROVAL_TTL_SECONDS")?.or(limits.approval_seconds), 900) as u64
+        ),
         typed_yes: typed_yes.unwrap_or(true),
         recalls: memory.is_some(),
         sends_approved: settings.agentbase.is_none() || settings.database.is_some() || settings.single_replica,
@@ -111,7 +124,18 @@ fn profile(file: AgentFile, env: &Env, settings: &Settings) -> Result<Profile> {
         skills.push(Skill { name: id.clone(), id, description: description.clone(), tags, examples: Vec::new() });
     }
     let timezone = timezone.map_or_else(|| TimeZone::get("Asia/Ho_Chi_Minh"), |zone| Ok(zone.0))?;
-    Ok(Profile { name, description, prompt, timezone, skills, rules, ask_user, memory, agents: Vec::new(), servers: Vec::new() })
+    Ok(Profile {
+        name,
+        description,
+        prompt,
+        timezone,
+        skills,
+        rules,
+        ask_user,
+        memory,
+        agents: Vec::new(),
+        servers: Vec::new(),
+    })
 }
 
 impl Resolver<'_> {
@@ -119,7 +143,8 @@ impl Resolver<'_> {
         let is_label = label.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
         ensure!(is_label, "A2A_AGENTS must be labels of capital letters, digits and _, separated by commas");
         let env = self.env;
-        let [url, endpoint, key, token, approval] = ["URL", "ENDPOINT", "API_KEY", "BEARER_TOKEN", "APPROVAL"].map(|part| format!("A2A_AGENT_{label}_{part}"));
+        let [url, endpoint, key, token, approval] =
+            ["URL", "ENDPOINT", "API_KEY", "BEARER_TOKEN", "APPROVAL"].map(|part| format!("A2A_AGENT_{label}_{part}"));
         let entry = AgentEntry {
             url: WebUrl(env.url(&url)?.with_context(|| format!("{url} must be set, since A2A_AGENTS names {label}"))?),
             endpoint: env.url(&endpoint)?.map(WebUrl),
@@ -135,20 +160,38 @@ impl Resolver<'_> {
     fn add_agent(&mut self, label: &str, entry: AgentEntry, [url_setting, key_setting]: [String; 2]) -> Result<()> {
         let (url, endpoint) = (entry.url.0, entry.endpoint.map(|endpoint| endpoint.0));
         ensure!(url.query().or(url.fragment()).is_none(), "{url_setting} must have no query or fragment");
-        ensure!(self.config.agents.iter().all(|agent| agent.label != label), "two agents have the label {label}; check A2A_AGENTS");
+        ensure!(
+            self.config.agents.iter().all(|agent| agent.label != label),
+            "two agents have the label {label}; check A2A_AGENTS"
+        );
         let is_encrypted = [Some(&url), endpoint.as_ref()].into_iter().flatten().all(|url| url.scheme() == "https");
-        ensure!(is_encrypted || !entry.iam, "{url_setting} must use https to be sent the IAM token (A2A_IAM_AUTH, or `iam`)");
-        let credentials = self.credentials(entry.api_key_env.as_deref(), entry.bearer_token_env.as_deref(), entry.iam)?;
+        ensure!(
+            is_encrypted || !entry.iam,
+            "{url_setting} must use https to be sent the IAM token (A2A_IAM_AUTH, or `iam`)"
+        );
+        let credentials =
+            self.credentials(entry.api_key_env.as_deref(), entry.bearer_token_env.as_deref(), entry.iam)?;
         let context = entry.context_ids.or(self.env.choice("A2A_CONTEXT_IDS")?).unwrap_or(ContextForm::Uuid);
         self.config.profile.agents.push(AgentPolicy { label: label.to_owned(), gate: entry.approval, context });
-        self.config.agents.push(AgentEndpoint { label: label.to_owned(), url, endpoint, credentials, url_setting, key_setting });
+        self.config.agents.push(AgentEndpoint {
+            label: label.to_owned(),
+            url,
+            endpoint,
+            credentials,
+            url_setting,
+            key_setting,
+        });
         Ok(())
     }
 
     fn add_server(&mut self, name: &str, entry: ServerEntry) -> Result<()> {
         let ServerEntry { mut api_key_env, mut bearer_token_env, mut iam, user_argument, .. } = entry;
         let address_setting = entry.url_env.clone().unwrap_or(format!("[mcp.{name}]"));
-        let settings = [Some(address_setting.clone()), api_key_env.clone(), bearer_token_env.clone()].into_iter().flatten().collect::<Vec<_>>().join(" and ");
+        let settings = [Some(address_setting.clone()), api_key_env.clone(), bearer_token_env.clone()]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" and ");
         let may_get_token = |url: &url::Url| url.scheme() == "https" || is_loopback(url);
         let transport = match (entry.url, entry.url_env, entry.command) {
             (Some(WebUrl(url)), None, None) => {
@@ -166,12 +209,20 @@ impl Resolver<'_> {
                 }
                 Transport::Http(url)
             }
-            (None, None, Some(command)) if !command.is_empty() => Transport::Stdio { command, env: self.inherited(&entry.env)? },
+            (None, None, Some(command)) if !command.is_empty() => {
+                Transport::Stdio { command, env: self.inherited(&entry.env)? }
+            }
             _ => bail!("give exactly one of `url`, `url_env` and `command`"),
         };
         let credentials = self.credentials(api_key_env.as_deref(), bearer_token_env.as_deref(), iam)?;
         let (name, gate, allow, read_only) = (name.to_owned(), entry.approval, entry.allow, entry.read_only);
-        self.config.profile.servers.push(ServerPolicy { name: name.clone(), gate, allow, read_only, user_argument: user_argument.clone() });
+        self.config.profile.servers.push(ServerPolicy {
+            name: name.clone(),
+            gate,
+            allow,
+            read_only,
+            user_argument: user_argument.clone(),
+        });
         self.config.servers.push(ServerEndpoint { name, transport, credentials, user_argument, settings });
         Ok(())
     }
@@ -187,7 +238,12 @@ impl Resolver<'_> {
     fn credentials(&self, key: Option<&str>, token: Option<&str>, iam: bool) -> Result<Credentials> {
         ensure!(!(iam && token.is_some()), "a bearer token and the IAM token need the same header; choose one");
         let secret = |name: &str| self.env.secret(name)?.with_context(|| format!("the variable {name} is not set"));
-        let account = || self.settings.iam.clone().context("the IAM token needs GREENNODE_CLIENT_ID and GREENNODE_CLIENT_SECRET");
-        Ok(Credentials { api_key: key.map(secret).transpose()?, bearer: token.map(secret).transpose()?, iam: iam.then(account).transpose()? })
+        let account =
+            || self.settings.iam.clone().context("the IAM token needs GREENNODE_CLIENT_ID and GREENNODE_CLIENT_SECRET");
+        Ok(Credentials {
+            api_key: key.map(secret).transpose()?,
+            bearer: token.map(secret).transpose()?,
+            iam: iam.then(account).transpose()?,
+        })
     }
 }

@@ -21,7 +21,9 @@ impl Env {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => {}
             Err(error) => bail!(".env cannot be read ({error}); save it as UTF-8 text"),
         }
-        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| name.into_string().ok().zip(value.into_string().ok());
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            name.into_string().ok().zip(value.into_string().ok())
+        };
         Ok(Self(std::env::vars_os().filter_map(text).collect()))
     }
 
@@ -39,7 +41,10 @@ impl Env {
 
     pub fn text(&self, name: &str) -> Result<Option<&str>> {
         let value = self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty());
-        ensure!(!value.is_some_and(|value| value.starts_with("change-me")), "{name} is still a placeholder; set it, or remove it");
+        ensure!(
+            !value.is_some_and(|value| value.starts_with("change-me")),
+            "{name} is still a placeholder; set it, or remove it"
+        );
         Ok(value)
     }
 
@@ -65,7 +70,9 @@ impl Env {
     }
 
     pub fn parsed<T: FromStr>(&self, name: &str, expected: &str) -> Result<Option<T>> {
-        self.text(name)?.map(|value| value.parse().ok().with_context(|| format!("{name} must be {expected}"))).transpose()
+        self.text(name)?
+            .map(|value| value.parse().ok().with_context(|| format!("{name} must be {expected}")))
+            .transpose()
     }
 
     /// One of the variants of `T`.
@@ -93,14 +100,20 @@ fn check_unambiguous(text: &str) -> Result<()> {
         let value = line.split_once('=').map_or("", |(_, value)| value.trim_start());
         let value = value.split(" #").next().unwrap_or_default();
         let has_bare_dollar = !value.starts_with('\'') && value.replace("${", "").replace("\\$", "").contains('$');
-        ensure!(!has_bare_dollar, ".env line {number}: `$` could start a variable; put the value in single quotes, or write ${{NAME}}");
+        ensure!(
+            !has_bare_dollar,
+            ".env line {number}: `$` could start a variable; put the value in single quotes, or write ${{NAME}}"
+        );
     }
     let mut seen = HashMap::new();
     for setting in dotenvy::from_read_iter(text.as_bytes()) {
         let (name, value) = setting.map_err(|error| {
-            let broken = if let dotenvy::Error::LineParse(broken, _) = &error { broken.trim().lines().next() } else { None };
-            let is_broken = |line: &str| !line.trim_start().starts_with('#') && broken.is_some_and(|broken| line.contains(broken));
-            let place = text.lines().position(is_broken).map(|index| format!(" line {}", index + 1)).unwrap_or_default();
+            let broken =
+                if let dotenvy::Error::LineParse(broken, _) = &error { broken.trim().lines().next() } else { None };
+            let is_broken =
+                |line: &str| !line.trim_start().starts_with('#') && broken.is_some_and(|broken| line.contains(broken));
+            let place =
+                text.lines().position(is_broken).map(|index| format!(" line {}", index + 1)).unwrap_or_default();
             anyhow!(".env{place}: expected NAME=value, with quotes around a value that has spaces")
         })?;
         let differs = seen.insert(name.clone(), value.clone()).is_some_and(|earlier| earlier != value);

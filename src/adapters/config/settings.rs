@@ -96,7 +96,11 @@ impl Settings {
             model: model(env, timeout)?,
             embeddings: embeddings(env, timeout)?,
             database: explicit_database(env)?,
-            access: Access { api_key: env.secret("AGENT_API_KEY")?, issuer: issuer(env)?, allow_anonymous: env.is_on("ALLOW_ANONYMOUS")? },
+            access: Access {
+                api_key: env.secret("AGENT_API_KEY")?,
+                issuer: issuer(env)?,
+                allow_anonymous: env.is_on("ALLOW_ANONYMOUS")?,
+            },
             public_url: env.url("A2A_PUBLIC_URL")?,
             a2a_strict: env.is_on("A2A_STRICT")?,
             a2a_streaming: env.is_on("A2A_STREAMING")?,
@@ -138,8 +142,13 @@ impl Settings {
 }
 
 pub fn listen_address(env: &Env) -> Result<std::net::SocketAddr> {
-    let host = if env.text("HOST")? == Some("localhost") { None } else { env.parsed("HOST", "an IP address, such as 127.0.0.1 or 0.0.0.0")? };
-    Ok((host.unwrap_or(IpAddr::from([127, 0, 0, 1])), env.parsed("PORT", "a number from 0 to 65535")?.unwrap_or(8080)).into())
+    let host = if env.text("HOST")? == Some("localhost") {
+        None
+    } else {
+        env.parsed("HOST", "an IP address, such as 127.0.0.1 or 0.0.0.0")?
+    };
+    Ok((host.unwrap_or(IpAddr::from([127, 0, 0, 1])), env.parsed("PORT", "a number from 0 to 65535")?.unwrap_or(8080))
+        .into())
 }
 
 fn model(env: &Env, timeout: Duration) -> Result<Option<ModelEndpoint>> {
@@ -158,15 +167,24 @@ fn model(env: &Env, timeout: Duration) -> Result<Option<ModelEndpoint>> {
 fn embeddings(env: &Env, timeout: Duration) -> Result<Option<ModelEndpoint>> {
     let Some(model) = env.text("EMBEDDING_MODEL")? else { return Ok(None) };
     let models_url = env.url("LLM_BASE_URL")?.or(env.has("LLM_API_KEY").then_some(GREENNODE_MODELS.parse()?));
-    let base_url = env.url("EMBEDDING_BASE_URL")?.or(models_url.clone()).context("EMBEDDING_MODEL needs EMBEDDING_BASE_URL")?;
-    let models_key = env.secret("LLM_API_KEY")?.filter(|_| models_url.is_some_and(|url| url.origin() == base_url.origin()));
-    Ok(Some(ModelEndpoint { api_key: env.secret("EMBEDDING_API_KEY")?.or(models_key), base_url, model: model.to_owned(), timeout }))
+    let base_url =
+        env.url("EMBEDDING_BASE_URL")?.or(models_url.clone()).context("EMBEDDING_MODEL needs EMBEDDING_BASE_URL")?;
+    let models_key =
+        env.secret("LLM_API_KEY")?.filter(|_| models_url.is_some_and(|url| url.origin() == base_url.origin()));
+    Ok(Some(ModelEndpoint {
+        api_key: env.secret("EMBEDDING_API_KEY")?.or(models_key),
+        base_url,
+        model: model.to_owned(),
+        timeout,
+    }))
 }
 
 pub fn explicit_database(env: &Env) -> Result<Option<Location>> {
     let Some(url) = env.text("DATABASE_URL")? else { return Ok(None) };
     match url.split_once("://") {
-        Some(("sqlite", path)) if !path.is_empty() && !path.contains('?') && path != ":memory:" => Ok(Some(Location::Sqlite(path.into()))),
+        Some(("sqlite", path)) if !path.is_empty() && !path.contains('?') && path != ":memory:" => {
+            Ok(Some(Location::Sqlite(path.into())))
+        }
         Some(("postgres" | "postgresql", _)) => Ok(Some(Location::Postgres(url.into()))),
         _ => bail!("DATABASE_URL must be sqlite://PATH, with no options, or postgres://…"),
     }
@@ -180,7 +198,10 @@ pub fn default_database() -> Result<Location> {
 /// For an address that is sent credentials, or trusted for them.
 fn guarded_url(env: &Env, name: &str) -> Result<Option<Url>> {
     let url = env.url(name)?;
-    ensure!(url.as_ref().is_none_or(|url| url.scheme() == "https" || is_loopback(url)), "{name} must use https, except on loopback");
+    ensure!(
+        url.as_ref().is_none_or(|url| url.scheme() == "https" || is_loopback(url)),
+        "{name} must use https, except on loopback"
+    );
     Ok(url)
 }
 
@@ -191,7 +212,10 @@ fn issuer(env: &Env) -> Result<Option<Arc<Issuer>>> {
             Ok(Some(Arc::new(Issuer::new(keys, issuer, audience, env.text("AUTH_USER_CLAIM")?.unwrap_or("sub"))?)))
         }
         (None, None, None) => Ok(None),
-        _ => bail!("{} must be set too: JWTs need all three AUTH_ settings", names.into_iter().filter(|name| !env.has(name)).collect::<Vec<_>>().join(" and ")),
+        _ => bail!(
+            "{} must be set too: JWTs need all three AUTH_ settings",
+            names.into_iter().filter(|name| !env.has(name)).collect::<Vec<_>>().join(" and ")
+        ),
     }
 }
 
@@ -233,20 +257,32 @@ fn agentbase(env: &Env, iam: Option<&Arc<Iam>>) -> Result<Option<MemoryEndpoint>
 pub fn mcp_keys(env: &Env) -> Result<Vec<SecretString>> {
     let list = env.secret("MCP_API_KEYS")?.unwrap_or_default();
     let keys: Vec<_> = list.expose_secret().split(',').map(str::trim).filter(|key| !key.is_empty()).collect();
-    ensure!(keys.iter().all(|key| key.len() >= SHORTEST_MCP_KEY), "each key in MCP_API_KEYS needs {SHORTEST_MCP_KEY} characters or more");
+    ensure!(
+        keys.iter().all(|key| key.len() >= SHORTEST_MCP_KEY),
+        "each key in MCP_API_KEYS needs {SHORTEST_MCP_KEY} characters or more"
+    );
     Ok(keys.into_iter().map(SecretString::from).collect())
 }
 
 pub fn telemetry(env: &Env) -> Result<TelemetrySettings> {
     let has_otlp = env.url("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")?.or(env.url("OTEL_EXPORTER_OTLP_ENDPOINT")?).is_some();
-    let collector = match (env.url("LANGFUSE_HOST")?, env.text("LANGFUSE_PUBLIC_KEY")?, env.secret("LANGFUSE_SECRET_KEY")?) {
-        // The exporter would send one collector's headers to the other.
-        (Some(_), Some(_), Some(_)) if has_otlp => bail!("traces go to one place: unset the LANGFUSE_ variables or the OTEL_EXPORTER_OTLP_ endpoint"),
-        (Some(host), Some(public_key), Some(secret_key)) => Some(Collector::Langfuse { host, public_key: public_key.to_owned(), secret_key }),
-        _ => has_otlp.then_some(Collector::Otlp),
-    };
+    let collector =
+        match (env.url("LANGFUSE_HOST")?, env.text("LANGFUSE_PUBLIC_KEY")?, env.secret("LANGFUSE_SECRET_KEY")?) {
+            // The exporter would send one collector's headers to the other.
+            (Some(_), Some(_), Some(_)) if has_otlp => {
+                bail!("traces go to one place: unset the LANGFUSE_ variables or the OTEL_EXPORTER_OTLP_ endpoint")
+            }
+            (Some(host), Some(public_key), Some(secret_key)) => {
+                Some(Collector::Langfuse { host, public_key: public_key.to_owned(), secret_key })
+            }
+            _ => has_otlp.then_some(Collector::Otlp),
+        };
     Ok(TelemetrySettings {
-        format: env.choice("LOG_FORMAT")?.unwrap_or(if std::io::stderr().is_terminal() { LogFormat::Text } else { LogFormat::Json }),
+        format: env.choice("LOG_FORMAT")?.unwrap_or(if std::io::stderr().is_terminal() {
+            LogFormat::Text
+        } else {
+            LogFormat::Json
+        }),
         level: env.choice::<LogLevel>("LOG_LEVEL")?.unwrap_or_default(),
         collector,
         service: env.text("OTEL_SERVICE_NAME")?.unwrap_or("concierge").to_owned(),

@@ -59,12 +59,17 @@ impl Access {
 
     async fn identify(&self, request: &HttpRequest) -> Result<Principal, Problem> {
         let authorization = header(request, "Authorization").and_then(|value| value.split_once(' '));
-        let token = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
+        let token =
+            authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
         let refuse = |message| Err(Problem::new(StatusCode::UNAUTHORIZED, message));
         match (&self.issuer, token, &self.api_key) {
             (Some(issuer), Some(token), _) => issuer.verify(token).await.map(Principal::User),
             (None, _, None) => Ok(Principal::Trusted),
-            (_, _, Some(key)) if header(request, API_KEY_HEADER).is_some_and(|presented| matches_key(presented, key)) => Ok(Principal::Trusted),
+            (_, _, Some(key))
+                if header(request, API_KEY_HEADER).is_some_and(|presented| matches_key(presented, key)) =>
+            {
+                Ok(Principal::Trusted)
+            }
             (None, ..) => refuse("Missing or wrong X-API-Key."),
             (Some(_), ..) => refuse("A bearer token is required."),
         }
@@ -72,7 +77,9 @@ impl Access {
 }
 
 fn is_public(path: &str) -> bool {
-    matches!(path, "/" | "/health" | "/api/info" | "/openapi.json") || path.starts_with("/assets/") || path.trim_start_matches("/a2a/v1") == CARD_PATH
+    matches!(path, "/" | "/health" | "/api/info" | "/openapi.json")
+        || path.starts_with("/assets/")
+        || path.trim_start_matches("/a2a/v1") == CARD_PATH
 }
 
 /// Another site's page could otherwise reach a keyless server through the user's browser.
@@ -83,12 +90,22 @@ fn is_foreign(request: &HttpRequest) -> bool {
     !is_local || origin.is_some_and(|origin| origin.as_bytes().strip_prefix(b"http://") != Some(host.as_bytes()))
 }
 
-pub async fn guard(site: Shared, request: ServiceRequest, next: Next<impl MessageBody + 'static>) -> actix_web::Result<ServiceResponse<BoxBody>> {
+pub async fn guard(
+    site: Shared,
+    request: ServiceRequest,
+    next: Next<impl MessageBody + 'static>,
+) -> actix_web::Result<ServiceResponse<BoxBody>> {
     let refusal = if site.access.is_local_only() && is_foreign(request.request()) {
-        Some(Problem::new(StatusCode::FORBIDDEN, "This server has no authentication, so it answers only under its loopback address."))
+        Some(Problem::new(
+            StatusCode::FORBIDDEN,
+            "This server has no authentication, so it answers only under its loopback address.",
+        ))
     } else {
         let principal = site.access.identify(request.request()).await;
-        principal.map(|principal| request.extensions_mut().insert(principal)).err().filter(|_| !is_public(request.path()))
+        principal
+            .map(|principal| request.extensions_mut().insert(principal))
+            .err()
+            .filter(|_| !is_public(request.path()))
     };
     let mut response = match refusal {
         Some(problem) => request.into_response(problem.error_response()),

@@ -78,19 +78,28 @@ pub struct Accepted {
 }
 
 fn accepted(request_id: &str) -> HttpResponse {
-    HttpResponse::Accepted().insert_header(("X-Request-Id", request_id)).json(Accepted { status: "accepted", request_id: request_id.to_owned() })
+    HttpResponse::Accepted()
+        .insert_header(("X-Request-Id", request_id))
+        .json(Accepted { status: "accepted", request_id: request_id.to_owned() })
 }
 
 async fn start(site: &Site, http: &HttpRequest, body: ChatBody) -> Result<Following, Problem> {
-    let key = ConversationKey { user: access::user(http, None)?, session: parse_name(SESSION_HEADER, header(http, SESSION_HEADER))? };
+    let key = ConversationKey {
+        user: access::user(http, None)?,
+        session: parse_name(SESSION_HEADER, header(http, SESSION_HEADER))?,
+    };
     let input = match (body.message.or(body.input), body.decisions) {
         (Some(_), Some(_)) => return Err(Problem::invalid("Send a message or decisions, not both.")),
         (None, Some(decisions)) => Input::Decisions(decisions),
-        (message, None) => Input::message(&message.unwrap_or_default()).map_err(|error| Problem::invalid(error.to_string()))?,
+        (message, None) => {
+            Input::message(&message.unwrap_or_default()).map_err(|error| Problem::invalid(error.to_string()))?
+        }
     };
     let retry_key = header(http, "Idempotency-Key");
     if retry_key.is_some_and(|key| key.len() > LONGEST_RETRY_KEY || !key.bytes().all(|byte| byte.is_ascii_graphic())) {
-        return Err(Problem::invalid(format!("Idempotency-Key must be 1 to {LONGEST_RETRY_KEY} visible ASCII characters.")));
+        return Err(Problem::invalid(format!(
+            "Idempotency-Key must be 1 to {LONGEST_RETRY_KEY} visible ASCII characters."
+        )));
     }
     let request = TurnRequest {
         detached: body.detach == Some(true),
@@ -124,11 +133,13 @@ async fn answer(site: &Site, http: &HttpRequest, body: web::Payload) -> Result<H
     if detached {
         return Ok(accepted(&id));
     }
-    let too_slow = |_| Problem::of_turn(StatusCode::INTERNAL_SERVER_ERROR, "The turn took too long. Stream it, or detach it.", &id);
+    let too_slow = |_| {
+        Problem::of_turn(StatusCode::INTERNAL_SERVER_ERROR, "The turn took too long. Stream it, or detach it.", &id)
+    };
     let (error, state) = match Frame::of(timeout(LONGEST_WAIT, following.outcome()).await.map_err(too_slow)?, &id) {
         Frame::Done(answer) => {
             let profile = &site.engine.profile;
-            let now = site.engine.ports.clock.now().to_zoned(profile.timezone.clone());
+            let now = site.engine.ports.clock.now().to_zoned_datetime(profile.timezone.clone());
             let timestamp = now.strftime("%Y-%m-%dT%H:%M:%S%.6f%:z").to_string();
             let reply = Reply { status: "success", agent: profile.name.to_string(), timestamp, answer };
             return Ok(HttpResponse::Ok().insert_header(("X-Request-Id", id)).json(reply));
@@ -146,8 +157,10 @@ async fn answer(site: &Site, http: &HttpRequest, body: web::Payload) -> Result<H
 
 async fn whoami(site: &Site) -> Result<HttpResponse, Problem> {
     let iam = site.iam.as_ref().filter(|_| site.debug_ops);
-    let iam = iam.ok_or_else(|| Problem::new(StatusCode::FORBIDDEN, "whoami needs DEBUG_OPS=1 and GreenNode credentials."))?;
-    let mut identity = iam.identity().await.map_err(|cause| Problem::unavailable("The IAM token could not be fetched.", cause))?;
+    let iam =
+        iam.ok_or_else(|| Problem::new(StatusCode::FORBIDDEN, "whoami needs DEBUG_OPS=1 and GreenNode credentials."))?;
+    let mut identity =
+        iam.identity().await.map_err(|cause| Problem::unavailable("The IAM token could not be fetched.", cause))?;
     (identity["status"], identity["agent"]) = (json!("success"), json!(site.engine.profile.name));
     Ok(HttpResponse::Ok().json(identity))
 }
@@ -175,7 +188,9 @@ fn resumable(following: Following, from_start: bool) -> HttpResponse {
     if from_start {
         opening.push(Some(Cursor::default()), &Frame::Turn { request_id: id.clone() });
     }
-    sse::respond(opening, Some(following), move |frames, cursor, update| frames.push(Some(cursor), &Frame::of(update, &id)))
+    sse::respond(opening, Some(following), move |frames, cursor, update| {
+        frames.push(Some(cursor), &Frame::of(update, &id))
+    })
 }
 
 /// Follows a turn from its start, or from `Last-Event-ID`.
@@ -183,7 +198,12 @@ fn resumable(following: Following, from_start: bool) -> HttpResponse {
     (status = 200, description = "One frame in each event", body = Frame, content_type = "text/event-stream"),
 ))]
 #[get("/api/turns/{request_id}/events")]
-async fn events(site: Shared, http: HttpRequest, id: web::Path<String>, query: web::Query<Actor>) -> Result<HttpResponse, Problem> {
+async fn events(
+    site: Shared,
+    http: HttpRequest,
+    id: web::Path<String>,
+    query: web::Query<Actor>,
+) -> Result<HttpResponse, Problem> {
     let user = access::user(&http, query.actor.as_deref())?;
     let from = header(&http, "Last-Event-ID").map(str::parse::<Cursor>).transpose();
     let from = from.map_err(|_| Problem::invalid("Last-Event-ID must be the id of an event of this turn."))?;
@@ -194,7 +214,12 @@ async fn events(site: Shared, http: HttpRequest, id: web::Path<String>, query: w
 /// Cancels a turn. An approved action that is under way runs to its end.
 #[utoipa::path(params(Actor), responses((status = 202, description = "The turn is stopping, or has ended", body = Accepted)))]
 #[post("/api/turns/{request_id}/cancel")]
-async fn cancel(site: Shared, http: HttpRequest, id: web::Path<String>, query: web::Query<Actor>) -> Result<HttpResponse, Problem> {
+async fn cancel(
+    site: Shared,
+    http: HttpRequest,
+    id: web::Path<String>,
+    query: web::Query<Actor>,
+) -> Result<HttpResponse, Problem> {
     let user = access::user(&http, query.actor.as_deref())?;
     site.engine.ports.archive.turn(&user, &id).await?.ok_or_else(|| Problem::not_found("turn"))?;
     site.engine.cancel(&user, &id).await?;

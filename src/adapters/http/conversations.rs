@@ -158,18 +158,27 @@ async fn actors(site: Shared, http: HttpRequest) -> Result<web::Json<Actors>, Pr
 async fn sessions(site: Shared, http: HttpRequest, query: web::Query<Actor>) -> Result<web::Json<Sessions>, Problem> {
     let user = access::user(&http, query.actor.as_deref())?;
     let found = site.engine.ports.archive.sessions(&user, LONGEST_LIST).await?;
-    let session = |found: SessionRecord| Session { id: found.id.to_string(), title: found.title, updated_at: found.updated_at.to_string() };
+    let session = |found: SessionRecord| Session {
+        id: found.id.to_string(),
+        title: found.title,
+        updated_at: found.updated_at.to_string(),
+    };
     Ok(web::Json(Sessions { actor: user.to_string(), sessions: found.into_iter().map(session).collect() }))
 }
 
 /// A session's last messages, oldest first.
 #[utoipa::path(params(HistoryQuery), responses((status = 200, description = "The messages", body = History)))]
 #[get("/api/history")]
-async fn history(site: Shared, http: HttpRequest, query: web::Query<HistoryQuery>) -> Result<web::Json<History>, Problem> {
+async fn history(
+    site: Shared,
+    http: HttpRequest,
+    query: web::Query<HistoryQuery>,
+) -> Result<web::Json<History>, Problem> {
     let (key, limit) = (conversation(&http, query.actor.as_deref(), &query.session)?, page_size(query.limit));
     let found = site.engine.ports.archive.turns(&key, u64::MAX, limit).await?;
     let said = found.iter().flat_map(TurnRecord::utterances);
-    let mut events: Vec<_> = said.map(|said| Said { role: said.role(), created_at: said.at.to_string(), message: said.text }).collect();
+    let mut events: Vec<_> =
+        said.map(|said| Said { role: said.role(), created_at: said.at.to_string(), message: said.text }).collect();
     events.drain(..events.len().saturating_sub(limit));
     Ok(web::Json(History { actor: key.user.to_string(), session: key.session.to_string(), events }))
 }
@@ -197,15 +206,27 @@ async fn read_turns(site: &Site, key: &ConversationKey, before: u64, limit: usiz
 /// A session's last turns with their steps, oldest first.
 #[utoipa::path(params(TurnsQuery), responses((status = 200, description = "The turns", body = Turns)))]
 #[get("/api/sessions/{session}/turns")]
-async fn turns(site: Shared, http: HttpRequest, session: web::Path<String>, query: web::Query<TurnsQuery>) -> Result<web::Json<Turns>, Problem> {
+async fn turns(
+    site: Shared,
+    http: HttpRequest,
+    session: web::Path<String>,
+    query: web::Query<TurnsQuery>,
+) -> Result<web::Json<Turns>, Problem> {
     let key = conversation(&http, query.actor.as_deref(), &session)?;
-    Ok(web::Json(Turns { turns: read_turns(&site, &key, query.before.unwrap_or(u64::MAX), page_size(query.limit)).await? }))
+    Ok(web::Json(Turns {
+        turns: read_turns(&site, &key, query.before.unwrap_or(u64::MAX), page_size(query.limit)).await?,
+    }))
 }
 
 /// Deletes a session and stops its turn. Facts stay.
 #[utoipa::path(params(Actor), responses((status = 200, description = "It is gone", body = Success)))]
 #[delete("/api/sessions/{session}")]
-async fn delete_session(site: Shared, http: HttpRequest, session: web::Path<String>, query: web::Query<Actor>) -> Result<web::Json<Success>, Problem> {
+async fn delete_session(
+    site: Shared,
+    http: HttpRequest,
+    session: web::Path<String>,
+    query: web::Query<Actor>,
+) -> Result<web::Json<Success>, Problem> {
     site.engine.delete_session(&conversation(&http, query.actor.as_deref(), &session)?).await?;
     Ok(SUCCESS)
 }
@@ -216,7 +237,9 @@ async fn delete_session(site: Shared, http: HttpRequest, session: web::Path<Stri
 async fn export(site: Shared, http: HttpRequest, actor: web::Path<String>) -> Result<HttpResponse, Problem> {
     let user = access::user(&http, Some(&actor))?;
     let listed = site.engine.ports.archive.sessions(&user, usize::MAX).await?;
-    let empty = json!(Export { actor: user.to_string(), memories: all_records(&site, &user).await?, sessions: Vec::new() }).to_string();
+    let empty =
+        json!(Export { actor: user.to_string(), memories: all_records(&site, &user).await?, sessions: Vec::new() })
+            .to_string();
     // Sessions are read one at a time, as the client takes them, into the list that ends the document.
     let (opening, closing) = empty.split_at(empty.len() - "]}".len());
     let sessions_json = stream::iter(listed).enumerate().then(move |(place, session)| {
@@ -227,7 +250,8 @@ async fn export(site: Shared, http: HttpRequest, actor: web::Path<String>) -> Re
             Ok::<_, Problem>(format!("{}{exported}", if place == 0 { "" } else { "," }))
         }
     });
-    let pieces = stream::iter([Ok(opening.to_owned())]).chain(sessions_json).chain(stream::iter([Ok(closing.to_owned())]));
+    let pieces =
+        stream::iter([Ok(opening.to_owned())]).chain(sessions_json).chain(stream::iter([Ok(closing.to_owned())]));
     Ok(HttpResponse::Ok().content_type("application/json").streaming(pieces.map_ok(web::Bytes::from)))
 }
 

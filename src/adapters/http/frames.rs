@@ -38,11 +38,34 @@ pub struct Answer {
 #[derive(Serialize, ToSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Frame {
-    Token { text: String },
-    Delegate { call: String, agent: String, request: String, at: i64 },
-    DelegateText { call: String, agent: String, text: String, append: bool },
-    DelegateDone { call: String, agent: String, ok: bool, elapsed_ms: i64, result: String },
-    Tool { call: String, name: String, arguments: Value, at: i64 },
+    Token {
+        text: String,
+    },
+    Delegate {
+        call: String,
+        agent: String,
+        request: String,
+        at: i64,
+    },
+    DelegateText {
+        call: String,
+        agent: String,
+        text: String,
+        append: bool,
+    },
+    DelegateDone {
+        call: String,
+        agent: String,
+        ok: bool,
+        elapsed_ms: i64,
+        result: String,
+    },
+    Tool {
+        call: String,
+        name: String,
+        arguments: Value,
+        at: i64,
+    },
     Done(Answer),
     Error {
         error: &'static str,
@@ -51,8 +74,16 @@ pub enum Frame {
         #[schema(value_type = Vec<Object>)]
         receipts: Vec<Receipt>,
     },
-    Turn { request_id: String },
-    ToolDone { call: String, name: String, ok: bool, elapsed_ms: i64, result: String },
+    Turn {
+        request_id: String,
+    },
+    ToolDone {
+        call: String,
+        name: String,
+        ok: bool,
+        elapsed_ms: i64,
+        result: String,
+    },
     Memory {
         #[schema(value_type = String)]
         change: MemoryChange,
@@ -79,18 +110,32 @@ impl Frame {
             Update::Memory { change, facts } => Self::Memory { change, facts },
             Update::CallStarted { call, job, at } => match (job.action(), at.as_millisecond()) {
                 (Action::Tool { tool, arguments }, at) => Self::Tool { call, name: tool, arguments, at },
-                (Action::Request { request }, at) => {
-                    Self::Delegate { call, agent: job.target().to_owned(), request: clip(&request, LONGEST_SHOWN_REQUEST).to_owned(), at }
-                }
+                (Action::Request { request }, at) => Self::Delegate {
+                    call,
+                    agent: job.target().to_owned(),
+                    request: clip(&request, LONGEST_SHOWN_REQUEST).to_owned(),
+                    at,
+                },
             },
-            Update::CallEnded { call, job, outcome, elapsed_ms } => match (job.action(), outcome.is_ok(), outcome.text) {
+            Update::CallEnded { call, job, outcome, elapsed_ms } => match (job.action(), outcome.is_ok(), outcome.text)
+            {
                 (Action::Tool { tool, .. }, ok, result) => Self::ToolDone { call, name: tool, ok, elapsed_ms, result },
-                (Action::Request { .. }, ok, result) => Self::DelegateDone { call, agent: job.target().to_owned(), ok, elapsed_ms, result },
+                (Action::Request { .. }, ok, result) => {
+                    Self::DelegateDone { call, agent: job.target().to_owned(), ok, elapsed_ms, result }
+                }
             },
             Update::Ended(report) if report.state.is_answered() => {
                 let response = report.response();
                 let Report { reply, delegations, memories_used, approvals, receipts, .. } = *report;
-                Self::Done(Answer { response, reply, delegations, memories_used, approvals, receipts, request_id: request_id.to_owned() })
+                Self::Done(Answer {
+                    response,
+                    reply,
+                    delegations,
+                    memories_used,
+                    approvals,
+                    receipts,
+                    request_id: request_id.to_owned(),
+                })
             }
             Update::Ended(report) => error(why_unanswered(report.state), report.state.name(), report.receipts),
             Update::StoreDown => error(STORE_IS_DOWN, "unavailable", Vec::new()),

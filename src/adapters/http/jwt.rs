@@ -45,21 +45,32 @@ struct KeySet {
 impl Issuer {
     pub fn new(keys_url: Url, name: &str, audience: &str, user_claim: &str) -> reqwest::Result<Self> {
         let (name, audience, user_claim) = (name.to_owned(), audience.to_owned(), user_claim.to_owned());
-        Ok(Self { http: client_for(&keys_url)?, keys_url, name, audience, user_claim, keys: Mutex::default(), last_attempt: Default::default() })
+        Ok(Self {
+            http: client_for(&keys_url)?,
+            keys_url,
+            name,
+            audience,
+            user_claim,
+            keys: Mutex::default(),
+            last_attempt: Default::default(),
+        })
     }
 
     pub(super) async fn verify(&self, token: &str) -> Result<UserId, Problem> {
         let refused = || Problem::new(StatusCode::UNAUTHORIZED, "The bearer token is invalid or has expired.");
         let header = decode_header(token).map_err(|_| refused())?;
         let keys = self.keys_for(&header.kid).await;
-        let keys = keys.ok_or_else(|| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "Tokens cannot be checked now. Try again shortly."))?;
+        let keys = keys.ok_or_else(|| {
+            Problem::new(StatusCode::SERVICE_UNAVAILABLE, "Tokens cannot be checked now. Try again shortly.")
+        })?;
         let mut rules = Validation::new(header.alg);
         rules.set_issuer(&[&self.name]);
         rules.set_audience(&[&self.audience]);
         rules.set_required_spec_claims(&["exp", "iss", "aud"]);
         rules.validate_nbf = true;
         let mut candidates = keys.iter().filter(|(id, _)| header.kid.is_none() || *id == header.kid);
-        let claims = candidates.find_map(|(_, key)| decode::<Value>(token, key, &rules).ok()).ok_or_else(refused)?.claims;
+        let claims =
+            candidates.find_map(|(_, key)| decode::<Value>(token, key, &rules).ok()).ok_or_else(refused)?.claims;
         claims[&self.user_claim].as_str().and_then(user_id).ok_or_else(refused)
     }
 
@@ -71,7 +82,9 @@ impl Issuer {
             Some(_) => self.last_attempt.try_lock().ok(),
             None => Some(self.last_attempt.lock().await),
         };
-        if let Some(mut last_attempt) = turn_to_fetch.filter(|last| last.is_none_or(|at| at.elapsed() >= LEAST_BETWEEN_FETCHES)) {
+        if let Some(mut last_attempt) =
+            turn_to_fetch.filter(|last| last.is_none_or(|at| at.elapsed() >= LEAST_BETWEEN_FETCHES))
+        {
             if let Err(problem) = self.fetch_keys().await {
                 tracing::warn!("{problem}");
             }
@@ -86,11 +99,18 @@ impl Issuer {
             let response = self.http.get(self.keys_url.clone()).timeout(FETCH_TIMEOUT).send().await?;
             read_body(response.error_for_status()?, LARGEST_KEY_SET).await
         };
-        let body = fetching.await.map_err(|error| format!("the signing keys cannot be fetched ({}); check AUTH_JWKS_URL", cause(&error.without_url())))?;
+        let body = fetching.await.map_err(|error| {
+            format!("the signing keys cannot be fetched ({}); check AUTH_JWKS_URL", cause(&error.without_url()))
+        })?;
         let listed = serde_json::from_slice::<KeySet>(&body).map(|set| set.keys).unwrap_or_default();
-        let read = |key| serde_json::from_value::<Jwk>(key).ok().and_then(|key| Some((key.common.key_id.clone(), DecodingKey::from_jwk(&key).ok()?)));
+        let read = |key| {
+            serde_json::from_value::<Jwk>(key)
+                .ok()
+                .and_then(|key| Some((key.common.key_id.clone(), DecodingKey::from_jwk(&key).ok()?)))
+        };
         // A shared secret that is published proves nothing.
-        let keys: Vec<_> = listed.into_iter().filter_map(read).filter(|(_, key)| key.family() != AlgorithmFamily::Hmac).collect();
+        let keys: Vec<_> =
+            listed.into_iter().filter_map(read).filter(|(_, key)| key.family() != AlgorithmFamily::Hmac).collect();
         let count = Some(keys.len()).filter(|count| *count > 0).ok_or("AUTH_JWKS_URL holds no public signing key")?;
         *self.keys.lock() = Some((Arc::new(keys), Instant::now()));
         Ok(count)
@@ -100,5 +120,6 @@ impl Issuer {
 /// A subject outside the alphabet of ids, such as `auth0|5f7c`, is known by its hash.
 fn user_id(subject: &str) -> Option<UserId> {
     let plain = subject.parse().ok().filter(|_| !subject.starts_with(HASHED_USER));
-    plain.or_else(|| format!("{HASHED_USER}{}", &sha256_hex(subject)[..40]).parse().ok().filter(|_| !subject.is_empty()))
+    plain
+        .or_else(|| format!("{HASHED_USER}{}", &sha256_hex(subject)[..40]).parse().ok().filter(|_| !subject.is_empty()))
 }

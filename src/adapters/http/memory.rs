@@ -81,7 +81,9 @@ struct FactBody {
 
 fn is_a_fact(text: &str) -> Result<(), ValidationError> {
     let fits = text.chars().count() <= LONGEST_FACT && !text.replace('\0', "").trim().is_empty();
-    fits.then_some(()).ok_or_else(|| ValidationError::new("length").with_message(format!("must be 1 to {LONGEST_FACT} characters").into()))
+    fits.then_some(()).ok_or_else(|| {
+        ValidationError::new("length").with_message(format!("must be 1 to {LONGEST_FACT} characters").into())
+    })
 }
 
 impl From<Fact> for Record {
@@ -93,7 +95,9 @@ impl From<Fact> for Record {
 
 pub async fn all_records(site: &Site, user: &UserId) -> StoreResult<Vec<Record>> {
     let mut records = Vec::new();
-    for (memory, strategy) in site.engine.memory.iter().flat_map(|memory| Strategy::ALL.map(|strategy| (memory, strategy))) {
+    for (memory, strategy) in
+        site.engine.memory.iter().flat_map(|memory| Strategy::ALL.map(|strategy| (memory, strategy)))
+    {
         records.extend(memory.store.list(user, strategy, 2 * MOST_FACTS).await?.into_iter().map(Record::from));
     }
     Ok(records)
@@ -108,7 +112,11 @@ fn found(fact: Option<Fact>) -> Result<web::Json<Record>, Problem> {
 }
 
 async fn group(memory: &Recollection, user: &UserId, strategy: Strategy) -> Group {
-    let facts = memory.store.list(user, strategy, LONGEST_LIST).await.inspect_err(|error| tracing::error!(%error, "cannot list facts"));
+    let facts = memory
+        .store
+        .list(user, strategy, LONGEST_LIST)
+        .await
+        .inspect_err(|error| tracing::error!(%error, "cannot list facts"));
     let error = facts.is_err().then_some("These facts could not be read.");
     let records = facts.unwrap_or_default().into_iter().map(Record::from).collect();
     Group { strategy_id: memory.store.strategy_id(strategy), strategy: strategy.name(), records, error }
@@ -123,7 +131,9 @@ async fn list(site: Shared, http: HttpRequest, query: web::Query<Search>) -> Res
     Ok(web::Json(match (&query.q, &site.engine.memory) {
         (Some(words), Some(memory)) if !words.trim().is_empty() => {
             let matches = memory.search(&user, clip(words, LONGEST_MESSAGE), limit).await?.into_iter();
-            Listing::Matches { records: matches.map(|found| Record { score: Some(found.score), ..found.fact.into() }).collect() }
+            Listing::Matches {
+                records: matches.map(|found| Record { score: Some(found.score), ..found.fact.into() }).collect(),
+            }
         }
         (Some(_), _) => Listing::Matches { records: Vec::new() },
         (None, memory) => {
@@ -136,7 +146,12 @@ async fn list(site: Shared, http: HttpRequest, query: web::Query<Search>) -> Res
 /// Stores a fact as given. A repeat returns the existing record.
 #[utoipa::path(params(Actor), request_body = FactBody, responses((status = 200, description = "The record", body = Record)))]
 #[post("/api/memory")]
-async fn add(site: Shared, http: HttpRequest, query: web::Query<Actor>, body: web::Payload) -> Result<web::Json<Record>, Problem> {
+async fn add(
+    site: Shared,
+    http: HttpRequest,
+    query: web::Query<Actor>,
+    body: web::Payload,
+) -> Result<web::Json<Record>, Problem> {
     let (user, body) = (access::user(&http, query.actor.as_deref())?, reading::json::<FactBody>(&site, body).await?);
     found(memory(&site)?.add(&user, &body.memory, body.strategy.unwrap_or_default()).await?)
 }
@@ -144,7 +159,13 @@ async fn add(site: Shared, http: HttpRequest, query: web::Query<Actor>, body: we
 /// Replaces a fact's text.
 #[utoipa::path(params(Actor), request_body = FactBody, responses((status = 200, description = "The record", body = Record)))]
 #[patch("/api/memory/{id}")]
-async fn edit(site: Shared, http: HttpRequest, id: web::Path<String>, query: web::Query<Actor>, body: web::Payload) -> Result<web::Json<Record>, Problem> {
+async fn edit(
+    site: Shared,
+    http: HttpRequest,
+    id: web::Path<String>,
+    query: web::Query<Actor>,
+    body: web::Payload,
+) -> Result<web::Json<Record>, Problem> {
     let (user, body) = (access::user(&http, query.actor.as_deref())?, reading::json::<FactBody>(&site, body).await?);
     found(memory(&site)?.edit(&user, &id, &body.memory).await?)
 }
@@ -152,7 +173,12 @@ async fn edit(site: Shared, http: HttpRequest, id: web::Path<String>, query: web
 /// Forgets a fact.
 #[utoipa::path(params(Actor), responses((status = 200, description = "It is gone", body = Success)))]
 #[delete("/api/memory/{id}")]
-async fn forget(site: Shared, http: HttpRequest, id: web::Path<String>, query: web::Query<Actor>) -> Result<web::Json<Success>, Problem> {
+async fn forget(
+    site: Shared,
+    http: HttpRequest,
+    id: web::Path<String>,
+    query: web::Query<Actor>,
+) -> Result<web::Json<Success>, Problem> {
     let user = access::user(&http, query.actor.as_deref())?;
     found(memory(&site)?.store.forget(&user, &id).await?).map(|_| SUCCESS)
 }

@@ -55,7 +55,10 @@ pub fn serve(site: Site, listener: TcpListener, workers: usize) -> std::io::Resu
     let app = move || {
         App::new()
             .app_data(site.clone())
-            .app_data(web::QueryConfig::default().error_handler(|error, _| problem::Problem::invalid(error.to_string()).into()))
+            .app_data(
+                web::QueryConfig::default()
+                    .error_handler(|error, _| problem::Problem::invalid(error.to_string()).into()),
+            )
             .wrap(middleware::from_fn(access::guard))
             .wrap(middleware::NormalizePath::trim())
             .configure(chat::routes)

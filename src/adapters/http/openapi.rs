@@ -48,7 +48,8 @@ pub async fn document() -> web::Json<openapi::OpenApi> {
     components.add_security_scheme("apiKey", SecurityScheme::ApiKey(ApiKey::Header(ApiKeyValue::new(API_KEY_HEADER))));
     components.add_security_scheme("bearer", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
     let paths = api.paths.paths.values_mut();
-    for operation in paths.flat_map(|path| [&mut path.get, &mut path.post, &mut path.patch, &mut path.delete]).flatten() {
+    for operation in paths.flat_map(|path| [&mut path.get, &mut path.post, &mut path.patch, &mut path.delete]).flatten()
+    {
         for (status, meaning) in ERRORS {
             let body = Content::new(Some(Ref::from_schema_name("ErrorBody")));
             let error = ResponseBuilder::new().description(meaning).content("application/json", body);

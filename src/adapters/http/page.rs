@@ -22,7 +22,10 @@ struct Assets;
 
 static SANITISER: LazyLock<ammonia::Builder> = LazyLock::new(|| {
     let mut rules = ammonia::Builder::default();
-    rules.rm_tags(["img"]).url_schemes(HashSet::from(["http", "https", "mailto"])).url_relative(ammonia::UrlRelative::Deny);
+    rules
+        .rm_tags(["img"])
+        .url_schemes(HashSet::from(["http", "https", "mailto"]))
+        .url_relative(ammonia::UrlRelative::Deny);
     rules.set_tag_attribute_value("a", "target", "_blank");
     rules
 });
@@ -36,7 +39,12 @@ fn file(http: &HttpRequest, path: &str) -> Result<HttpResponse, Problem> {
     let tag = format!("\"{}\"", BASE64_URL_SAFE_NO_PAD.encode(file.metadata.sha256_hash()));
     let is_cached = reading::header(http, "If-None-Match") == Some(&tag);
     let mut head = if is_cached { HttpResponse::NotModified() } else { HttpResponse::Ok() };
-    for header in [("ETag", tag.as_str()), ("Cache-Control", "no-cache"), ("Content-Security-Policy", POLICY), ("Referrer-Policy", "no-referrer")] {
+    for header in [
+        ("ETag", tag.as_str()),
+        ("Cache-Control", "no-cache"),
+        ("Content-Security-Policy", POLICY),
+        ("Referrer-Policy", "no-referrer"),
+    ] {
         head.insert_header(header);
     }
     head.content_type(format!("{}; charset=utf-8", file.metadata.mimetype()));
@@ -70,7 +78,9 @@ struct Rendered {
 async fn render(site: Shared, body: web::Payload) -> Result<web::Json<Rendered>, Problem> {
     let Texts { texts } = reading::json(&site, body).await?;
     let html = web::block(move || texts.iter().map(|text| to_html(text)).collect()).await;
-    Ok(web::Json(Rendered { html: html.map_err(|error| Problem::unavailable("The text could not be rendered.", error))? }))
+    Ok(web::Json(Rendered {
+        html: html.map_err(|error| Problem::unavailable("The text could not be rendered.", error))?,
+    }))
 }
 
 fn to_html(markdown: &str) -> String {
@@ -85,7 +95,9 @@ fn to_html(markdown: &str) -> String {
         Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
         Event::Start(Tag::HtmlBlock) => Event::Start(Tag::Paragraph),
         Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::Paragraph),
-        Event::Start(Tag::Image { link_type, dest_url, title, id }) => Event::Start(Tag::Link { link_type, dest_url, title, id }),
+        Event::Start(Tag::Image { link_type, dest_url, title, id }) => {
+            Event::Start(Tag::Link { link_type, dest_url, title, id })
+        }
         Event::End(TagEnd::Image) => Event::End(TagEnd::Link),
         Event::SoftBreak => Event::HardBreak,
         other => other,

@@ -80,7 +80,13 @@ impl Problem {
             Some(id) => ("GreenNodeRuntimeError", json!({ "request_id": id })),
             None => ("GreenNodeRequestError", json!({ "status_code": self.status.as_u16() })),
         };
-        self.head().json(ErrorBody { error: self.message.clone(), status: None, request_id: None, error_type: Some(error_type), details: Some(details) })
+        self.head().json(ErrorBody {
+            error: self.message.clone(),
+            status: None,
+            request_id: None,
+            error_type: Some(error_type),
+            details: Some(details),
+        })
     }
 }
 
@@ -98,7 +104,9 @@ impl ResponseError for Problem {
 impl From<StoreError> for Problem {
     fn from(error: StoreError) -> Self {
         match error {
-            StoreError::Full => Self::new(StatusCode::CONFLICT, format!("This user has {MOST_FACTS} facts already. Delete some first.")),
+            StoreError::Full => {
+                Self::new(StatusCode::CONFLICT, format!("This user has {MOST_FACTS} facts already. Delete some first."))
+            }
             StoreError::Unavailable(_) | StoreError::Fenced => Self::unavailable(STORE_IS_DOWN, error),
         }
     }
@@ -109,7 +117,12 @@ impl From<Refusal> for Problem {
         let message = refusal.to_string();
         let status = match refusal {
             Refusal::Store(error) => return error.into(),
-            Refusal::TooFast(wait) => return Self { wait_seconds: (wait.as_secs() + 1).min(60), ..Self::new(StatusCode::TOO_MANY_REQUESTS, message) },
+            Refusal::TooFast(wait) => {
+                return Self {
+                    wait_seconds: (wait.as_secs() + 1).min(60),
+                    ..Self::new(StatusCode::TOO_MANY_REQUESTS, message)
+                };
+            }
             Refusal::QueueFull => StatusCode::TOO_MANY_REQUESTS,
             Refusal::Busy => StatusCode::SERVICE_UNAVAILABLE,
             Refusal::KeyReused => StatusCode::UNPROCESSABLE_ENTITY,

@@ -18,7 +18,11 @@ pub struct Actor {
 }
 
 pub fn header<'a>(request: &'a HttpRequest, name: &str) -> Option<&'a str> {
-    request.headers().get(name).map(|value| value.to_str().unwrap_or("\u{fffd}").trim()).filter(|value| !value.is_empty())
+    request
+        .headers()
+        .get(name)
+        .map(|value| value.to_str().unwrap_or("\u{fffd}").trim())
+        .filter(|value| !value.is_empty())
 }
 
 pub fn parse_name<T: FromStr<Err = InvalidName>>(what: &str, text: Option<&str>) -> Result<T, Problem> {
@@ -41,8 +45,10 @@ pub async fn bytes(site: &Site, body: web::Payload) -> Result<web::Bytes, Proble
 /// Whatever the content type: `curl -d` calls JSON a form.
 pub async fn json<T: DeserializeOwned + Validate>(site: &Site, body: web::Payload) -> Result<T, Problem> {
     let bytes = bytes(site, body).await?;
-    let object: serde_json::Map<_, _> = serde_json::from_slice(&bytes).map_err(|error| Problem::invalid(format!("The body must be a JSON object: {error}")))?;
-    let value: T = serde_json::from_value(object.into()).map_err(|error| Problem::invalid(format!("The body has a wrong field: {error}")))?;
+    let object: serde_json::Map<_, _> = serde_json::from_slice(&bytes)
+        .map_err(|error| Problem::invalid(format!("The body must be a JSON object: {error}")))?;
+    let value: T = serde_json::from_value(object.into())
+        .map_err(|error| Problem::invalid(format!("The body has a wrong field: {error}")))?;
     value.validate().map_err(|faults| Problem::invalid(faults.to_string()))?;
     Ok(value)
 }

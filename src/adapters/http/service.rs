@@ -70,7 +70,8 @@ async fn ready(site: Shared) -> HttpResponse {
     };
     let (agents, servers): (Vec<_>, Vec<_>) = sources.into_iter().partition(|source| source.is_agent);
     let (up, down): (Vec<Reachability>, Vec<_>) = agents.into_iter().partition(|agent| agent.reachable);
-    let (available, unavailable): (Vec<_>, Vec<_>) = (up.iter().map(|agent| &agent.name).collect(), down.iter().map(|agent| &agent.label).collect());
+    let (available, unavailable): (Vec<_>, Vec<_>) =
+        (up.iter().map(|agent| &agent.name).collect(), down.iter().map(|agent| &agent.label).collect());
     let tool_count: usize = servers.iter().filter(|server| server.reachable).map(|server| server.tools).sum();
     let tools = json!({ "ok": servers.iter().all(|server| server.reachable), "tools": tool_count });
     // One sample calls its tool check `mcp`, and the other `gateway`.
@@ -81,10 +82,14 @@ async fn ready(site: Shared) -> HttpResponse {
         "gateway": tools,
         "agents": { "ok": down.is_empty(), "available": available, "unavailable": unavailable },
     });
-    if checks.as_object().is_some_and(|checks| checks.values().all(|check| check["ok"] == true)) && !engine.is_draining() {
+    if checks.as_object().is_some_and(|checks| checks.values().all(|check| check["ok"] == true))
+        && !engine.is_draining()
+    {
         HttpResponse::Ok().json(Readiness { status: "ok", checks })
     } else {
-        HttpResponse::ServiceUnavailable().insert_header(("Retry-After", 5)).json(Readiness { status: "degraded", checks })
+        HttpResponse::ServiceUnavailable()
+            .insert_header(("Retry-After", 5))
+            .json(Readiness { status: "degraded", checks })
     }
 }
 

@@ -26,7 +26,11 @@ impl Frames {
 }
 
 /// Sends `opening`, then what `tell` makes of each update. Nothing is read from the turn faster than the client reads.
-pub fn respond(opening: Frames, following: Option<Following>, tell: impl FnMut(&mut Frames, Cursor, Update) + 'static) -> HttpResponse {
+pub fn respond(
+    opening: Frames,
+    following: Option<Following>,
+    tell: impl FnMut(&mut Frames, Cursor, Update) + 'static,
+) -> HttpResponse {
     let mut head = HttpResponse::Ok();
     head.content_type("text/event-stream");
     if let Some(following) = &following {

@@ -77,7 +77,9 @@ enum Failure {
 
 impl McpClient {
     pub fn new(endpoints: Vec<ServerEndpoint>, timeout: Duration) -> Self {
-        let server = |config: ServerEndpoint| (config.name.clone(), Server { config, session: Default::default(), personal: Mutex::default() });
+        let server = |config: ServerEndpoint| {
+            (config.name.clone(), Server { config, session: Default::default(), personal: Mutex::default() })
+        };
         Self { servers: endpoints.into_iter().map(server).collect(), timeout }
     }
 }
@@ -116,7 +118,10 @@ impl Server {
             };
             let expired = matches!(http_error(&error), Some(HttpError::SessionExpired));
             // Some servers answer 400 to a session that they have forgotten.
-            if expired || matches!(error, ServiceError::TransportClosed) || http_error(&error).and_then(status) == Some(400) {
+            if expired
+                || matches!(error, ServiceError::TransportClosed)
+                || http_error(&error).and_then(status) == Some(400)
+            {
                 self.discard(&session).await;
             }
             if !(expired && std::mem::take(&mut may_reconnect)) {
@@ -126,25 +131,32 @@ impl Server {
     }
 
     async fn list(&self) -> Result<Vec<ListedTool>, String> {
-        let listing = self.request(|session| async move { session.peer().list_all_tools_with_max_pages(MOST_PAGES).await });
+        let listing =
+            self.request(|session| async move { session.peer().list_all_tools_with_max_pages(MOST_PAGES).await });
         let listed = match timeout(LISTING_TIMEOUT, listing).await {
             Ok(Ok(listed)) => Ok(listed),
             Ok(Err(Failure::NoSession(why))) => Err(why),
-            Ok(Err(Failure::Request(error))) => Err(http_error(&error).map_or_else(|| one_line(&error.to_string(), 300), describe)),
+            Ok(Err(Failure::Request(error))) => {
+                Err(http_error(&error).map_or_else(|| one_line(&error.to_string(), 300), describe))
+            }
             Err(_) => Err("no answer in time".to_owned()),
         };
         if listed.is_err() {
             self.session.lock().await.take();
         }
         let (mut tools, mut personal) = (Vec::new(), HashSet::new());
-        for tool in listed?.into_iter().take(MOST_TOOLS) {
+        for tool in listed?.items.into_iter().take(MOST_TOOLS) {
             let name = tool.name.to_string();
             match offer(tool, self.config.user_argument.as_deref()) {
                 Ok((tool, takes_user)) => {
                     tools.push(tool);
                     personal.extend(takes_user.then_some(name));
                 }
-                Err(why) => tracing::warn!(server = self.config.name, tool = one_line(&name, 64), "skipped a tool with a bad schema: {why}"),
+                Err(why) => tracing::warn!(
+                    server = self.config.name,
+                    tool = one_line(&name, 64),
+                    "skipped a tool with a bad schema: {why}"
+                ),
             }
         }
         *self.personal.lock() = Some(personal);
@@ -195,7 +207,9 @@ impl Server {
             let said = one_line(&self.config.credentials.redact(&error.message), 300);
             return match error.code {
                 _ if is_denial(&said) => CallError::Denied,
-                ErrorCode::INVALID_PARAMS | ErrorCode::INVALID_REQUEST | ErrorCode::METHOD_NOT_FOUND => CallError::Refused(said),
+                ErrorCode::INVALID_PARAMS | ErrorCode::INVALID_REQUEST | ErrorCode::METHOD_NOT_FOUND => {
+                    CallError::Refused(said)
+                }
                 _ => CallError::Unknown(said),
             };
         }
@@ -203,10 +217,12 @@ impl Server {
         match (error, status(error)) {
             (HttpError::Client(error), _) if error.is_connect() => CallError::NotConnected,
             (HttpError::Io(error), _) if error.kind() == std::io::ErrorKind::NotConnected => CallError::NotConnected,
-            (HttpError::HttpStatus(refusal), Some(429)) => CallError::Throttled(retry_after(refusal.retry_after.as_deref())),
+            (HttpError::HttpStatus(refusal), Some(429)) => {
+                CallError::Throttled(retry_after(refusal.retry_after.as_deref()))
+            }
             (HttpError::SessionExpired, _) => CallError::Refused("its session keeps expiring".into()),
             (_, Some(403)) => CallError::Denied,
-            (_, Some(status @ (300..408 | 409..500))) => CallError::Refused(format!("HTTP {status}")),
+            (_, Some(status @ 300..500)) if status != 408 => CallError::Refused(format!("HTTP {status}")),
             (_, Some(status)) => CallError::Unknown(format!("HTTP {status}")),
             (_, None) => CallError::Unknown("no usable reply came".into()),
         }
@@ -234,12 +250,16 @@ impl Tools for McpClient {
     async fn list(&self, server: &str) -> Result<Vec<ListedTool>, DiscoveryError> {
         let server = self.servers.get(server).ok_or_else(|| DiscoveryError("it is not configured".into()))?;
         let ServerEndpoint { credentials, settings, .. } = &server.config;
-        server.list().await.map_err(|why| DiscoveryError(format!("its tools could not be listed ({}); check {settings}", credentials.redact(&why))))
+        server.list().await.map_err(|why| {
+            DiscoveryError(format!("its tools could not be listed ({}); check {settings}", credentials.redact(&why)))
+        })
     }
 
     async fn call(&self, server: &str, tool: &str, arguments: &Value, user: &UserId) -> CallResult {
         let server = self.servers.get(server).ok_or_else(|| CallError::Refused("it is no longer configured".into()))?;
         let called = timeout(self.timeout, server.call(tool, arguments, user)).await;
-        called.unwrap_or_else(|_| Err(CallError::Unknown(format!("it did not answer within {} s", self.timeout.as_secs()))))
+        called.unwrap_or_else(|_| {
+            Err(CallError::Unknown(format!("it did not answer within {} s", self.timeout.as_secs())))
+        })
     }
 }

@@ -31,13 +31,19 @@ pub async fn connect(transport: &Transport, credentials: &Credentials) -> Result
         Transport::Stdio { command, env } => {
             let program = command.first().map_or("", String::as_str);
             let mut child = tokio::process::Command::new(program);
-            child.args(command.iter().skip(1)).env_clear().envs(env.iter().map(|(name, value)| (name, value.expose_secret())));
+            child
+                .args(command.iter().skip(1))
+                .env_clear()
+                .envs(env.iter().map(|(name, value)| (name, value.expose_secret())));
             child.kill_on_drop(true);
             let child = TokioChildProcess::new(child).map_err(|error| format!("cannot start `{program}`: {error}"))?;
             ().serve(child).await.map_err(|_| format!("`{program}` did not answer as an MCP server"))?
         }
         Transport::Http(url) => {
-            let client = Authenticated { http: client_for(url).map_err(|error| cause(&error))?, credentials: credentials.clone() };
+            let client = Authenticated {
+                http: client_for(url).map_err(|error| cause(&error))?,
+                credentials: credentials.clone(),
+            };
             let transport = || StreamableHttpClientTransport::with_client(client.clone(), config(url));
             match ().serve(transport()).await {
                 Ok(session) => session,
@@ -56,7 +62,10 @@ pub async fn connect(transport: &Transport, credentials: &Credentials) -> Result
 fn check_lacks_handshake(error: &ClientInitializeError) -> Result<(), String> {
     let ClientInitializeError::TransportError { error, .. } = error else { return Ok(()) };
     match error.error.downcast_ref::<HttpError>() {
-        Some(error) if matches!(status(error), Some(401 | 429 | 502..)) || matches!(error, HttpError::Client(_) | HttpError::Io(_)) => {
+        Some(error)
+            if matches!(status(error), Some(401 | 429 | 502..))
+                || matches!(error, HttpError::Client(_) | HttpError::Io(_)) =>
+        {
             Err(describe(error))
         }
         _ => Ok(()),

@@ -28,7 +28,8 @@ pub fn offer(tool: Tool, user_argument: Option<&str>) -> Result<(ListedTool, boo
     let takes_user = user_argument.is_some_and(|name| hide(&mut parameters, name));
     let validator = jsonschema::validator_for(&parameters).map_err(|error| one_line(&error.to_string(), 200))?;
     let check = move |arguments: &Value| {
-        let problems = validator.iter_errors(arguments).take(3).map(|problem| format!("{} {problem}", problem.instance_path()));
+        let problems =
+            validator.iter_errors(arguments).take(3).map(|problem| format!("{} {problem}", problem.instance_path()));
         let problems = problems.collect::<Vec<_>>().join("; ");
         if problems.is_empty() { Ok(()) } else { Err(one_line(&problems, 500)) }
     };

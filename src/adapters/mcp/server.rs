@@ -12,8 +12,8 @@ use actix_web::{
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
-        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult, PaginatedRequestParams,
-        ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+        PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
     },
     service::RequestContext,
     transport::streamable_http_server::session::local::LocalSessionManager,
@@ -41,20 +41,31 @@ impl ServerHandler for Handler {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build()).with_server_info(identity)
     }
 
-    async fn list_tools(&self, _: Option<PaginatedRequestParams>, _: RequestContext<RoleServer>) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
         let tools = self.0.offers().into_iter().map(|offer| {
             let schema = offer.schema.as_object().cloned().unwrap_or_default();
-            Tool::new(offer.name, offer.description, schema).with_annotations(ToolAnnotations::new().read_only(!offer.writes))
+            Tool::new(offer.name, offer.description, schema)
+                .with_annotations(ToolAnnotations::new().read_only(!offer.writes))
         });
         Ok(ListToolsResult::with_all_items(tools.collect()))
     }
 
-    async fn call_tool(&self, request: CallToolRequestParams, _: RequestContext<RoleServer>) -> Result<CallToolResponse, ErrorData> {
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
         let result = match self.0.call(&request.name, request.arguments.unwrap_or_default().into()).await {
             Ok(data) => CallToolResult::structured(data),
             Err(crate::specialists::Refusal::Because(why)) => CallToolResult::error(vec![ContentBlock::text(why)]),
             // Not a tool error, which would tell the caller that nothing was done.
-            Err(crate::specialists::Refusal::StoreFailed) => return Err(ErrorData::internal_error("the store failed", None)),
+            Err(crate::specialists::Refusal::StoreFailed) => {
+                return Err(ErrorData::internal_error("the store failed", None));
+            }
         };
         Ok(CallToolResponse::Complete(result))
     }
@@ -78,19 +89,36 @@ impl Handler {
                 // The key guards the server, so it answers under any name.
                 .allowed_hosts(Vec::new())
                 .build();
-            let about = move || async move { web::Json(json!({ "status": "Healthy", "server": name, "endpoint": "/mcp" })) };
-            App::new().app_data(keys.clone()).service(web::scope("/mcp").wrap(from_fn(guard)).service(mcp.scope())).service(web::resource(["/", "/health"]).to(about))
+            let about =
+                move || async move { web::Json(json!({ "status": "Healthy", "server": name, "endpoint": "/mcp" })) };
+            App::new()
+                .app_data(keys.clone())
+                .service(web::scope("/mcp").wrap(from_fn(guard)).service(mcp.scope()))
+                .service(web::resource(["/", "/health"]).to(about))
         };
-        Ok(HttpServer::new(app).workers(1).disable_signals().shutdown_timeout(1).tcp_nodelay(true).listen(listener)?.run())
+        Ok(HttpServer::new(app)
+            .workers(1)
+            .disable_signals()
+            .shutdown_timeout(1)
+            .tcp_nodelay(true)
+            .listen(listener)?
+            .run())
     }
 }
 
-async fn guard(keys: web::Data<Keys>, request: ServiceRequest, next: Next<impl MessageBody + 'static>) -> actix_web::Result<ServiceResponse<BoxBody>> {
+async fn guard(
+    keys: web::Data<Keys>,
+    request: ServiceRequest,
+    next: Next<impl MessageBody + 'static>,
+) -> actix_web::Result<ServiceResponse<BoxBody>> {
     let header = |name| request.headers().get(name).and_then(|value| value.to_str().ok());
     let presented = [header(API_KEY_HEADER), header("Authorization").and_then(|value| value.strip_prefix("Bearer "))];
-    let is_known = presented.into_iter().flatten().any(|presented| keys.accepted.iter().any(|key| matches_key(presented, key)));
+    let is_known =
+        presented.into_iter().flatten().any(|presented| keys.accepted.iter().any(|key| matches_key(presented, key)));
     let refusal = match (keys.accepted.is_empty(), is_known) {
-        (true, _) if !keys.allow_anonymous => HttpResponse::ServiceUnavailable().json(json!({ "error": "Set MCP_API_KEYS, or ALLOW_ANONYMOUS=1." })),
+        (true, _) if !keys.allow_anonymous => {
+            HttpResponse::ServiceUnavailable().json(json!({ "error": "Set MCP_API_KEYS, or ALLOW_ANONYMOUS=1." }))
+        }
         (false, false) => HttpResponse::Unauthorized().json(json!({ "error": "Missing or wrong key." })),
         _ => return Ok(next.call(request).await?.map_into_boxed_body()),
     };

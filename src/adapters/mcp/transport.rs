@@ -7,7 +7,8 @@ use http::{HeaderName, HeaderValue};
 use rmcp::{
     model::{ClientJsonRpcMessage, ClientRequest, GetMeta},
     transport::streamable_http_client::{
-        HttpStatusError, StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse, StreamableHttpResponseLimits,
+        HttpStatusError, StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse,
+        StreamableHttpResponseLimits,
     },
 };
 use sse_stream_rmcp::{Error as SseError, Sse};
@@ -46,11 +47,17 @@ impl Authenticated {
     {
         let mut may_renew = true;
         loop {
-            let presented = self.credentials.present().await.map_err(|why| std::io::Error::new(std::io::ErrorKind::NotConnected, why))?;
+            let presented = self
+                .credentials
+                .present()
+                .await
+                .map_err(|why| std::io::Error::new(std::io::ErrorKind::NotConnected, why))?;
             let mut headers = headers.clone();
             headers.extend(presented.headers().filter_map(header));
             match request(headers).await {
-                Err(error) if status(&error) == Some(401) && may_renew && self.credentials.renew(&presented) => may_renew = false,
+                Err(error) if status(&error) == Some(401) && may_renew && self.credentials.renew(&presented) => {
+                    may_renew = false
+                }
                 outcome => return outcome,
             }
         }
@@ -88,12 +95,28 @@ impl StreamableHttpClient for Authenticated {
         limits: StreamableHttpResponseLimits,
     ) -> Result<StreamableHttpPostResponse, HttpError> {
         headers.extend(trace_parent(&message).and_then(|parent| header(("traceparent", parent))));
-        let post = |headers| self.http.post_message_with_response_limits(uri.clone(), message.clone(), session.clone(), None, headers, limits);
+        let post = |headers| {
+            self.http.post_message_with_response_limits(
+                uri.clone(),
+                message.clone(),
+                session.clone(),
+                None,
+                headers,
+                limits,
+            )
+        };
         self.authenticated(headers, post).await
     }
 
-    async fn delete_session(&self, uri: Arc<str>, session: Arc<str>, _: Option<String>, headers: Headers) -> Result<(), HttpError> {
-        self.authenticated(headers, |headers| self.http.delete_session(uri.clone(), session.clone(), None, headers)).await
+    async fn delete_session(
+        &self,
+        uri: Arc<str>,
+        session: Arc<str>,
+        _: Option<String>,
+        headers: Headers,
+    ) -> Result<(), HttpError> {
+        self.authenticated(headers, |headers| self.http.delete_session(uri.clone(), session.clone(), None, headers))
+            .await
     }
 
     async fn get_stream(
@@ -104,7 +127,15 @@ impl StreamableHttpClient for Authenticated {
         auth: Option<String>,
         headers: Headers,
     ) -> Result<Events, HttpError> {
-        self.get_stream_with_max_sse_event_size(uri, session, last_event, auth, headers, super::connection::LARGEST_REPLY).await
+        self.get_stream_with_max_sse_event_size(
+            uri,
+            session,
+            last_event,
+            auth,
+            headers,
+            super::connection::LARGEST_REPLY,
+        )
+        .await
     }
 
     async fn get_stream_with_max_sse_event_size(
@@ -116,7 +147,16 @@ impl StreamableHttpClient for Authenticated {
         headers: Headers,
         largest: usize,
     ) -> Result<Events, HttpError> {
-        let get = |headers| self.http.get_stream_with_max_sse_event_size(uri.clone(), session.clone(), last_event.clone(), None, headers, largest);
+        let get = |headers| {
+            self.http.get_stream_with_max_sse_event_size(
+                uri.clone(),
+                session.clone(),
+                last_event.clone(),
+                None,
+                headers,
+                largest,
+            )
+        };
         self.authenticated(headers, get).await
     }
 }

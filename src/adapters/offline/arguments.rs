@@ -23,7 +23,10 @@ impl Source<'_> {
     pub fn fill(&self, tool: &ToolSpec, arguments: &mut Map<String, Value>) -> Vec<String> {
         for (name, schema) in tool.parameters["properties"].as_object().into_iter().flatten() {
             let role = spaced(name);
-            let value = self.stated(&role, schema).or_else(|| arguments.get(name).cloned()).or_else(|| self.assumed(&role, schema));
+            let value = self
+                .stated(&role, schema)
+                .or_else(|| arguments.get(name).cloned())
+                .or_else(|| self.assumed(&role, schema));
             arguments.extend(value.map(|value| (name.clone(), value)));
         }
         let required = tool.parameters["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
@@ -33,7 +36,11 @@ impl Source<'_> {
     fn stated(&self, role: &str, schema: &Value) -> Option<Value> {
         let text = self.request;
         let is = |names| has_any(role, names);
-        let token = |fits: fn(&str) -> bool| text.split_whitespace().map(|word| word.trim_matches(|mark: char| !mark.is_alphanumeric())).rfind(|word| fits(word));
+        let token = |fits: fn(&str) -> bool| {
+            text.split_whitespace()
+                .map(|word| word.trim_matches(|mark: char| !mark.is_alphanumeric()))
+                .rfind(|word| fits(word))
+        };
         Some(match () {
             () if is("language") => self.situation.language.pick("en", "vi").into(),
             () if schema["enum"].is_array() => choice(schema, text)?,
@@ -43,8 +50,17 @@ impl Source<'_> {
             () if is("days|nights") => details::days(text)?.into(),
             () if is("limit|count") => details::top(text)?.into(),
             () if is("customer|name") => details::name(text)?.into(),
-            () if is("symbol|ticker") => token(|word| (2..=10).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_uppercase()))?.into(),
-            () if is("id") => token(|word| word.len() > 5 && word.contains('-') && word.starts_with(char::is_alphabetic) && words(word).count() == 2)?.into(),
+            () if is("symbol|ticker") => {
+                token(|word| (2..=10).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_uppercase()))?
+                    .into()
+            }
+            () if is("id") => token(|word| {
+                word.len() > 5
+                    && word.contains('-')
+                    && word.starts_with(char::is_alphabetic)
+                    && words(word).count() == 2
+            })?
+            .into(),
             () if is("query|request|question|text|prompt") => text.into(),
             () => return None,
         })
@@ -52,7 +68,13 @@ impl Source<'_> {
 
     fn assumed(&self, role: &str, schema: &Value) -> Option<Value> {
         if has_any(role, "customer|name") {
-            return Some(self.known.iter().find_map(|fact| details::name(fact)).unwrap_or_else(|| clip(&self.situation.user, 80).to_owned()).into());
+            return Some(
+                self.known
+                    .iter()
+                    .find_map(|fact| details::name(fact))
+                    .unwrap_or_else(|| clip(&self.situation.user, 80).to_owned())
+                    .into(),
+            );
         }
         if has_any(role, "notes|note") {
             let needs: Vec<_> = self.known.iter().filter(|fact| facts::is_need(fact)).map(String::as_str).collect();
@@ -67,9 +89,17 @@ fn choice(schema: &Value, text: &str) -> Option<Value> {
     let (text, description) = (spaced(text), schema["description"].as_str().unwrap_or_default());
     let mention = |option: &Value| {
         let option = option.as_str()?;
-        let aliases = description.split_once(&format!("{option} (")).and_then(|(_, rest)| rest.split_once(')')).map_or("", |(aliases, _)| aliases);
+        let aliases = description
+            .split_once(&format!("{option} ("))
+            .and_then(|(_, rest)| rest.split_once(')'))
+            .map_or("", |(aliases, _)| aliases);
         let names = aliases.split(',').chain([option]).map(spaced).filter(|name| name.len() > 1);
         names.filter_map(|name| text.rfind(&name)).max()
     };
-    schema["enum"].as_array()?.iter().filter_map(|option| Some((mention(option)?, option))).max_by_key(|(place, _)| *place).map(|(_, option)| option.clone())
+    schema["enum"]
+        .as_array()?
+        .iter()
+        .filter_map(|option| Some((mention(option)?, option)))
+        .max_by_key(|(place, _)| *place)
+        .map(|(_, option)| option.clone())
 }

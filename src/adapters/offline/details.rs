@@ -10,7 +10,20 @@ use regex::{Captures, Regex};
 
 use crate::domain::text::fold;
 
-const NUMBERS: [&str; 12] = ["one|mot", "two|hai", "three|ba", "four|bon", "five|nam", "six|sau", "seven|bay", "eight|tam", "nine|chin", "ten|muoi", "eleven", "twelve"];
+const NUMBERS: [&str; 12] = [
+    "one|mot",
+    "two|hai",
+    "three|ba",
+    "four|bon",
+    "five|nam",
+    "six|sau",
+    "seven|bay",
+    "eight|tam",
+    "nine|chin",
+    "ten|muoi",
+    "eleven",
+    "twelve",
+];
 const WEEKDAYS: [&str; 7] = [
     "monday|thu hai|thu 2",
     "tuesday|thu ba|thu 3",
@@ -20,7 +33,8 @@ const WEEKDAYS: [&str; 7] = [
     "saturday|thu bay|thu 7",
     "sunday|chu nhat",
 ];
-const NEAR_DAYS: [&str; 3] = ["today|tonight|hom nay|toi nay|trua nay", "tomorrow|ngay mai|toi mai|trua mai", "day after tomorrow|ngay kia"];
+const NEAR_DAYS: [&str; 3] =
+    ["today|tonight|hom nay|toi nay|trua nay", "tomorrow|ngay mai|toi mai|trua mai", "day after tomorrow|ngay kia"];
 
 fn pattern(source: &str) -> Regex {
     let source = source.replace("NUMBER", &format!("(?<number>[0-9]{{1,3}}|{})", NUMBERS.join("|")));
@@ -29,14 +43,26 @@ fn pattern(source: &str) -> Regex {
 
 static DATE: LazyLock<Regex> = LazyLock::new(|| {
     let names = [WEEKDAYS.join("|"), NEAR_DAYS.join("|")].join("|");
-    pattern(&format!(r"\b(?:(?<iso>[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}})|(?<day>[0-9]{{1,2}})/(?<month>[0-9]{{1,2}})(?:/(?<year>[0-9]{{4}}))?|(?<name>{names})(?<later> next week| tuan sau| tuan toi)?)\b"))
+    pattern(&format!(
+        r"\b(?:(?<iso>[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}})|(?<day>[0-9]{{1,2}})/(?<month>[0-9]{{1,2}})(?:/(?<year>[0-9]{{4}}))?|(?<name>{names})(?<later> next week| tuan sau| tuan toi)?)\b"
+    ))
 });
-static TIME: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?<hour>[0-9]{1,2})(?:(?::|h| gio ?)(?<minute>[0-9]{2})?(?: ?(?<half>am|pm|sang|chieu|toi)\b)?| ?(?<only>am|pm)\b)"));
-static PARTY: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bNUMBER (?:people|persons?|guests?|adults|of us|nguoi|khach)\b"));
-static PARTY_AFTER_FOR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:for|party of) NUMBER\b(?<unit>[:/-]| ?(?:days?|nights?|am|pm)\b)?"));
+static TIME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\b(?<hour>[0-9]{1,2})(?:(?::|h| gio ?)(?<minute>[0-9]{2})?(?: ?(?<half>am|pm|sang|chieu|toi)\b)?| ?(?<only>am|pm)\b)",
+    )
+});
+static PARTY: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\bNUMBER (?:people|persons?|guests?|adults|of us|nguoi|khach)\b"));
+static PARTY_AFTER_FOR: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\b(?:for|party of) NUMBER\b(?<unit>[:/-]| ?(?:days?|nights?|am|pm)\b)?"));
 static DAYS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bNUMBER[ -](?:days?|ngay)\b"));
 static TOP: LazyLock<Regex> = LazyLock::new(|| pattern(r"\btop NUMBER\b"));
-static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:name is|the name(?: of)?|tên là|tên|ten la|ten|under) (?<name>\p{Lu}[\p{L}\p{M}]*(?: \p{Lu}[\p{L}\p{M}]*){0,4})"));
+static NAME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?:name is|the name(?: of)?|tên là|tên|ten la|ten|under) (?<name>\p{Lu}[\p{L}\p{M}]*(?: \p{Lu}[\p{L}\p{M}]*){0,4})",
+    )
+});
 
 fn place_in(table: &[&str], word: &str) -> Option<i64> {
     table.iter().zip(0..).find(|(forms, _)| forms.split('|').any(|form| form == word)).map(|(_, place)| place)
@@ -114,7 +140,11 @@ mod tests {
             ("for 3 days, a table for five on 3/1 at 7:30 pm", "2027-01-03", "19:30:00", 5),
             ("for 4 on Friday at 18h30. yes but for 6, tomorrow, 8pm", "2026-12-26", "20:00:00", 6),
         ] {
-            assert_eq!((date(text, friday), time(text), party(text)), (day.parse().ok(), at.parse().ok(), Some(guests)), "{text}");
+            assert_eq!(
+                (date(text, friday), time(text), party(text)),
+                (day.parse().ok(), at.parse().ok(), Some(guests)),
+                "{text}"
+            );
         }
         assert_eq!(name("lúc 19:00 tên Lan Anh, nhé").as_deref(), Some("Lan Anh"));
     }

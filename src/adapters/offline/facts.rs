@@ -14,7 +14,8 @@ use crate::domain::{
 };
 
 const SUBJECTS: &str = "i|im|my|we|our|user|the user|toi|minh|em|tui";
-const FILLERS: &str = "am|m|are|re|is|a|an|also|really|now|still|have|don t|do not|not|no longer|bi|rat|cung|khong|la|dang";
+const FILLERS: &str =
+    "am|m|are|re|is|a|an|also|really|now|still|have|don t|do not|not|no longer|bi|rat|cung|khong|la|dang";
 const NEGATIONS: &str = "don t|not|no longer|hate|dislike|khong|ghet";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,7 +31,11 @@ pub enum Topic {
 
 /// The words that follow the subject, and whether the subject may be left out.
 const CUES: [(Topic, &str, bool); 7] = [
-    (Topic::Diet, "vegetarian|vegan|pescatarian|halal|eat fish|eat meat|eat seafood|eat halal|an chay|an man|an ca|an thit", false),
+    (
+        Topic::Diet,
+        "vegetarian|vegan|pescatarian|halal|eat fish|eat meat|eat seafood|eat halal|an chay|an man|an ca|an thit",
+        false,
+    ),
     (Topic::Allergy, "allergic|di ung", false),
     (Topic::Budget, "budget|ngan sach", true),
     (Topic::Home, "live in|song o", false),
@@ -43,12 +48,21 @@ const CUES: [(Topic, &str, bool); 7] = [
 pub fn topic(clause: &str) -> Option<(Topic, String)> {
     let folded = spaced(clause);
     let subject = after_any(&folded, SUBJECTS).or_else(|| after_any(&folded, "is"));
-    let mut places = std::iter::successors(Some(subject.unwrap_or(&folded)), |rest| subject.and(after_any(rest, FILLERS)));
-    let cue = |rest| CUES.into_iter().filter(|(.., alone)| *alone || subject.is_some()).find_map(|(topic, cues, _)| Some((topic, after_any(rest, cues)?)));
+    let mut places =
+        std::iter::successors(Some(subject.unwrap_or(&folded)), |rest| subject.and(after_any(rest, FILLERS)));
+    let cue = |rest| {
+        CUES.into_iter()
+            .filter(|(.., alone)| *alone || subject.is_some())
+            .find_map(|(topic, cues, _)| Some((topic, after_any(rest, cues)?)))
+    };
     let (topic, object) = places.find_map(cue).filter(|_| !clause.contains('?'))?;
     // "I am going to book" is no trip, and "I like to see the menu" no taste.
     let names_a_place = clause.split_whitespace().skip(1).any(|word| word.starts_with(char::is_uppercase));
-    let is_sound = if topic == Topic::Trip { names_a_place && after_any(object, "book|need|ask").is_none() } else { after_any(object, "to").is_none() || topic == Topic::Allergy };
+    let is_sound = if topic == Topic::Trip {
+        names_a_place && after_any(object, "book|need|ask").is_none()
+    } else {
+        after_any(object, "to").is_none() || topic == Topic::Allergy
+    };
     is_sound.then(|| (topic, object.to_owned()))
 }
 
@@ -69,7 +83,11 @@ pub fn extract(question: &str) -> String {
         let quote = message[clause.span].trim().to_owned();
         let (topic, object) = topic(&quote)?;
         let is_replaced = |earlier: &str| match self::topic(earlier) {
-            Some((Topic::Allergy | Topic::Taste | Topic::Trip, theirs)) if self::topic(earlier).is_some_and(|(other, _)| other == topic) => terms(&theirs) == terms(&object),
+            Some((Topic::Allergy | Topic::Taste | Topic::Trip, theirs))
+                if self::topic(earlier).is_some_and(|(other, _)| other == topic) =>
+            {
+                terms(&theirs) == terms(&object)
+            }
             other => other.is_some_and(|(other, _)| other == topic),
         };
         let replaces = known.iter().filter(|fact| is_replaced(&fact.text)).map(|fact| fact.id.clone()).collect();

@@ -7,7 +7,9 @@ use regex::Regex;
 use super::{after_any, facts};
 use crate::domain::text::{spaced, words};
 
-static BREAK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?i)[.!;,]+(?:\s+|$)(?:(?:and|then|và|va|rồi)\s+)*|\s+(?:and|then|và|va|rồi)\s+|\n+|(\?+)\s*").unwrap());
+static BREAK: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)[.!;,]+(?:\s+|$)(?:(?:and|then|và|va|rồi)\s+)*|\s+(?:and|then|và|va|rồi)\s+|\n+|(\?+)\s*").unwrap()
+});
 
 /// A clause that begins so is a request of its own, even if nothing on offer matches it.
 const REQUESTS: &str = "book|reserve|plan|tell|show|find|check|list|give|cancel|order|send|write|translate|what|which|how|where|who|\
@@ -29,7 +31,9 @@ pub struct Clause {
 }
 
 pub fn clauses(message: &str) -> Vec<Clause> {
-    let breaks = BREAK.captures_iter(message).map(|found| (found.get(1).map_or(found.get_match().start(), |mark| mark.end()), found.get_match().end()));
+    let breaks = BREAK
+        .captures_iter(message)
+        .map(|found| (found.get(1).map_or(found.get_match().start(), |mark| mark.end()), found.get_match().end()));
     let mut clauses: Vec<Clause> = Vec::new();
     let mut start = 0;
     for (end, next) in breaks.chain([(message.len(), message.len())]) {

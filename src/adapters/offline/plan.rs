@@ -50,7 +50,11 @@ pub fn next_step(history: &[Message], situation: &Situation) -> Step {
     planner.consider(current[0].user_text().unwrap_or_default(), earlier);
 
     let Planner { mut plan, router, .. } = planner;
-    if made.is_empty() && plan.calls.is_empty() && !plan.missing.is_empty() && situation.catalog.find(ASK_USER).is_some() {
+    if made.is_empty()
+        && plan.calls.is_empty()
+        && !plan.missing.is_empty()
+        && situation.catalog.find(ASK_USER).is_some()
+    {
         plan.calls.push(call(ASK_USER, json!({ "question": present::question(&plan.missing, situation.language) })));
     }
     if made.is_empty() && !plan.calls.is_empty() {
@@ -72,7 +76,8 @@ impl<'a> Planner<'a> {
         let (message, about) = split_about(text);
         self.learn(about.split("; ").filter(|fact| !fact.is_empty()));
         let folded = spaced(message);
-        let forgets = after_any(&folded, "forget|please forget|quen|hay quen").filter(|_| self.situation.catalog.find("forget").is_some());
+        let forgets = after_any(&folded, "forget|please forget|quen|hay quen")
+            .filter(|_| self.situation.catalog.find("forget").is_some());
         if let Some(rest) = forgets {
             let fact = after_any(rest, "that|about|di|viec|rang").unwrap_or(rest).trim();
             return self.plan.calls.push(call("forget", json!({ "fact": clip(fact, 400) })));
@@ -107,7 +112,11 @@ impl<'a> Planner<'a> {
                 (Kind::Refusal, ..) => self.plan.is_refusal = true,
                 (Kind::Other, None, Some((_, span))) => span.end = clause.span.end,
                 (Kind::Other, None, None) => lead_in = lead_in.or(Some(clause.span.start)),
-                (_, Some(tool), Some((Some(last), span))) if last.name == tool.name && (clause.kind == Kind::Other || is_agent(tool)) => span.end = clause.span.end,
+                (_, Some(tool), Some((Some(last), span)))
+                    if last.name == tool.name && (clause.kind == Kind::Other || is_agent(tool)) =>
+                {
+                    span.end = clause.span.end
+                }
                 _ => parts.push((tool, lead_in.take().unwrap_or(clause.span.start)..clause.span.end)),
             }
         }
@@ -120,21 +129,38 @@ impl<'a> Planner<'a> {
     /// A message that asks for nothing new may complete or change what the turn before left open.
     fn follow_up(&mut self, message: &str, earlier: &[&[Message]]) {
         let Some(last) = earlier.last() else { return };
-        let is_open = |call: &&ToolCall| call.result.as_deref().is_some_and(|result| [AWAITING_APPROVAL, INPUT_REQUIRED].iter().any(|mark| result.starts_with(mark)));
+        let is_open = |call: &&ToolCall| {
+            call.result
+                .as_deref()
+                .is_some_and(|result| [AWAITING_APPROVAL, INPUT_REQUIRED].iter().any(|mark| result.starts_with(mark)))
+        };
         let open = last.iter().flat_map(Message::calls).rfind(is_open);
-        if let Some((tool, Some(Value::Object(arguments)))) = open.and_then(|call| Some((self.situation.catalog.find(&call.name)?, call.arguments.clone()))) {
+        if let Some((tool, Some(Value::Object(arguments)))) =
+            open.and_then(|call| Some((self.situation.catalog.find(&call.name)?, call.arguments.clone())))
+        {
             let before = split_about(arguments.get("request").and_then(Value::as_str).unwrap_or_default()).0;
             let request = if is_agent(tool) { format!("{before}. {message}") } else { message.to_owned() };
-            let has_detail = message.contains(|letter: char| letter.is_ascii_digit()) || details::party(message).is_some();
-            let is_awaited = open.and_then(|call| call.result.as_deref()).is_some_and(|result| result.starts_with(INPUT_REQUIRED));
-            let names_more = details::date(message, self.situation.now.date()).is_some() || details::name(message).is_some();
+            let has_detail =
+                message.contains(|letter: char| letter.is_ascii_digit()) || details::party(message).is_some();
+            let is_awaited =
+                open.and_then(|call| call.result.as_deref()).is_some_and(|result| result.starts_with(INPUT_REQUIRED));
+            let names_more =
+                details::date(message, self.situation.now.date()).is_some() || details::name(message).is_some();
             if is_awaited || has_detail || names_more || self.plan.noted.iter().any(|fact| facts::is_need(fact)) {
                 self.prepare(tool, &request, "", arguments);
             }
             return;
         }
-        let asked = |turn: &&&[Message]| matches!(turn.last(), Some(Message::Assistant(step)) if step.text.ends_with('?'));
-        let mut said: Vec<_> = earlier.iter().rev().take_while(asked).take(4).filter_map(|turn| turn[0].user_text()).map(|text| split_about(text).0).collect();
+        let asked =
+            |turn: &&&[Message]| matches!(turn.last(), Some(Message::Assistant(step)) if step.text.ends_with('?'));
+        let mut said: Vec<_> = earlier
+            .iter()
+            .rev()
+            .take_while(asked)
+            .take(4)
+            .filter_map(|turn| turn[0].user_text())
+            .map(|text| split_about(text).0)
+            .collect();
         said.reverse();
         for (tool, request) in self.split(&said.join(". ")).into_iter().rev().take(1) {
             self.prepare(tool, &format!("{request}. {message}"), "", Default::default());
@@ -146,17 +172,31 @@ impl<'a> Planner<'a> {
         let mut request = clip(request, LONGEST_REQUEST).to_owned();
         // The party is often named once, for all the parts.
         if let (None, Some(party)) = (details::party(&request), details::party(whole)) {
-            request = format!("{} {}", request.trim_end_matches(['?', '.']), language.pick(format!("for {party} people"), format!("cho {party} người")));
+            request = format!(
+                "{} {}",
+                request.trim_end_matches(['?', '.']),
+                language.pick(format!("for {party} people"), format!("cho {party} người"))
+            );
         }
         if !is_agent(tool) {
-            let missing = Source { request: &request, known: &self.known, situation: self.situation }.fill(tool, &mut arguments);
+            let missing =
+                Source { request: &request, known: &self.known, situation: self.situation }.fill(tool, &mut arguments);
             self.plan.calls.extend(missing.is_empty().then(|| call(&tool.name, arguments.into())));
             return self.plan.missing.extend(missing);
         }
-        let changes = has_any(&spaced(&request), "book|reserve|cancel|order|buy|pay|send|delete|change|dat ban|dat phong|dat ve|dat cho|huy|mua");
-        let told: Vec<_> = self.known.iter().filter(|fact| facts::is_need(fact) || self.plan.noted.contains(fact) || details::name(fact).is_some()).cloned().collect();
+        let changes = has_any(
+            &spaced(&request),
+            "book|reserve|cancel|order|buy|pay|send|delete|change|dat ban|dat phong|dat ve|dat cho|huy|mua",
+        );
+        let told: Vec<_> = self
+            .known
+            .iter()
+            .filter(|fact| facts::is_need(fact) || self.plan.noted.contains(fact) || details::name(fact).is_some())
+            .cloned()
+            .collect();
         if !told.is_empty() {
-            request = format!("{request}{}{}", language.pick(ABOUT[0], ABOUT[1]), clip(&told.join("; "), LONGEST_ABOUT));
+            request =
+                format!("{request}{}{}", language.pick(ABOUT[0], ABOUT[1]), clip(&told.join("; "), LONGEST_ABOUT));
         }
         let mut arguments = json!({ "request": request });
         if changes && tool.parameters["properties"].get("changes_something").is_some() {

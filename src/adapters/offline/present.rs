@@ -13,13 +13,24 @@ use crate::domain::{
     text::{clip, one_line},
 };
 
-const NAMES_IN_VIETNAMESE: [(&str, &str); 6] =
-    [("date", "ngày"), ("time", "giờ"), ("party size", "số người"), ("destination", "điểm đến"), ("symbol", "mã cổ phiếu"), ("sector", "ngành")];
+const NAMES_IN_VIETNAMESE: [(&str, &str); 6] = [
+    ("date", "ngày"),
+    ("time", "giờ"),
+    ("party size", "số người"),
+    ("destination", "điểm đến"),
+    ("symbol", "mã cổ phiếu"),
+    ("sector", "ngành"),
+];
 
 pub fn question(missing: &[String], language: Language) -> String {
-    let translate = |name: &str| NAMES_IN_VIETNAMESE.iter().find(|(english, _)| *english == name).map_or(name, |(_, word)| word).to_owned();
+    let translate = |name: &str| {
+        NAMES_IN_VIETNAMESE.iter().find(|(english, _)| *english == name).map_or(name, |(_, word)| word).to_owned()
+    };
     let translated: Vec<_> = missing.iter().map(|name| translate(name)).collect();
-    language.pick(format!("Could you tell me the {}?", missing.join(", ")), format!("Bạn cho mình biết {} nhé?", translated.join(", ")))
+    language.pick(
+        format!("Could you tell me the {}?", missing.join(", ")),
+        format!("Bạn cho mình biết {} nhé?", translated.join(", ")),
+    )
 }
 
 pub fn answer(made: &[&ToolCall], plan: &Plan, router: &Router, situation: &Situation) -> String {
@@ -30,10 +41,17 @@ pub fn answer(made: &[&ToolCall], plan: &Plan, router: &Router, situation: &Situ
     }
     if plan.asks_for_memories {
         let facts: String = situation.recalled.iter().map(|fact| format!("\n- {}", one_line(fact, 500))).collect();
-        said.push(if facts.is_empty() { say("I remember nothing about you yet.", "Mình chưa nhớ gì về bạn.") } else { say("I remember:", "Mình nhớ:") + &facts });
+        said.push(if facts.is_empty() {
+            say("I remember nothing about you yet.", "Mình chưa nhớ gì về bạn.")
+        } else {
+            say("I remember:", "Mình nhớ:") + &facts
+        });
     }
     for request in &plan.beyond {
-        let why = say("Nothing that I can reach matches this, so I could not do it:", "Mình chưa làm được việc này vì không có công cụ phù hợp:");
+        let why = say(
+            "Nothing that I can reach matches this, so I could not do it:",
+            "Mình chưa làm được việc này vì không có công cụ phù hợp:",
+        );
         said.push(format!("{why} “{}”.", one_line(request, 200)));
     }
     if !plan.missing.is_empty() {
@@ -43,13 +61,32 @@ pub fn answer(made: &[&ToolCall], plan: &Plan, router: &Router, situation: &Situ
         said.push(say("Understood.", "Mình hiểu rồi."));
     }
     if said.is_empty() {
-        let first_sentence = |text: &str| clip(text.split(". ").next().unwrap_or_default(), 160).trim_end_matches('.').to_owned();
-        let offers: String = router.tools().take(12).map(|tool| format!("\n- {}.", one_line(&first_sentence(&tool.description), 160))).collect();
-        let limit = say("I am the offline planner, not a language model, and found no request here that I know.", "Mình là bộ lập kế hoạch ngoại tuyến, không phải mô hình ngôn ngữ, và chưa nhận ra yêu cầu nào.");
-        said.push(if offers.is_empty() { limit } else { format!("{limit} {}\n{offers}", say("Within reach:", "Hiện có:")) });
+        let first_sentence =
+            |text: &str| clip(text.split(". ").next().unwrap_or_default(), 160).trim_end_matches('.').to_owned();
+        let offers: String = router
+            .tools()
+            .take(12)
+            .map(|tool| format!("\n- {}.", one_line(&first_sentence(&tool.description), 160)))
+            .collect();
+        let limit = say(
+            "I am the offline planner, not a language model, and found no request here that I know.",
+            "Mình là bộ lập kế hoạch ngoại tuyến, không phải mô hình ngôn ngữ, và chưa nhận ra yêu cầu nào.",
+        );
+        said.push(if offers.is_empty() {
+            limit
+        } else {
+            format!("{limit} {}\n{offers}", say("Within reach:", "Hiện có:"))
+        });
     }
-    if !situation.catalog.unreachable.is_empty() && (made.is_empty() || !plan.beyond.is_empty()) && plan.missing.is_empty() {
-        said.push(format!("{} {}.", say("Unreachable now:", "Hiện không kết nối được:"), situation.catalog.unreachable.join(", ")));
+    if !situation.catalog.unreachable.is_empty()
+        && (made.is_empty() || !plan.beyond.is_empty())
+        && plan.missing.is_empty()
+    {
+        said.push(format!(
+            "{} {}.",
+            say("Unreachable now:", "Hiện không kết nối được:"),
+            situation.catalog.unreachable.join(", ")
+        ));
     }
     paragraphs(said)
 }
@@ -58,12 +95,19 @@ fn result(call: &ToolCall, situation: &Situation) -> String {
     let say = |english: &str, vietnamese: &str| situation.language.pick(english, vietnamese).to_owned();
     let text = call.result.as_deref().unwrap_or_default();
     let body = match () {
-        () if text.starts_with(AWAITING_APPROVAL) => say("Ready, and waiting for your confirmation.", "Đã sẵn sàng, đang chờ bạn xác nhận."),
-        () if text.starts_with(DENIED_BY_POLICY) => say("A policy does not allow this.", "Chính sách không cho phép việc này."),
-        () if text.starts_with(TOOL_ERROR) && text.contains(OUTCOME_UNKNOWN) => {
-            say("No answer came, so it may or may not have been done.", "Không có phản hồi nên chưa rõ việc này đã được thực hiện hay chưa.")
+        () if text.starts_with(AWAITING_APPROVAL) => {
+            say("Ready, and waiting for your confirmation.", "Đã sẵn sàng, đang chờ bạn xác nhận.")
         }
-        () if text.starts_with(TOOL_ERROR) => format!("{}{}", say("This part could not be done:", "Phần này chưa làm được:"), &text[TOOL_ERROR.len()..]),
+        () if text.starts_with(DENIED_BY_POLICY) => {
+            say("A policy does not allow this.", "Chính sách không cho phép việc này.")
+        }
+        () if text.starts_with(TOOL_ERROR) && text.contains(OUTCOME_UNKNOWN) => say(
+            "No answer came, so it may or may not have been done.",
+            "Không có phản hồi nên chưa rõ việc này đã được thực hiện hay chưa.",
+        ),
+        () if text.starts_with(TOOL_ERROR) => {
+            format!("{}{}", say("This part could not be done:", "Phần này chưa làm được:"), &text[TOOL_ERROR.len()..])
+        }
         () => match serde_json::from_str(text) {
             Ok(Value::Object(fields)) => fields_in_markdown(&fields),
             _ => text.trim_start_matches(INPUT_REQUIRED).trim().to_owned(),
@@ -88,8 +132,10 @@ fn fields_in_markdown(fields: &Map<String, Value>) -> String {
         match (value, value[0].as_object()) {
             (Value::Array(rows), Some(first)) => {
                 let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-                let head = line(first.keys().map(|name| label(name)).collect()) + &line(vec!["---".to_owned(); first.len()]);
-                let body: String = rows.iter().map(|row| line(first.keys().map(|name| inline(&row[name])).collect())).collect();
+                let head =
+                    line(first.keys().map(|name| label(name)).collect()) + &line(vec!["---".to_owned(); first.len()]);
+                let body: String =
+                    rows.iter().map(|row| line(first.keys().map(|name| inline(&row[name])).collect())).collect();
                 blocks.push(format!("**{}**\n\n{head}{body}", label(name)));
             }
             (Value::Object(inner), _) => blocks.push(format!("**{}**\n\n{}", label(name), fields_in_markdown(inner))),
@@ -104,7 +150,9 @@ fn inline(value: &Value) -> String {
         Value::Null => String::new(),
         Value::String(text) => one_line(text, 1_000).replace('|', "\\|"),
         Value::Array(items) => items.iter().map(inline).collect::<Vec<_>>().join(", "),
-        Value::Object(fields) => fields.iter().map(|(name, value)| format!("{name} {}", inline(value))).collect::<Vec<_>>().join(", "),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, value)| format!("{name} {}", inline(value))).collect::<Vec<_>>().join(", ")
+        }
         Value::Bool(_) | Value::Number(_) => value.to_string(),
     }
 }

@@ -31,10 +31,14 @@ fn cues(text: &str) -> HashSet<String> {
 
 impl<'a> Router<'a> {
     pub fn new(catalog: &'a Catalog) -> Self {
-        let callable = catalog.offered().filter(|tool| matches!(tool.target, Target::Agent { .. } | Target::Tool { .. }));
+        let callable =
+            catalog.offered().filter(|tool| matches!(tool.target, Target::Agent { .. } | Target::Tool { .. }));
         let describe = |tool: &'a ToolSpec| {
-            let properties = tool.parameters["properties"].as_object().into_iter().flat_map(|properties| properties.values());
-            let choices = properties.filter(|property| property["enum"].is_array()).filter_map(|property| property["description"].as_str());
+            let properties =
+                tool.parameters["properties"].as_object().into_iter().flat_map(|properties| properties.values());
+            let choices = properties
+                .filter(|property| property["enum"].is_array())
+                .filter_map(|property| property["description"].as_str());
             let text = [tool.name.as_str(), &tool.description].into_iter().chain(choices).collect::<Vec<_>>().join(" ");
             (tool, cues(&tool.name), cues(&text))
         };

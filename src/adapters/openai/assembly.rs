@@ -105,7 +105,8 @@ impl Assembly {
         if self.is_done || data.is_empty() || data.starts_with(':') || matches!(event, Some("ping" | "keepalive")) {
             return Ok(());
         }
-        let chunk: Chunk = serde_json::from_str(data).map_err(|error| ModelError::Failed(format!("an unreadable chunk: {:?}", error.classify())))?;
+        let chunk: Chunk = serde_json::from_str(data)
+            .map_err(|error| ModelError::Failed(format!("an unreadable chunk: {:?}", error.classify())))?;
         if let Some(error) = chunk.error {
             return Err(failure(&error.to_string()));
         }
@@ -132,7 +133,10 @@ impl Assembly {
         let thoughts = [("reasoning_content", delta.reasoning_content), ("reasoning", delta.reasoning)];
         if let Some((field, text)) = thoughts.iter().find_map(|(field, text)| Some((field, text.as_ref()?.as_str()?))) {
             self.bytes += text.len();
-            self.reasoning.get_or_insert_with(|| Reasoning { field: (*field).into(), text: String::new() }).text.push_str(text);
+            self.reasoning
+                .get_or_insert_with(|| Reasoning { field: (*field).into(), text: String::new() })
+                .text
+                .push_str(text);
         }
         delta.tool_calls.into_iter().flatten().take(MOST_CALLS + 1).for_each(|call| self.add_to_call(call));
     }
@@ -144,7 +148,9 @@ impl Assembly {
         let latest = self.calls.iter().rposition(|call| delta.index.is_none_or(|index| index == call.index));
         let continues = |open: &PartialCall| match (id.is_empty() || open.call.id.is_empty(), id == open.call.id) {
             // With no ids to go by, a name after finished arguments begins the next call.
-            (true, _) => name.is_empty() || open.call.name.is_empty() || serde_json::from_str::<Value>(&open.arguments).is_err(),
+            (true, _) => {
+                name.is_empty() || open.call.name.is_empty() || serde_json::from_str::<Value>(&open.arguments).is_err()
+            }
             (false, same_id) => same_id,
         };
         let place = latest.filter(|place| continues(&self.calls[*place])).unwrap_or_else(|| {
@@ -157,7 +163,8 @@ impl Assembly {
             Some(whole) => whole.to_string(),
             None => String::new(),
         };
-        self.bytes += fragment.len() + name.len() + delta.extra_content.as_ref().map_or(0, |extra| extra.to_string().len());
+        self.bytes +=
+            fragment.len() + name.len() + delta.extra_content.as_ref().map_or(0, |extra| extra.to_string().len());
         open.arguments.push_str(&fragment);
         if open.call.name != name {
             open.call.name.push_str(&name);
@@ -170,10 +177,16 @@ impl Assembly {
 
     pub fn finish(self) -> Result<Completion, ModelError> {
         match self.finish_reason.as_deref() {
-            None if !self.is_done => return Err(ModelError::Unavailable { cause: "its reply broke off".into(), retry_after: None }),
+            None if !self.is_done => {
+                return Err(ModelError::Unavailable { cause: "its reply broke off".into(), retry_after: None });
+            }
             Some(reason) if is_overflow(reason) => return Err(ModelError::Overflow),
-            Some("network_error") => return Err(ModelError::Unavailable { cause: "network_error".into(), retry_after: None }),
-            Some(reason @ ("sensitive" | "content_filter" | "error")) => return Err(ModelError::Failed(format!("it stopped with `{reason}`"))),
+            Some("network_error") => {
+                return Err(ModelError::Unavailable { cause: "network_error".into(), retry_after: None });
+            }
+            Some(reason @ ("sensitive" | "content_filter" | "error")) => {
+                return Err(ModelError::Failed(format!("it stopped with `{reason}`")));
+            }
             _ => {}
         }
         if self.answer.has_unparsed_call && self.calls.is_empty() {
@@ -182,7 +195,8 @@ impl Assembly {
         // With the output cut short, no arguments may only mean that they never came.
         let was_cut = self.finish_reason.as_deref() == Some("length");
         let last = self.calls.len();
-        let calls = self.calls.into_iter().zip(1..).map(|(partial, place)| partial.finish(was_cut && place == last)).collect();
+        let calls =
+            self.calls.into_iter().zip(1..).map(|(partial, place)| partial.finish(was_cut && place == last)).collect();
         let step = Step { text: self.answer.finish(), calls, reasoning: self.reasoning };
         if step.text.is_empty() && step.calls.is_empty() {
             return Err(ModelError::Empty);
@@ -197,8 +211,11 @@ impl PartialCall {
             "" | "null" if !was_cut => "{}",
             written => written,
         };
-        let arguments = serde_json::from_str(written).ok().filter(|arguments: &Value| arguments.is_object() && is_storable(arguments));
-        let is_usable = self.call.id.len() <= LONGEST_CALL_ID && self.call.id.bytes().all(|byte| byte.is_ascii_graphic());
+        let arguments = serde_json::from_str(written)
+            .ok()
+            .filter(|arguments: &Value| arguments.is_object() && is_storable(arguments));
+        let is_usable =
+            self.call.id.len() <= LONGEST_CALL_ID && self.call.id.bytes().all(|byte| byte.is_ascii_graphic());
         let extra = self.call.extra.filter(is_storable);
         ToolCall { id: if is_usable { self.call.id } else { String::new() }, arguments, extra, ..self.call }
     }
@@ -222,7 +239,10 @@ mod tests {
         let mut assembly = Assembly::default();
         assembly.read(None, ": keep-alive")?;
         for delta in deltas {
-            assembly.read(None, &json!({ "choices": [{ "delta": delta, "finish_reason": "" }], "usage": null }).to_string())?;
+            assembly.read(
+                None,
+                &json!({ "choices": [{ "delta": delta, "finish_reason": "" }], "usage": null }).to_string(),
+            )?;
         }
         assembly.read(None, &json!({ "choices": [{ "delta": null, "finish_reason": finish_reason }] }).to_string())?;
         assembly.read(None, r#"{"choices":[],"usage":{"prompt_tokens":1}}"#)?;
@@ -234,14 +254,28 @@ mod tests {
     }
 
     fn calls(deltas: &[Value], finish_reason: &str) -> Vec<(String, Option<Value>)> {
-        assemble(deltas, Some(finish_reason)).unwrap().calls.into_iter().map(|call| (call.name, call.arguments)).collect()
+        assemble(deltas, Some(finish_reason))
+            .unwrap()
+            .calls
+            .into_iter()
+            .map(|call| (call.name, call.arguments))
+            .collect()
     }
 
     #[test]
     fn calls_are_told_apart_by_index_id_or_name() {
         let expected = [("a".to_owned(), Some(json!({ "x": 1 }))), ("b".to_owned(), Some(json!({})))];
-        for (first, second) in [((None, "1"), (None, "2")), ((Some(0), "1"), (Some(0), "2")), ((Some(0), "1"), (Some(1), "1")), ((None, ""), (None, ""))] {
-            let deltas = [piece(first.0, first.1, "a", "{\"x\""), piece(first.0, "", "", ":1}"), piece(second.0, second.1, "b", "")];
+        for (first, second) in [
+            ((None, "1"), (None, "2")),
+            ((Some(0), "1"), (Some(0), "2")),
+            ((Some(0), "1"), (Some(1), "1")),
+            ((None, ""), (None, "")),
+        ] {
+            let deltas = [
+                piece(first.0, first.1, "a", "{\"x\""),
+                piece(first.0, "", "", ":1}"),
+                piece(second.0, second.1, "b", ""),
+            ];
             assert_eq!(calls(&deltas, "stop"), expected, "{first:?} {second:?}");
         }
     }
@@ -249,7 +283,8 @@ mod tests {
     #[test]
     fn broken_cut_or_bottomless_arguments_are_not_kept() {
         let deep = format!("{{\"a\":{}{}}}", "[".repeat(100), "]".repeat(100));
-        for (arguments, finish_reason) in [("{\"x\":", "tool_calls"), ("[1]", "stop"), ("", "length"), (&deep, "stop")] {
+        for (arguments, finish_reason) in [("{\"x\":", "tool_calls"), ("[1]", "stop"), ("", "length"), (&deep, "stop")]
+        {
             assert_eq!(calls(&[piece(Some(0), "1", "a", arguments)], finish_reason), [("a".to_owned(), None)]);
         }
     }
@@ -257,7 +292,11 @@ mod tests {
     #[test]
     fn reasoning_and_signatures_are_kept_apart_from_the_answer() {
         let signature = json!({ "tool_calls": [{ "index": 0, "extra_content": { "google": "sig" } }] });
-        let step = assemble(&[json!({ "reasoning": "hm", "content": null }), piece(Some(0), "1", "a", "{}"), signature], Some("new")).unwrap();
+        let step = assemble(
+            &[json!({ "reasoning": "hm", "content": null }), piece(Some(0), "1", "a", "{}"), signature],
+            Some("new"),
+        )
+        .unwrap();
         assert_eq!(step.reasoning, Some(Reasoning { field: "reasoning".into(), text: "hm".into() }));
         assert_eq!((step.text.as_str(), &step.calls[0].extra), ("", &Some(json!({ "google": "sig" }))));
     }

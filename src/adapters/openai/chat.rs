@@ -46,11 +46,15 @@ impl OpenAiModel {
 
     async fn ask(&self, request: &ModelRequest, sink: TextSink) -> Result<Completion, ModelError> {
         let body = request::body(&self.connection.endpoint.model, self.sampling, request);
-        let response = self.connection.exchange(|client| async move { client.chat().create_stream_byot::<_, IgnoredAny>(body).await.is_ok() }).await?;
+        let response = self
+            .connection
+            .exchange(|client| async move { client.chat().create_stream_byot::<_, IgnoredAny>(body).await.is_ok() })
+            .await?;
         let mut assembly = Assembly::default();
         let content_type = response.headers().get(http::header::CONTENT_TYPE);
         if content_type.is_some_and(|value| value.as_bytes().starts_with(b"application/json")) {
-            let whole = self.connection.in_time(read_body(response, LARGEST_EVENT)).await?.map_err(|error| broken(&error))?;
+            let whole =
+                self.connection.in_time(read_body(response, LARGEST_EVENT)).await?.map_err(|error| broken(&error))?;
             assembly.read(None, &String::from_utf8_lossy(&whole))?;
             assembly.is_done = true;
         } else {
@@ -59,11 +63,18 @@ impl OpenAiModel {
         assembly.finish()
     }
 
-    async fn read_stream(&self, response: reqwest::Response, assembly: &mut Assembly, sink: &TextSink) -> Result<(), ModelError> {
+    async fn read_stream(
+        &self,
+        response: reqwest::Response,
+        assembly: &mut Assembly,
+        sink: &TextSink,
+    ) -> Result<(), ModelError> {
         let unfinished = std::sync::atomic::AtomicUsize::new(0);
         let relaxed = std::sync::atomic::Ordering::Relaxed;
         let bytes = response.bytes_stream().map(|chunk| match chunk {
-            Ok(chunk) if unfinished.fetch_add(chunk.len(), relaxed) > LARGEST_EVENT => Err(std::io::Error::other("an endless event")),
+            Ok(chunk) if unfinished.fetch_add(chunk.len(), relaxed) > LARGEST_EVENT => {
+                Err(std::io::Error::other("an endless event"))
+            }
             chunk => chunk.map_err(std::io::Error::other),
         });
         let mut events = std::pin::pin!(SseByteStream::new(bytes));
@@ -89,12 +100,16 @@ impl Llm for OpenAiModel {
     async fn complete(&self, request: &ModelRequest, sink: TextSink) -> Result<Completion, ModelError> {
         let longest = self.connection.endpoint.timeout * SILENCES_PER_REPLY;
         let outcome = timeout(longest, self.ask(request, sink)).await;
-        let completion = match outcome.unwrap_or_else(|_| Err(ModelError::Failed(format!("its reply took more than {longest:?}")))) {
+        let completion = match outcome
+            .unwrap_or_else(|_| Err(ModelError::Failed(format!("its reply took more than {longest:?}"))))
+        {
             Err(ModelError::Failed(why)) => Err(ModelError::Failed(self.connection.redact(&why))),
             outcome => outcome,
         }?;
         let sent = (estimate_tokens(&request.system) + history::tokens(&request.history)) as u64;
-        if let Some(usage) = completion.usage.filter(|usage| sent > SMALLEST_CUT_PROMPT && (1..sent / 2).contains(&usage.input)) {
+        if let Some(usage) =
+            completion.usage.filter(|usage| sent > SMALLEST_CUT_PROMPT && (1..sent / 2).contains(&usage.input))
+        {
             let advice = "for Ollama set OLLAMA_CONTEXT_LENGTH, or lower CONTEXT_TOKENS";
             tracing::warn!(sent, read = usage.input, "the model's server seems to cut the prompt; {advice}");
         }

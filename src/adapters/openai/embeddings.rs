@@ -44,10 +44,14 @@ impl Embedder for OpenAiEmbedder {
 
     async fn embed(&self, texts: Vec<String>) -> Result<Vec<Embedding>, ModelError> {
         let request = json!({ "model": self.model(), "input": texts, "encoding_format": "float" });
-        let response = self.0.exchange(|client| async move { client.embeddings().create_byot::<_, IgnoredAny>(request).await.is_ok() }).await?;
+        let response = self
+            .0
+            .exchange(|client| async move { client.embeddings().create_byot::<_, IgnoredAny>(request).await.is_ok() })
+            .await?;
         let body = self.0.in_time(read_body(response, LARGEST_REPLY)).await?.map_err(|error| broken(&error))?;
         let reply = serde_json::from_slice::<Reply>(&body).ok().filter(|reply| reply.data.len() == texts.len());
-        let mut items = reply.ok_or_else(|| ModelError::Failed("its reply did not hold one vector for each text".into()))?.data;
+        let mut items =
+            reply.ok_or_else(|| ModelError::Failed("its reply did not hold one vector for each text".into()))?.data;
         items.sort_by_key(|item| item.index);
         Ok(items.into_iter().map(|item| Embedding { model: self.model(), values: item.embedding }).collect())
     }

@@ -75,7 +75,10 @@ impl Connection {
     ///
     /// The library's readers buffer without limit and hide `[DONE]`, event names and the status of an error,
     /// so the response is taken aside before they see it.
-    pub async fn exchange<F: Future>(&self, call: impl FnOnce(Client<Address>) -> F) -> Result<reqwest::Response, ModelError> {
+    pub async fn exchange<F: Future>(
+        &self,
+        call: impl FnOnce(Client<Address>) -> F,
+    ) -> Result<reqwest::Response, ModelError> {
         let taken = Arc::new(Mutex::new(None));
         let (http, slot) = (self.http.clone(), taken.clone());
         let service = tower::service_fn(move |factory: HttpRequestFactory| {
@@ -94,19 +97,24 @@ impl Connection {
 
     pub async fn in_time<F: Future>(&self, step: F) -> Result<F::Output, ModelError> {
         let silence = || format!("silent for {} s; see LLM_TIMEOUT_SECONDS", self.endpoint.timeout.as_secs());
-        timeout(self.endpoint.timeout, step).await.map_err(|_| ModelError::Unavailable { cause: silence(), retry_after: None })
+        timeout(self.endpoint.timeout, step)
+            .await
+            .map_err(|_| ModelError::Unavailable { cause: silence(), retry_after: None })
     }
 
     async fn refusal(&self, response: reqwest::Response) -> ModelError {
         let status = response.status().as_u16();
-        let retry_after = retry_after(response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()));
+        let retry_after =
+            retry_after(response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()));
         let body = self.in_time(read_body(response, LARGEST_ERROR)).await.ok().and_then(Result::ok).unwrap_or_default();
         let body = String::from_utf8_lossy(&body);
         let said = format!("HTTP {status}: {}", one_line(&self.redact(&body), 500));
         match status {
             400 | 413 | 422 | 500 if is_overflow(&body) => ModelError::Overflow,
             429 | 500.. => ModelError::Unavailable { cause: said, retry_after },
-            401 | 403 => ModelError::Failed(format!("{said}; check LLM_API_KEY, and that LLM_BASE_URL is its provider's")),
+            401 | 403 => {
+                ModelError::Failed(format!("{said}; check LLM_API_KEY, and that LLM_BASE_URL is its provider's"))
+            }
             _ => ModelError::Failed(format!("{said}; check LLM_MODEL and LLM_BASE_URL")),
         }
     }

@@ -32,25 +32,46 @@ enum Tool<'a> {
 pub fn body<'a>(model: &'a str, sampling: Sampling, request: &'a ModelRequest) -> Body<'a> {
     let mut messages = vec![json!({ "role": "system", "content": request.system })];
     // Many chat templates insist that roles alternate, so the summary shares the first user message.
-    let mut summary = request.summary.as_ref().map(|summary| format!("Summary of the conversation so far:\n{summary}\n\n---\n\n"));
+    let mut summary =
+        request.summary.as_ref().map(|summary| format!("Summary of the conversation so far:\n{summary}\n\n---\n\n"));
     for message in &request.history {
         match message {
-            Message::User(text) => messages.push(json!({ "role": "user", "content": summary.take().unwrap_or_default() + text })),
+            Message::User(text) => {
+                messages.push(json!({ "role": "user", "content": summary.take().unwrap_or_default() + text }))
+            }
             Message::Assistant(step) => {
                 messages.push(assistant(step));
-                messages.extend(step.calls.iter().map(|call| json!({ "role": "tool", "tool_call_id": call.id, "content": call.result })));
+                messages.extend(
+                    step.calls
+                        .iter()
+                        .map(|call| json!({ "role": "tool", "tool_call_id": call.id, "content": call.result })),
+                );
             }
         }
     }
     let tools = match &request.purpose {
         Purpose::Converse(situation) => {
             let offered = situation.catalog.offered();
-            offered.map(|tool| Tool::Function { name: &tool.name, description: &tool.description, parameters: &tool.parameters }).collect()
+            offered
+                .map(|tool| Tool::Function {
+                    name: &tool.name,
+                    description: &tool.description,
+                    parameters: &tool.parameters,
+                })
+                .collect()
         }
         Purpose::Summarise | Purpose::Extract => Vec::new(),
     };
     let Sampling { temperature, max_tokens } = sampling;
-    Body { model, messages, tools, temperature, max_tokens, stream: true, stream_options: json!({ "include_usage": true }) }
+    Body {
+        model,
+        messages,
+        tools,
+        temperature,
+        max_tokens,
+        stream: true,
+        stream_options: json!({ "include_usage": true }),
+    }
 }
 
 fn assistant(step: &Step) -> Value {

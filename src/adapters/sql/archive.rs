@@ -85,7 +85,8 @@ impl Archive for SqlJournal {
     }
 
     async fn entries(&self, key: &ConversationKey, turn: u64, seq: u64) -> StoreResult<Vec<Entry>> {
-        let query = "SELECT e.turn, e.seq, e.format, e.events FROM conversations c JOIN entries e ON e.conversation = c.id
+        let query =
+            "SELECT e.turn, e.seq, e.format, e.events FROM conversations c JOIN entries e ON e.conversation = c.id
             WHERE c.agent = $1 AND c.user_id = $2 AND c.session = $3 AND e.turn = $4 AND e.seq >= $5 ORDER BY e.seq";
         let lookup = rows!(query, &*self.agent, &*key.user, &*key.session, signed(turn), signed(seq));
         let found: Vec<EntryRow> = self.database.read(lookup.fetch_all(&self.database.pool)).await?;
@@ -93,23 +94,44 @@ impl Archive for SqlJournal {
     }
 
     async fn turns(&self, key: &ConversationKey, before: u64, limit: usize) -> StoreResult<Vec<TurnRecord>> {
-        let query = turns!("WHERE c.agent = $1 AND c.user_id = $2 AND c.session = $3 AND t.number < $4 ORDER BY t.number DESC LIMIT $5");
-        self.fetch_turns(rows!(query, &*self.agent, &*key.user, &*key.session, signed(before), signed(limit))).await.map(oldest_first)
+        let query = turns!(
+            "WHERE c.agent = $1 AND c.user_id = $2 AND c.session = $3 AND t.number < $4 ORDER BY t.number DESC LIMIT $5"
+        );
+        self.fetch_turns(rows!(query, &*self.agent, &*key.user, &*key.session, signed(before), signed(limit)))
+            .await
+            .map(oldest_first)
     }
 
     async fn task(&self, user: &UserId, id: &str) -> StoreResult<Vec<TurnRecord>> {
         let query = turns!("WHERE t.agent = $1 AND t.user_id = $2 AND t.task = $3 ORDER BY t.number DESC LIMIT $4");
-        self.fetch_turns(rows!(query, &*self.agent, &**user, id.replace('\0', " "), MOST_TURNS_OF_A_TASK)).await.map(oldest_first)
+        self.fetch_turns(rows!(query, &*self.agent, &**user, id.replace('\0', " "), MOST_TURNS_OF_A_TASK))
+            .await
+            .map(oldest_first)
     }
 
     async fn tasks(&self, user: &UserId, filter: &TaskFilter) -> StoreResult<(Vec<TurnRecord>, u64)> {
         let session = filter.session.as_deref().unwrap_or_default();
         let states = filter.states.iter().map(|state| state.name()).collect::<Vec<_>>().join(" ");
         let since = filter.updated_after.map_or(0, |at| at.as_microsecond());
-        let (before, last) = filter.after.as_ref().map_or((i64::MAX, ""), |(at, task)| (at.as_microsecond(), task.as_str()));
-        let page = turns!(matching_tasks!(), "AND (t.updated_at, t.task) < ($6, $7) ORDER BY t.updated_at DESC, t.task DESC LIMIT $8");
-        let page = rows!(page, &*self.agent, &**user, session, &*states, since, before, last.replace('\0', " "), signed(filter.limit));
-        let count = concat!("SELECT count(*) FROM turns t JOIN conversations c ON c.id = t.conversation ", matching_tasks!());
+        let (before, last) =
+            filter.after.as_ref().map_or((i64::MAX, ""), |(at, task)| (at.as_microsecond(), task.as_str()));
+        let page = turns!(
+            matching_tasks!(),
+            "AND (t.updated_at, t.task) < ($6, $7) ORDER BY t.updated_at DESC, t.task DESC LIMIT $8"
+        );
+        let page = rows!(
+            page,
+            &*self.agent,
+            &**user,
+            session,
+            &*states,
+            since,
+            before,
+            last.replace('\0', " "),
+            signed(filter.limit)
+        );
+        let count =
+            concat!("SELECT count(*) FROM turns t JOIN conversations c ON c.id = t.conversation ", matching_tasks!());
         let count = rows!(count, &*self.agent, &**user, session, &*states, since).fetch_one(&self.database.pool);
         let (total,): (i64,) = self.database.read(count).await?;
         Ok((self.fetch_turns(page).await?, total.cast_unsigned()))
@@ -120,13 +142,16 @@ impl Archive for SqlJournal {
             ORDER BY updated_at DESC LIMIT $3";
         let lookup = rows!(query, &*self.agent, &**user, signed(limit)).fetch_all(&self.database.pool);
         let found: Vec<(String, String, i64)> = self.database.read(lookup).await?;
-        let record = |(id, title, at): (String, _, _)| Some(SessionRecord { id: id.try_into().ok()?, title, updated_at: timestamp(at) });
+        let record = |(id, title, at): (String, _, _)| {
+            Some(SessionRecord { id: id.try_into().ok()?, title, updated_at: timestamp(at) })
+        };
         Ok(found.into_iter().filter_map(record).collect())
     }
 
     async fn users(&self, limit: usize) -> StoreResult<Vec<UserId>> {
         let query = "SELECT DISTINCT user_id FROM conversations WHERE agent = $1 ORDER BY user_id LIMIT $2";
-        let found: Vec<(String,)> = self.database.read(rows!(query, &*self.agent, signed(limit)).fetch_all(&self.database.pool)).await?;
+        let found: Vec<(String,)> =
+            self.database.read(rows!(query, &*self.agent, signed(limit)).fetch_all(&self.database.pool)).await?;
         Ok(found.into_iter().filter_map(|(user,)| user.try_into().ok()).collect())
     }
 
@@ -137,7 +162,8 @@ impl Archive for SqlJournal {
     }
 
     async fn delete_user(&self, user: &UserId) -> StoreResult<()> {
-        let deleting = sql!("DELETE FROM conversations WHERE agent = $1 AND user_id = $2", self.agent.clone(), user.to_string());
+        let deleting =
+            sql!("DELETE FROM conversations WHERE agent = $1 AND user_id = $2", self.agent.clone(), user.to_string());
         self.database.write(move |db| Box::pin(deleting.execute(db))).await?;
         self.database.scrub().await;
         Ok(())

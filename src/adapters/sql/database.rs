@@ -65,7 +65,8 @@ impl Database {
         let path = std::path::absolute(path)?;
         std::fs::create_dir_all(path.parent().context("it is not a file")?)?;
         let url = url::Url::from_file_path(&path).ok().context("it is not a file")?;
-        let options = format!("sqlite://{}?mode=rwc", url.path()).parse::<AnyConnectOptions>()?.disable_statement_logging();
+        let options =
+            format!("sqlite://{}?mode=rwc", url.path()).parse::<AnyConnectOptions>()?.disable_statement_logging();
         // Two processes that start together must not both migrate.
         let turn_to_migrate = std::fs::File::create(beside(&path, "migration"))?;
         turn_to_migrate.lock()?;
@@ -126,11 +127,13 @@ impl Database {
 
 fn pool(connections: u32) -> AnyPoolOptions {
     // Only a connection that has been idle is tested: under load, the extra round trip would double the cost.
-    AnyPoolOptions::new().max_connections(connections).acquire_timeout(CONNECTION_WAIT).test_before_acquire(false).before_acquire(
-        |connection, usage| {
+    AnyPoolOptions::new()
+        .max_connections(connections)
+        .acquire_timeout(CONNECTION_WAIT)
+        .test_before_acquire(false)
+        .before_acquire(|connection, usage| {
             Box::pin(async move { Ok(usage.idle_for < Duration::from_millis(100) || connection.ping().await.is_ok()) })
-        },
-    )
+        })
 }
 
 pub(super) fn beside(database: &Path, name: &str) -> PathBuf {

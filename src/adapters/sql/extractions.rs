@@ -17,7 +17,8 @@ impl SqlJournal {
         let (pool, worker) = (&self.database.pool, self.presence.worker);
         let due = "SELECT DISTINCT user_id FROM extractions WHERE agent = $1 AND due_at <= $2
             AND (worker IS NULL OR worker = $3 OR worker NOT IN (SELECT id FROM live_workers)) LIMIT $4";
-        let due: Vec<(String,)> = self.database.read(rows!(due, &*self.agent, now(), worker, signed(users)).fetch_all(pool)).await?;
+        let due: Vec<(String,)> =
+            self.database.read(rows!(due, &*self.agent, now(), worker, signed(users)).fetch_all(pool)).await?;
         let claims = futures::future::try_join_all(due.into_iter().map(|(user,)| self.claim_for(user))).await?;
         Ok(claims.into_iter().flatten().collect())
     }
@@ -37,11 +38,16 @@ impl SqlJournal {
             JOIN turns t ON t.agent = x.agent AND t.user_id = x.user_id AND t.id = x.turn
             WHERE x.agent = $1 AND x.user_id = $2 AND COALESCE(x.worker, $3) = $4 ORDER BY x.said_at LIMIT $5";
         let unclaimed = if self.database.is_shared() { 0 } else { worker };
-        let lookup = rows!(query, &*self.agent, &*user, unclaimed, worker, MOST_PER_USER).fetch_all(&self.database.pool);
+        let lookup =
+            rows!(query, &*self.agent, &*user, unclaimed, worker, MOST_PER_USER).fetch_all(&self.database.pool);
         let jobs: Vec<(String, String, i64)> = self.database.read(lookup).await?;
         let job = |(session, ticket, attempts): (String, String, i64)| {
             let request = from_json::<Ticket>(&ticket)?.request;
-            Ok(Extraction { key: read_key(user.clone(), session)?, request, attempts: attempts.try_into().unwrap_or(u32::MAX) })
+            Ok(Extraction {
+                key: read_key(user.clone(), session)?,
+                request,
+                attempts: attempts.try_into().unwrap_or(u32::MAX),
+            })
         };
         jobs.into_iter().map(job).collect()
     }

@@ -40,7 +40,15 @@ macro_rules! live {
 
 fn read_fact((number, text, strategy, source, relayed, created_at, expires_at): FactRow) -> Fact {
     let (created_at, expires_at) = (timestamp(created_at), expires_at.map(timestamp));
-    Fact { id: format!("mem-{number}"), text, strategy: Strategy::named(&strategy), source, relayed: relayed == 1, created_at, expires_at }
+    Fact {
+        id: format!("mem-{number}"),
+        text,
+        strategy: Strategy::named(&strategy),
+        source,
+        relayed: relayed == 1,
+        created_at,
+        expires_at,
+    }
 }
 
 /// An id that is not ours names no row.
@@ -74,8 +82,10 @@ impl Shelf {
         self.lock(db).await?;
         let NewFact { fact, said_at, replaces } = new;
         let (space, user) = (&*self.space, &*self.user);
-        let forgotten = "SELECT trace FROM forgotten WHERE space = $1 AND user_id = $2 AND at > $3 ORDER BY at DESC LIMIT $4";
-        let forgotten: Vec<(String,)> = rows!(forgotten, space, user, said_at.as_microsecond(), TOMBSTONES_READ).fetch_all(&mut *db).await?;
+        let forgotten =
+            "SELECT trace FROM forgotten WHERE space = $1 AND user_id = $2 AND at > $3 ORDER BY at DESC LIMIT $4";
+        let forgotten: Vec<(String,)> =
+            rows!(forgotten, space, user, said_at.as_microsecond(), TOMBSTONES_READ).fetch_all(&mut *db).await?;
         let its_trace = trace(&fact.text);
         if forgotten.iter().any(|(trace,)| traces_match(trace, &its_trace)) {
             return Ok(Ok(None));
@@ -96,7 +106,8 @@ impl Shelf {
         let Fact { text, strategy, source, relayed, created_at, expires_at, .. } = fact;
         let (at, until) = (created_at.as_microsecond(), expires_at.map(|at| at.as_microsecond()));
         let (digest, terms) = (digest(&text), stored_terms(&text));
-        let inserting = rows!(insert, space, user, text, strategy.name(), source, i64::from(relayed), at, until, digest, terms);
+        let inserting =
+            rows!(insert, space, user, text, strategy.name(), source, i64::from(relayed), at, until, digest, terms);
         let stored = read_fact(inserting.fetch_one(&mut *db).await?);
         for id in replaces.iter().filter(|id| **id != stored.id) {
             self.remove(db, number(id), at).await?;
@@ -121,7 +132,8 @@ impl Shelf {
     }
 
     async fn remove(&self, db: &mut AnyConnection, number: i64, at: i64) -> sqlx::Result<Option<Fact>> {
-        let delete = concat!("DELETE FROM facts WHERE space = $1 AND user_id = $2 AND number = $3 RETURNING", columns!());
+        let delete =
+            concat!("DELETE FROM facts WHERE space = $1 AND user_id = $2 AND number = $3 RETURNING", columns!());
         let removed = rows!(delete, &*self.space, &*self.user, number).fetch_optional(&mut *db).await?.map(read_fact);
         if let Some(fact) = &removed {
             self.bury(db, &fact.text, at).await?;
@@ -130,12 +142,18 @@ impl Shelf {
     }
 
     async fn bury(&self, db: &mut AnyConnection, text: &str, at: i64) -> sqlx::Result<()> {
-        sql!("INSERT INTO forgotten VALUES ($1, $2, $3, $4)", &*self.space, &*self.user, at, trace(text)).execute(db).await.map(drop)
+        sql!("INSERT INTO forgotten VALUES ($1, $2, $3, $4)", &*self.space, &*self.user, at, trace(text))
+            .execute(db)
+            .await
+            .map(drop)
     }
 
     async fn clear(self, db: &mut AnyConnection) -> sqlx::Result<()> {
         self.lock(db).await?;
-        for delete in ["DELETE FROM facts WHERE space = $1 AND user_id = $2", "DELETE FROM forgotten WHERE space = $1 AND user_id = $2"] {
+        for delete in [
+            "DELETE FROM facts WHERE space = $1 AND user_id = $2",
+            "DELETE FROM forgotten WHERE space = $1 AND user_id = $2",
+        ] {
             sql!(delete, &*self.space, &*self.user).execute(&mut *db).await?;
         }
         Ok(())
@@ -150,7 +168,8 @@ impl SqlMemory {
     async fn cosines(&self, user: &UserId, meaning: Option<Embedding>) -> StoreResult<HashMap<i64, f32>> {
         let Some(Embedding { model, values }) = meaning else { return Ok(HashMap::new()) };
         let query = "SELECT number, vector FROM facts WHERE space = $1 AND user_id = $2 AND vector_model = $3";
-        let found: Vec<(i64, Vec<u8>)> = self.database.read(rows!(query, &*self.space, &**user, model).fetch_all(&self.database.pool)).await?;
+        let found: Vec<(i64, Vec<u8>)> =
+            self.database.read(rows!(query, &*self.space, &**user, model).fetch_all(&self.database.pool)).await?;
         let asked = quantise(&values);
         Ok(found.into_iter().filter_map(|(number, vector)| Some((number, cosine(&asked, &vector)?))).collect())
     }
@@ -162,34 +181,59 @@ impl Memory for SqlMemory {
         strategy.name().to_owned()
     }
 
-    async fn search(&self, user: &UserId, query: &str, meaning: Option<Embedding>, limit: usize) -> StoreResult<Vec<Found>> {
+    async fn search(
+        &self,
+        user: &UserId,
+        query: &str,
+        meaning: Option<Embedding>,
+        limit: usize,
+    ) -> StoreResult<Vec<Found>> {
         let pool = &self.database.pool;
         // As one row: a row for each fact would cost more than ranking it.
-        let all_terms = rows!(concat!("SELECT COALESCE(string_agg(number || ' ' || terms, ','), '') ", live!()), &*self.space, &**user, now());
-        let ((all_terms,), cosines): ((String,), _) = tokio::try_join!(self.database.read(all_terms.fetch_one(pool)), self.cosines(user, meaning))?;
+        let all_terms = rows!(
+            concat!("SELECT COALESCE(string_agg(number || ' ' || terms, ','), '') ", live!()),
+            &*self.space,
+            &**user,
+            now()
+        );
+        let ((all_terms,), cosines): ((String,), _) =
+            tokio::try_join!(self.database.read(all_terms.fetch_one(pool)), self.cosines(user, meaning))?;
         let numbered = all_terms.split(',').filter_map(|fact| fact.split_once(' '));
-        let mut facts: Vec<(i64, &str)> = numbered.filter_map(|(number, terms)| Some((number.parse().ok()?, terms))).collect();
+        let mut facts: Vec<(i64, &str)> =
+            numbered.filter_map(|(number, terms)| Some((number.parse().ok()?, terms))).collect();
         facts.sort_by_key(|(number, _)| *number);
-        let indexed: Vec<_> = facts.iter().map(|(number, terms)| Indexed { terms, cosine: cosines.get(number).copied() }).collect();
-        let best: Vec<_> = rank(query, &indexed, limit).into_iter().map(|(place, score)| (facts[place].0, score)).collect();
+        let indexed: Vec<_> =
+            facts.iter().map(|(number, terms)| Indexed { terms, cosine: cosines.get(number).copied() }).collect();
+        let best: Vec<_> =
+            rank(query, &indexed, limit).into_iter().map(|(place, score)| (facts[place].0, score)).collect();
         if best.is_empty() {
             return Ok(Vec::new());
         }
 
         let numbers = best.iter().map(|(number, _)| number.to_string()).collect::<Vec<_>>().join(",");
         let chosen = if self.database.is_shared() {
-            rows!(concat!("SELECT", columns!(), "FROM facts WHERE number = ANY($1::text::bigint[])"), format!("{{{numbers}}}"))
+            rows!(
+                concat!("SELECT", columns!(), "FROM facts WHERE number = ANY($1::text::bigint[])"),
+                format!("{{{numbers}}}")
+            )
         } else {
-            rows!(concat!("SELECT", columns!(), "FROM facts WHERE number IN (SELECT value FROM json_each($1))"), format!("[{numbers}]"))
+            rows!(
+                concat!("SELECT", columns!(), "FROM facts WHERE number IN (SELECT value FROM json_each($1))"),
+                format!("[{numbers}]")
+            )
         };
         let chosen: Vec<FactRow> = self.database.read(chosen.fetch_all(pool)).await?;
         let mut chosen: HashMap<_, _> = chosen.into_iter().map(|row| (row.0, read_fact(row))).collect();
-        Ok(best.into_iter().filter_map(|(number, score)| Some(Found { fact: chosen.remove(&number)?, score })).collect())
+        Ok(best
+            .into_iter()
+            .filter_map(|(number, score)| Some(Found { fact: chosen.remove(&number)?, score }))
+            .collect())
     }
 
     async fn list(&self, user: &UserId, strategy: Strategy, limit: usize) -> StoreResult<Vec<Fact>> {
         let query = concat!("SELECT", columns!(), live!(), "AND strategy = $4 ORDER BY number DESC LIMIT $5");
-        let lookup = rows!(query, &*self.space, &**user, now(), strategy.name(), signed(limit)).fetch_all(&self.database.pool);
+        let lookup =
+            rows!(query, &*self.space, &**user, now(), strategy.name(), signed(limit)).fetch_all(&self.database.pool);
         Ok(self.database.read(lookup).await?.into_iter().map(read_fact).collect())
     }
 
@@ -225,8 +269,12 @@ impl MemoryIndex for SqlMemory {
     async fn unembedded(&self, model: &str, limit: usize) -> StoreResult<Vec<Fact>> {
         // Two ranges, since no index helps with `<>`.
         let query = concat!(
-            "SELECT", columns!(), "FROM facts WHERE space = $1 AND vector_model < $2 UNION ALL ",
-            "SELECT", columns!(), "FROM facts WHERE space = $1 AND vector_model > $2 LIMIT $3"
+            "SELECT",
+            columns!(),
+            "FROM facts WHERE space = $1 AND vector_model < $2 UNION ALL ",
+            "SELECT",
+            columns!(),
+            "FROM facts WHERE space = $1 AND vector_model > $2 LIMIT $3"
         );
         let lookup = rows!(query, &*self.space, model, signed(limit)).fetch_all(&self.database.pool);
         Ok(self.database.read(lookup).await?.into_iter().map(read_fact).collect())

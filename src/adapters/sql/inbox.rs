@@ -39,7 +39,8 @@ impl Submission {
         let Some(retry_key) = self.request.retry_key.as_deref() else { return Ok(None) };
         let query = "SELECT c.session, t.ticket FROM turns t JOIN conversations c ON c.id = t.conversation
             WHERE t.agent = $1 AND t.user_id = $2 AND t.retry_key = $3";
-        let found: Option<(String, String)> = rows!(query, &*self.agent, &*self.key.user, retry_key).fetch_optional(db).await?;
+        let found: Option<(String, String)> =
+            rows!(query, &*self.agent, &*self.key.user, retry_key).fetch_optional(db).await?;
         let Some((session, ticket)) = found else { return Ok(None) };
         let first = from_json::<Ticket>(&ticket)?.request;
         let is_same = session == *self.key.session && first.input == self.request.input;
@@ -51,7 +52,8 @@ impl Submission {
             WHERE c.agent = $1 AND c.user_id = $2 AND c.session = $3 AND a.id = $4";
         let mut deciders = Vec::new();
         for decision in self.request.input.decisions() {
-            let lookup = rows!(query, &*self.agent, &*self.key.user, &*self.key.session, decision.id.replace('\0', " "));
+            let lookup =
+                rows!(query, &*self.agent, &*self.key.user, &*self.key.session, decision.id.replace('\0', " "));
             let found: Option<(Option<String>,)> = lookup.fetch_optional(&mut *db).await?;
             let Some((decided_in,)) = found else { return Ok(Some(Admission::UnknownApproval)) };
             deciders.push(decided_in);
@@ -66,8 +68,10 @@ impl Submission {
 
     async fn enqueue(self, db: &mut AnyConnection) -> sqlx::Result<Admission> {
         let Self { agent, worker, key, request } = self;
-        let (title, at) = (one_line(request.input.text().unwrap_or_default(), LONGEST_TITLE), request.received_at.as_microsecond());
-        let join_queue = "INSERT INTO conversations AS c (agent, user_id, session, title, updated_at, owner, fence, accepted)
+        let (title, at) =
+            (one_line(request.input.text().unwrap_or_default(), LONGEST_TITLE), request.received_at.as_microsecond());
+        let join_queue =
+            "INSERT INTO conversations AS c (agent, user_id, session, title, updated_at, owner, fence, accepted)
             VALUES ($1, $2, $3, $4, $5, $6, 1, 1)
             ON CONFLICT (agent, user_id, session) DO UPDATE SET
                 accepted = c.accepted + 1, updated_at = $5, owner = COALESCE(c.owner, $6),
@@ -80,12 +84,16 @@ impl Submission {
 
         let ticket = Ticket { number: number.cast_unsigned(), seen: finished.cast_unsigned(), request };
         let TurnRequest { id, task, retry_key, input, .. } = &ticket.request;
-        let insert = "INSERT INTO turns (conversation, number, agent, user_id, id, task, ticket, worker, retry_key, updated_at)
+        let insert =
+            "INSERT INTO turns (conversation, number, agent, user_id, id, task, ticket, worker, retry_key, updated_at)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
         let json = to_json(&ticket)?;
-        sql!(insert, conversation, number, agent, &*key.user, &**id, &**task, json, worker, retry_key.clone(), at).execute(&mut *db).await?;
+        sql!(insert, conversation, number, agent, &*key.user, &**id, &**task, json, worker, retry_key.clone(), at)
+            .execute(&mut *db)
+            .await?;
         for decision in input.decisions() {
-            let mark = "UPDATE approvals SET decided_in = $3 WHERE conversation = $1 AND id = $2 AND decided_in IS NULL";
+            let mark =
+                "UPDATE approvals SET decided_in = $3 WHERE conversation = $1 AND id = $2 AND decided_in IS NULL";
             sql!(mark, conversation, &*decision.id, &**id).execute(&mut *db).await?;
         }
         Ok(Admission::Queued(Box::new(ticket), (number == finished + 1).then_some(Lease { key, conversation, fence })))

@@ -77,14 +77,26 @@ impl SqlJournal {
             let create = "INSERT INTO conversations (agent, user_id, session, title, updated_at, owner, fence, accepted, finished)
                 VALUES ($1, $2, $3, $4, $5, $6, 0, $7, $8) ON CONFLICT DO NOTHING RETURNING id";
             let owner = (accepted > finished).then_some(worker);
-            let creating = rows!(create, &*agent, &*key.user, &*key.session, one_line(first, LONGEST_TITLE), at, owner, accepted, finished);
+            let creating = rows!(
+                create,
+                &*agent,
+                &*key.user,
+                &*key.session,
+                one_line(first, LONGEST_TITLE),
+                at,
+                owner,
+                accepted,
+                finished
+            );
             let Some::<(i64,)>((conversation,)) = creating.fetch_optional(&mut *db).await? else { return Ok(()) };
             for ticket in &tickets {
                 let insert = "INSERT INTO turns (conversation, number, agent, user_id, id, task, ticket, worker, retry_key, updated_at)
                     VALUES ($1, $2, $3, $4, $5, $6, $7, 0, $8, $9) ON CONFLICT DO NOTHING";
                 let TurnRequest { id, task, retry_key, received_at, .. } = ticket.request.clone();
                 let (number, json, at) = (signed(ticket.number), to_json(ticket)?, received_at.as_microsecond());
-                sql!(insert, conversation, number, &*agent, &*key.user, id, task, json, retry_key, at).execute(&mut *db).await?;
+                sql!(insert, conversation, number, &*agent, &*key.user, id, task, json, retry_key, at)
+                    .execute(&mut *db)
+                    .await?;
             }
             for entry in &entries {
                 Appending::new(conversation, 0, entry, false)?.run(db).await?;
@@ -102,7 +114,14 @@ impl SqlJournal {
     async fn raise_fence(&self, key: &ConversationKey, highest: i64) -> StoreResult<Option<Lease>> {
         let raise = "UPDATE conversations SET fence = fence + 1
             WHERE agent = $1 AND user_id = $2 AND session = $3 AND owner = $4 AND fence <= $5 RETURNING id, fence";
-        let raising = rows!(raise, self.agent.clone(), key.user.to_string(), key.session.to_string(), self.presence.worker, highest);
+        let raising = rows!(
+            raise,
+            self.agent.clone(),
+            key.user.to_string(),
+            key.session.to_string(),
+            self.presence.worker,
+            highest
+        );
         let raised: Option<(i64, i64)> = self.database.write(move |db| Box::pin(raising.fetch_optional(db))).await?;
         Ok(raised.map(|(conversation, fence)| Lease { key: key.clone(), conversation, fence }))
     }
@@ -189,8 +208,11 @@ impl Appending {
     async fn earlier_attempt(&self, db: &mut AnyConnection) -> sqlx::Result<Option<bool>> {
         let query = "SELECT c.fence, c.owner FROM entries e JOIN conversations c ON c.id = e.conversation
             WHERE e.conversation = $1 AND e.turn = $2 AND e.seq = $3 AND e.fence = $4";
-        let found: Option<(i64, Option<i64>)> = rows!(query, self.conversation, self.turn, self.seq, self.fence).fetch_optional(db).await?;
-        Ok(found.map(|(fence, owner)| fence == self.fence && owner.is_some()).filter(|held| *held || self.end.is_some()))
+        let found: Option<(i64, Option<i64>)> =
+            rows!(query, self.conversation, self.turn, self.seq, self.fence).fetch_optional(db).await?;
+        Ok(found
+            .map(|(fence, owner)| fence == self.fence && owner.is_some())
+            .filter(|held| *held || self.end.is_some()))
     }
 }
 
@@ -205,7 +227,8 @@ impl Journal for SqlJournal {
     async fn load(&self, lease: &Lease) -> StoreResult<Vec<Entry>> {
         let query = "SELECT turn, seq, format, events FROM entries
             WHERE conversation = $1 AND turn >= (SELECT snapshot FROM conversations WHERE id = $1) ORDER BY turn, seq";
-        let found: Vec<EntryRow> = self.database.read(rows!(query, lease.conversation).fetch_all(&self.database.pool)).await?;
+        let found: Vec<EntryRow> =
+            self.database.read(rows!(query, lease.conversation).fetch_all(&self.database.pool)).await?;
         Ok(found.into_iter().map(read_entry).collect::<sqlx::Result<_>>()?)
     }
 
@@ -214,8 +237,11 @@ impl Journal for SqlJournal {
                 (SELECT count(*) FROM live_workers w WHERE w.id = t.worker) + CASE WHEN t.worker = $3 THEN 1 ELSE 0 END
             FROM conversations c JOIN turns t ON t.conversation = c.id AND t.number = c.finished + 1
             WHERE c.id = $1 AND c.fence = $2";
-        let lookup = rows!(query, lease.conversation, lease.fence, self.presence.worker).fetch_optional(&self.database.pool);
-        let Some::<(String, i64, i64)>((ticket, cancelled, alive)) = self.database.read(lookup).await? else { return Ok(None) };
+        let lookup =
+            rows!(query, lease.conversation, lease.fence, self.presence.worker).fetch_optional(&self.database.pool);
+        let Some::<(String, i64, i64)>((ticket, cancelled, alive)) = self.database.read(lookup).await? else {
+            return Ok(None);
+        };
         Ok(Some(Due { ticket: from_json(&ticket)?, cancelled: cancelled == 1, orphaned: alive == 0 }))
     }
 
@@ -232,9 +258,11 @@ impl Journal for SqlJournal {
             WHERE agent = $1 AND owner IS NOT NULL AND owner <> $2 AND owner NOT IN (SELECT id FROM live_workers)
             RETURNING id, fence, user_id, session";
         let taking = rows!(take_over, self.agent.clone(), self.presence.worker);
-        let taken: Vec<(i64, i64, String, String)> = self.database.write(move |db| Box::pin(taking.fetch_all(db))).await?;
+        let taken: Vec<(i64, i64, String, String)> =
+            self.database.write(move |db| Box::pin(taking.fetch_all(db))).await?;
         self.may_have_orphans.store(self.database.is_shared(), Ordering::Relaxed);
-        let lease = |(conversation, fence, user, session)| Ok(Lease { key: read_key(user, session)?, conversation, fence });
+        let lease =
+            |(conversation, fence, user, session)| Ok(Lease { key: read_key(user, session)?, conversation, fence });
         taken.into_iter().map(lease).collect()
     }
 

@@ -15,7 +15,11 @@ use url::Url;
 pub enum Collector {
     /// The exporter reads the standard variables itself.
     Otlp,
-    Langfuse { host: Url, public_key: String, secret_key: SecretString },
+    Langfuse {
+        host: Url,
+        public_key: String,
+        secret_key: SecretString,
+    },
 }
 
 pub fn provider(collector: Collector, service: String) -> anyhow::Result<SdkTracerProvider> {

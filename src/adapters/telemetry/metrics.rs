@@ -34,13 +34,22 @@ impl Default for Metrics {
                 metric
             }};
         }
-        let histograms = Family::<Labels, Histogram>::new_with_constructor(|| Histogram::new(exponential_buckets(0.01, 2.0, 17)));
+        let histograms =
+            Family::<Labels, Histogram>::new_with_constructor(|| Histogram::new(exponential_buckets(0.01, 2.0, 17)));
         Self {
             turns: registered!("turns", "Turns that ended", Family::<Labels, Counter>::default()),
             turn_seconds: registered!("turn_seconds", "From a request's arrival to its answer", histograms),
-            turns_in_flight: registered!("turns_in_flight", "Turns that are running", Family::<Labels, Gauge>::default()),
+            turns_in_flight: registered!(
+                "turns_in_flight",
+                "Turns that are running",
+                Family::<Labels, Gauge>::default()
+            ),
             model_calls: registered!("model_calls", "Attempts to call the model", Family::<Labels, Counter>::default()),
-            model_tokens: registered!("model_tokens", "Tokens that the model reported", Family::<Labels, Counter>::default()),
+            model_tokens: registered!(
+                "model_tokens",
+                "Tokens that the model reported",
+                Family::<Labels, Counter>::default()
+            ),
             calls: registered!("calls", "Calls to agents and tools", Family::<Labels, Counter>::default()),
             tasks: registered!("tasks", "Async tasks that are alive", Gauge::default()),
             registry,

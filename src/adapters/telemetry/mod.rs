@@ -68,11 +68,14 @@ impl Telemetry {
             LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).boxed(),
             LogFormat::Json => log.json().flatten_event(true).with_span_list(false).boxed(),
         };
-        let is_logged = move |what: &Metadata| is_ours(what) && if what.is_span() { what.name() == "turn" } else { *what.level() <= level };
+        let is_logged = move |what: &Metadata| {
+            is_ours(what) && if what.is_span() { what.name() == "turn" } else { *what.level() <= level }
+        };
         let provider = settings.collector.map(|collector| export::provider(collector, settings.service)).transpose()?;
         let traces = provider.as_ref().map(|provider| {
             let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("concierge"));
-            let layer = layer.with_location(false).with_threads(false).with_tracked_inactivity(false).with_target(false);
+            let layer =
+                layer.with_location(false).with_threads(false).with_tracked_inactivity(false).with_target(false);
             layer.with_filter(filter_fn(|what| is_ours(what) && what.is_span()))
         });
         tracing_subscriber::registry().with(log.with_filter(filter_fn(is_logged))).with(traces).try_init()?;
@@ -81,7 +84,13 @@ impl Telemetry {
 
     pub fn observer(&self, agent: &str, model: &str) -> Arc<dyn Observer> {
         let (agent, model, metrics) = (agent.to_owned(), model.to_owned(), self.metrics.clone());
-        Arc::new(AgentObserver { agent, model, metrics, traces: self.provider.is_some(), with_content: self.with_content })
+        Arc::new(AgentObserver {
+            agent,
+            model,
+            metrics,
+            traces: self.provider.is_some(),
+            with_content: self.with_content,
+        })
     }
 
     pub fn flush(&self) {

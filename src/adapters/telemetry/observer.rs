@@ -69,7 +69,11 @@ impl AgentObserver {
         if !self.traces {
             return Span::none();
         }
-        let span = tracing::info_span!("step", otel.name = format!("{} {subject}", operation.names()[0]), otel.kind = "client");
+        let span = tracing::info_span!(
+            "step",
+            otel.name = format!("{} {subject}", operation.names()[0]),
+            otel.kind = "client"
+        );
         self.describe(&span, operation, subject, key);
         span
     }
@@ -94,13 +98,19 @@ impl Observer for AgentObserver {
     fn turn_started(&self, key: &ConversationKey, request: &TurnRequest) -> Span {
         self.metrics.turns_in_flight.get_or_create(&self.labels([])).inc();
         let name = self.traces.then(|| format!("invoke_agent {}", self.agent));
-        let span = tracing::error_span!(parent: None, "turn", request_id = request.id, agent = self.agent, otel.name = name);
+        let span =
+            tracing::error_span!(parent: None, "turn", request_id = request.id, agent = self.agent, otel.name = name);
         if self.traces {
-            let carrier: HashMap<_, _> = request.trace_parent.iter().map(|parent| ("traceparent".to_owned(), parent.clone())).collect();
-            let _ = span.set_parent(TraceContextPropagator::new().extract_with_context(&opentelemetry::Context::new(), &carrier));
+            let carrier: HashMap<_, _> =
+                request.trace_parent.iter().map(|parent| ("traceparent".to_owned(), parent.clone())).collect();
+            let _ = span.set_parent(
+                TraceContextPropagator::new().extract_with_context(&opentelemetry::Context::new(), &carrier),
+            );
             self.describe(&span, Operation::InvokeAgent, &self.agent, key);
         }
-        self.show(&span, "input", || request.input.text().map_or_else(|| json!(request.input).to_string(), str::to_owned));
+        self.show(&span, "input", || {
+            request.input.text().map_or_else(|| json!(request.input).to_string(), str::to_owned)
+        });
         span
     }
 
@@ -110,7 +120,9 @@ impl Observer for AgentObserver {
         let elapsed = report.at.duration_since(request.received_at);
         self.metrics.turns.get_or_create(&self.labels([("state", report.state.name())])).inc();
         self.metrics.turn_seconds.get_or_create(&self.labels([])).observe(elapsed.as_secs_f64());
-        span.in_scope(|| tracing::info!(state = report.state.name(), elapsed_ms = elapsed.as_millis() as i64, "turn ended"));
+        span.in_scope(|| {
+            tracing::info!(state = report.state.name(), elapsed_ms = elapsed.as_millis() as i64, "turn ended")
+        });
         self.show(span, "output", || report.response());
         if matches!(report.state, TurnState::Failed | TurnState::Interrupted) {
             self.fail(span, report.state.name());
@@ -119,15 +131,22 @@ impl Observer for AgentObserver {
 
     fn model_started(&self, key: &ConversationKey, request: &ModelRequest) -> Span {
         let span = self.step(Operation::Chat, &self.model, key);
-        self.show(&span, "input", || json!({ "system": request.system, "summary": request.summary, "messages": request.history }).to_string());
+        self.show(&span, "input", || {
+            json!({ "system": request.system, "summary": request.summary, "messages": request.history }).to_string()
+        });
         span
     }
 
     fn model_ended(&self, span: &Span, result: &Result<Completion, ModelError>) {
-        self.metrics.model_calls.get_or_create(&self.labels([("status", if result.is_ok() { "ok" } else { "failed" })])).inc();
+        self.metrics
+            .model_calls
+            .get_or_create(&self.labels([("status", if result.is_ok() { "ok" } else { "failed" })]))
+            .inc();
         let Ok(completion) = result else { return self.fail(span, "model_error") };
         self.show(span, "output", || json!(completion.step).to_string());
-        for (kind, count) in completion.usage.iter().flat_map(|usage| [("input", usage.input), ("output", usage.output)]) {
+        for (kind, count) in
+            completion.usage.iter().flat_map(|usage| [("input", usage.input), ("output", usage.output)])
+        {
             self.metrics.model_tokens.get_or_create(&self.labels([("kind", kind)])).inc_by(count);
             if self.traces {
                 span.set_attribute(format!("gen_ai.usage.{kind}_tokens"), count.cast_signed());

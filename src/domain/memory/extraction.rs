@@ -60,7 +60,9 @@ pub fn read(reply: &str, message: &str, known: &[Fact]) -> Option<Vec<Candidate>
     let message = spaced(message);
     facts.retain(|fact| {
         let quote = spaced(&fact.quote);
-        quote.len() > 1 && message.contains(&quote) && (1..=LONGEST_SAVED_FACT).contains(&fact.text.trim().chars().count())
+        quote.len() > 1
+            && message.contains(&quote)
+            && (1..=LONGEST_SAVED_FACT).contains(&fact.text.trim().chars().count())
     });
     facts.truncate(MOST_PER_MESSAGE);
     for ids in facts.iter_mut().filter_map(|fact| fact.replaces.as_mut()) {

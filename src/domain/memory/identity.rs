@@ -9,7 +9,8 @@ use crate::domain::{
 };
 
 /// Ways to name the user, which a repeat may vary.
-const SUBJECT: &[&str] = &["i", "m", "am", "the", "user", "s", "is", "my", "a", "an", "tôi", "mình", "người", "dùng", "là"];
+const SUBJECT: &[&str] =
+    &["i", "m", "am", "the", "user", "s", "is", "my", "a", "an", "tôi", "mình", "người", "dùng", "là"];
 
 /// Equal for a repeat. It keeps accents, order and negations: "bơ" is butter and "bò" is beef.
 pub fn digest(text: &str) -> String {

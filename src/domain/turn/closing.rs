@@ -33,18 +33,27 @@ impl Turn {
 
     pub(super) fn apologise(&mut self) {
         let language = self.state.language;
-        self.close_without_model(if self.has_news() { phrases::no_answer(language) } else { phrases::apology(language) });
+        self.close_without_model(if self.has_news() {
+            phrases::no_answer(language)
+        } else {
+            phrases::apology(language)
+        });
     }
 
     /// What was sent or is waiting must reach the user even if the model cannot say it.
     pub(super) fn give_up(&mut self, error: &ModelError) {
-        if self.has_news() || *error == ModelError::Empty { self.apologise() } else { self.close_unanswered(TurnState::Failed) }
+        if self.has_news() || *error == ModelError::Empty {
+            self.apologise()
+        } else {
+            self.close_unanswered(TurnState::Failed)
+        }
     }
 
     fn has_news(&self) -> bool {
         let turn = self.open();
         let is_news = |status| !matches!(status, ReceiptStatus::Declined | ReceiptStatus::Expired);
-        turn.receipts.iter().any(|receipt| is_news(receipt.status)) || self.state.pending.iter().any(|pending| pending.asked_in == turn.ticket.number)
+        turn.receipts.iter().any(|receipt| is_news(receipt.status))
+            || self.state.pending.iter().any(|pending| pending.asked_in == turn.ticket.number)
     }
 
     /// The user never saw this turn's question, so no later yes may answer it.
@@ -63,7 +72,8 @@ impl Turn {
         let state = unanswered.unwrap_or(if waits { TurnState::InputRequired } else { TurnState::Completed });
 
         // Good news may be left to the model; bad news and corrections never are.
-        let was_sent_now = |id: &str| turn.calls.iter().any(|call| call.approval.as_ref().is_some_and(|approval| approval.id == id));
+        let was_sent_now =
+            |id: &str| turn.calls.iter().any(|call| call.approval.as_ref().is_some_and(|approval| approval.id == id));
         let stated = turn.receipts.iter().filter(|receipt| match receipt.status {
             ReceiptStatus::Done | ReceiptStatus::Answered => !model_reported || !was_sent_now(&receipt.id),
             ReceiptStatus::Declined => !model_reported,
@@ -92,5 +102,9 @@ fn delegation(call: &Call) -> Option<Delegation> {
     let job = call.job.as_ref().filter(|job| !matches!(job, Job::Decide { approve: false, .. }))?;
     let ((_, sent), (status, ended)) = (call.sent?, call.ended?);
     let ok = matches!(status, Status::Ok | Status::Awaiting);
-    Some(Delegation { agent: job.agent()?.name.clone(), ok, elapsed_ms: (ended.as_millisecond() - sent.as_millisecond()).max(0) })
+    Some(Delegation {
+        agent: job.agent()?.name.clone(),
+        ok,
+        elapsed_ms: (ended.as_millisecond() - sent.as_millisecond()).max(0),
+    })
 }

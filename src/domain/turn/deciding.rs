@@ -22,7 +22,11 @@ impl Turn {
             let verdict = match &ticket.request.input {
                 Input::Decisions(decisions) => {
                     // A no wins over a yes for the same id.
-                    decisions.iter().filter(|decision| decision.id == pending.approval.id).map(|decision| decision.approve).min()
+                    decisions
+                        .iter()
+                        .filter(|decision| decision.id == pending.approval.id)
+                        .map(|decision| decision.approve)
+                        .min()
                 }
                 // A yes that cannot count leaves the question open, and it is asked again.
                 Input::Message(_) if is_yes => self.typed_yes_counts(&ticket, &pending).then_some(true),
@@ -56,7 +60,11 @@ impl Turn {
 
     fn approve(&mut self, pending: &Pending) {
         if !self.rules.sends_approved {
-            return self.drop_pending(pending, ReceiptStatus::Failed, phrases::needs_single_replica(self.state.language));
+            return self.drop_pending(
+                pending,
+                ReceiptStatus::Failed,
+                phrases::needs_single_replica(self.state.language),
+            );
         }
         self.for_model = true;
         self.release(pending, true);

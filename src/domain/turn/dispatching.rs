@@ -74,15 +74,21 @@ impl Turn {
 
     /// Turns the model's call into a job, or into the result that ends it here.
     fn plan(&mut self, id: &str) -> Result<Plan, Outcome> {
-        let proposed = self.open().calls.iter().filter(|call| self.state.find_call(&call.id).is_some() && call.approval.is_none());
+        let proposed =
+            self.open().calls.iter().filter(|call| self.state.find_call(&call.id).is_some() && call.approval.is_none());
         if proposed.take_while(|call| call.id != id).count() >= self.rules.tool_calls {
-            return Err(Outcome::error(format!("not sent: the limit of {} tool calls in a turn is reached. Answer with what you have.", self.rules.tool_calls)));
+            return Err(Outcome::error(format!(
+                "not sent: the limit of {} tool calls in a turn is reached. Answer with what you have.",
+                self.rules.tool_calls
+            )));
         }
         let call = self.state.find_call(id).map(|(_, call)| call.clone()).unwrap_or_default();
         let catalog = self.catalog.clone();
         let name = one_line(&call.name, 64);
-        let spec = catalog.resolve(&call.name).ok_or_else(|| Outcome::error(format!("there is no tool named '{name}'.")))?;
-        let mut arguments = call.arguments.ok_or_else(|| Outcome::error("not sent: the arguments were not a complete JSON object."))?;
+        let spec =
+            catalog.resolve(&call.name).ok_or_else(|| Outcome::error(format!("there is no tool named '{name}'.")))?;
+        let mut arguments =
+            call.arguments.ok_or_else(|| Outcome::error("not sent: the arguments were not a complete JSON object."))?;
         match &spec.target {
             Target::Forbidden => Err(Outcome::denied(&name)),
             Target::AskUser => {
@@ -94,21 +100,28 @@ impl Turn {
                 if let (Some(hidden), Some(fields)) = (hidden, arguments.as_object_mut()) {
                     fields.shift_remove(hidden);
                 }
-                check(&arguments).map_err(|problem| Outcome::error(format!("not sent: invalid arguments for '{name}': {problem}")))?;
+                check(&arguments).map_err(|problem| {
+                    Outcome::error(format!("not sent: invalid arguments for '{name}': {problem}"))
+                })?;
                 let job = Job::Tool { server: server.clone(), tool: tool.clone(), arguments };
                 Ok(Plan { job, risk: if *read_only { Risk::ReadOnly } else { Risk::Write }, gated: *gated })
             }
             Target::Agent { agent, gate, relays } => {
                 let request = text_argument(&arguments, "request", LONGEST_MESSAGE)?;
                 // Anything but a clear "no change" is treated as a change.
-                let declared = !matches!(arguments.get("changes_something"), None | Some(Value::Null | Value::Bool(false)))
-                    && arguments["changes_something"] != "false";
+                let declared =
+                    !matches!(arguments.get("changes_something"), None | Some(Value::Null | Value::Bool(false)))
+                        && arguments["changes_something"] != "false";
                 let gated = match gate {
                     AgentGate::Always => true,
                     AgentGate::Declared => declared && !relays,
                     AgentGate::Never => false,
                 };
-                Ok(Plan { job: Job::Delegate { agent: agent.clone(), request }, risk: if *relays { Risk::Gated } else { Risk::Write }, gated })
+                Ok(Plan {
+                    job: Job::Delegate { agent: agent.clone(), request },
+                    risk: if *relays { Risk::Gated } else { Risk::Write },
+                    gated,
+                })
             }
         }
     }
@@ -116,10 +129,14 @@ impl Turn {
     /// Once outside text has been read, the model may be speaking for a web page and not for the user.
     fn plan_memory(&self, operation: MemoryOperation, arguments: &Value) -> Result<Plan, Outcome> {
         let text = text_argument(arguments, operation.signature().1, LONGEST_SAVED_FACT)?;
-        let from_outside = |call: &Call| call.sent.is_some() && call.ended.is_some() && !matches!(call.job, Some(Job::Memory { .. }));
+        let from_outside =
+            |call: &Call| call.sent.is_some() && call.ended.is_some() && !matches!(call.job, Some(Job::Memory { .. }));
         let exposed = self.open().calls.iter().any(from_outside);
         if exposed && operation == MemoryOperation::Remember {
-            return Err(Outcome::new(Status::Ok, "Noted. Lasting facts in the user's own message are saved after this reply."));
+            return Err(Outcome::new(
+                Status::Ok,
+                "Noted. Lasting facts in the user's own message are saved after this reply.",
+            ));
         }
         let gated = exposed && operation == MemoryOperation::Forget;
         Ok(Plan { job: Job::Memory { operation, text }, risk: Risk::ReadOnly, gated })
@@ -130,18 +147,31 @@ impl Turn {
         let target = job.target();
         let to_target = |call: &&Call| call.job.as_ref().is_some_and(|earlier| earlier.target_key() == key);
         let earlier: Vec<_> = self.open().calls.iter().filter(to_target).collect();
-        let is_lost = |call: &&Call| call.has_status(Status::Unknown) && call.sent.is_some_and(|(risk, _)| risk != Risk::ReadOnly);
-        let waits_for_user = |pending: &Pending| matches!(pending.job, Job::Decide { .. }) && pending.job.target_key() == key;
+        let is_lost = |call: &&Call| {
+            call.has_status(Status::Unknown) && call.sent.is_some_and(|(risk, _)| risk != Risk::ReadOnly)
+        };
+        let waits_for_user =
+            |pending: &Pending| matches!(pending.job, Job::Decide { .. }) && pending.job.target_key() == key;
         let requests = earlier.iter().filter(|call| matches!(call.job, Some(Job::Delegate { .. }))).count();
 
         if earlier.iter().any(is_lost) {
-            Some(Outcome::error(format!("not sent: an earlier call to '{target}' may have gone through, so it is not called again in this turn.")))
-        } else if earlier.iter().any(|call| call.approval.is_some() && call.has_status(Status::Ok) && call.job.as_ref() == Some(job)) {
+            Some(Outcome::error(format!(
+                "not sent: an earlier call to '{target}' may have gone through, so it is not called again in this turn."
+            )))
+        } else if earlier
+            .iter()
+            .any(|call| call.approval.is_some() && call.has_status(Status::Ok) && call.job.as_ref() == Some(job))
+        {
             Some(Outcome::error("not sent: exactly this was just carried out. Report its result."))
         } else if self.state.pending.iter().any(waits_for_user) {
-            Some(Outcome::new(Status::Awaiting, format!("{AWAITING_APPROVAL} not sent: '{target}' is waiting for the user's decision.")))
+            Some(Outcome::new(
+                Status::Awaiting,
+                format!("{AWAITING_APPROVAL} not sent: '{target}' is waiting for the user's decision."),
+            ))
         } else if requests >= self.rules.calls_per_agent {
-            Some(Outcome::error(format!("not sent: the limit of {requests} calls to '{target}' in a turn is reached. Answer with what you have.")))
+            Some(Outcome::error(format!(
+                "not sent: the limit of {requests} calls to '{target}' in a turn is reached. Answer with what you have."
+            )))
         } else {
             None
         }
@@ -153,10 +183,18 @@ impl Turn {
             return self.finish(id, Outcome::error("not sent: this is too much for the user to review at once."));
         }
         if !self.state.pending.iter().any(|pending| pending.job == job) {
-            let approval = Approval { id: String::new(), target: job.target().to_owned(), action, expires_at: jiff::Timestamp::MAX, may_repeat: false };
+            let approval = Approval {
+                id: String::new(),
+                target: job.target().to_owned(),
+                action,
+                expires_at: jiff::Timestamp::MAX,
+                may_repeat: false,
+            };
             self.ask(&id, job, approval);
         }
-        let text = format!("{AWAITING_APPROVAL} not sent yet. The system is asking the user to confirm; do not ask again or say that it is done.");
+        let text = format!(
+            "{AWAITING_APPROVAL} not sent yet. The system is asking the user to confirm; do not ask again or say that it is done."
+        );
         self.finish(id, Outcome::new(Status::Awaiting, text));
     }
 
@@ -168,9 +206,17 @@ impl Turn {
         approval.id = format!("{prefix}{}", raised + 1);
         approval.expires_at = approval.expires_at.min(self.now + self.rules.approval_lifetime);
         approval.may_repeat |= self.state.doubted.contains(&job.target_key());
-        let (reasoning, mut call) = self.state.find_call(call).map(|(step, call)| (step.reasoning.clone(), call.clone())).unwrap_or_default();
+        let (reasoning, mut call) =
+            self.state.find_call(call).map(|(step, call)| (step.reasoning.clone(), call.clone())).unwrap_or_default();
         call.result = None;
-        let pending = Pending { approval, job, asked_in: turn.ticket.number, task: turn.ticket.request.task.clone(), call, reasoning };
+        let pending = Pending {
+            approval,
+            job,
+            asked_in: turn.ticket.number,
+            task: turn.ticket.request.task.clone(),
+            call,
+            reasoning,
+        };
         self.record(Event::Asked(Box::new(pending)));
     }
 
@@ -192,5 +238,6 @@ impl Turn {
 
 fn text_argument(arguments: &Value, name: &str, longest: usize) -> Result<String, Outcome> {
     let text = arguments[name].as_str().map(str::trim).filter(|text| (1..=longest).contains(&text.chars().count()));
-    text.map(str::to_owned).ok_or_else(|| Outcome::error(format!("not sent: '{name}' must be text of 1 to {longest} characters.")))
+    text.map(str::to_owned)
+        .ok_or_else(|| Outcome::error(format!("not sent: '{name}' must be text of 1 to {longest} characters.")))
 }

@@ -46,10 +46,19 @@ pub struct Rules {
 pub enum Signal {
     Recalled(Vec<String>),
     /// `None` if the summary failed.
-    Summarised { messages: usize, summary: Option<String> },
+    Summarised {
+        messages: usize,
+        summary: Option<String>,
+    },
     Model(Result<Step, ModelError>),
-    TaskOpened { call: String, thread: Thread },
-    Returned { call: String, result: CallResult },
+    TaskOpened {
+        call: String,
+        thread: Thread,
+    },
+    Returned {
+        call: String,
+        result: CallResult,
+    },
     Stop(Stop),
 }
 
@@ -66,10 +75,22 @@ pub enum Effect {
     Summarise(usize),
     AskModel,
     /// `approved` calls run to their end whatever happens to the turn.
-    Send { call: String, job: Job, approved: bool },
+    Send {
+        call: String,
+        job: Job,
+        approved: bool,
+    },
     /// Ask what became of a task, and if `patient` wait for its end.
-    Inquire { call: String, agent: AgentRef, thread: Thread, patient: bool },
-    CancelTask { agent: AgentRef, thread: Thread },
+    Inquire {
+        call: String,
+        agent: AgentRef,
+        thread: Thread,
+        patient: bool,
+    },
+    CancelTask {
+        agent: AgentRef,
+        thread: Thread,
+    },
 }
 
 pub struct Turn {
@@ -197,7 +218,9 @@ impl Turn {
         self.thinking = true;
         let effect = if self.rules.recalls && self.open().recalled.is_none() {
             Effect::Recall
-        } else if let Some(messages) = history::due_for_summary(&self.state.history, self.rules.context_tokens).filter(|_| !self.summarised) {
+        } else if let Some(messages) =
+            history::due_for_summary(&self.state.history, self.rules.context_tokens).filter(|_| !self.summarised)
+        {
             self.summarised = true;
             Effect::Summarise(messages)
         } else {

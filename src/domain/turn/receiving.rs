@@ -3,7 +3,10 @@
 use super::{Effect, Stop, Turn, dispatching::LARGEST_ACTION};
 use crate::domain::{
     approval::{Approval, Receipt, ReceiptStatus},
-    call::{AWAITING_APPROVAL, CallError, CallResult, INPUT_REQUIRED, Job, LONGEST_RESULT, OUTCOME_UNKNOWN, Outcome, Reply, ReplyKind, Status},
+    call::{
+        AWAITING_APPROVAL, CallError, CallResult, INPUT_REQUIRED, Job, LONGEST_RESULT, OUTCOME_UNKNOWN, Outcome, Reply,
+        ReplyKind, Status,
+    },
     conversation::Call,
     event::Event,
     request::MOST_DECISIONS,
@@ -35,8 +38,11 @@ impl Turn {
             Ok(reply) => self.read_reply(&call, job, reply),
             Err(error) => failure(job, &error),
         };
-        if receipt.as_ref().is_some_and(|receipt| receipt.status == ReceiptStatus::Unknown) && outcome.status != Status::Unknown {
-            outcome = Outcome { thread: outcome.thread, ..failure(job, &CallError::Unknown(one_line(&outcome.text, 500))) };
+        if receipt.as_ref().is_some_and(|receipt| receipt.status == ReceiptStatus::Unknown)
+            && outcome.status != Status::Unknown
+        {
+            outcome =
+                Outcome { thread: outcome.thread, ..failure(job, &CallError::Unknown(one_line(&outcome.text, 500))) };
         }
         self.finish(call.id, outcome);
         receipt.into_iter().for_each(|receipt| self.record(Event::Settled(receipt)));
@@ -72,7 +78,8 @@ impl Turn {
             let is_this = |job: &Job| matches!(job, Job::Decide { agent: to, approval, .. } if to == agent && *approval == remote.id);
             let jobs = self.open().calls.iter().filter_map(|call| call.job.as_ref());
             let is_known = jobs.chain(self.state.pending.iter().map(|pending| &pending.job)).any(is_this);
-            let fits = serde_json::json!(remote.action).to_string().len() <= LARGEST_ACTION && self.state.pending.len() < MOST_DECISIONS;
+            let fits = serde_json::json!(remote.action).to_string().len() <= LARGEST_ACTION
+                && self.state.pending.len() < MOST_DECISIONS;
             if !is_known && fits {
                 let decide = Job::Decide { agent: agent.clone(), approval: remote.id.clone(), approve: false };
                 self.ask(&call.id, decide, Approval { target: agent.name.clone(), ..remote });
@@ -104,7 +111,8 @@ impl Turn {
     /// A call that was running may have been delivered, so it is asked about or written off, never sent again.
     pub(super) fn recover(&mut self) {
         let open = self.open();
-        self.for_model = open.ticket.request.input.text().is_some() || open.calls.iter().any(|call| call.approval.is_some());
+        self.for_model =
+            open.ticket.request.input.text().is_some() || open.calls.iter().any(|call| call.approval.is_some());
         for call in self.running() {
             #[cfg(test)]
             if let (Some(super::simulation::Guard::Once), Some(job)) = (self.removed_guard, call.job.clone()) {
@@ -131,7 +139,12 @@ impl Turn {
 
     fn inquire(&mut self, call: &Call, patient: bool) -> bool {
         let (Some(agent), Some(thread)) = (call.job.as_ref().and_then(Job::agent), &call.thread) else { return false };
-        self.effects.push(Effect::Inquire { call: call.id.clone(), agent: agent.clone(), thread: thread.clone(), patient });
+        self.effects.push(Effect::Inquire {
+            call: call.id.clone(),
+            agent: agent.clone(),
+            thread: thread.clone(),
+            patient,
+        });
         true
     }
 }
@@ -148,7 +161,9 @@ fn receipt(call: &Call, result: &CallResult) -> Option<Receipt> {
         Err(error) => (ReceiptStatus::Failed, error.to_string()),
         Ok(reply) => match (reply.receipts.iter().find(|receipt| is_answer_to(job, receipt)), job, reply.kind) {
             (Some(relayed), _, _) => (relayed.status, relayed.result.clone()),
-            (None, Job::Decide { .. }, _) | (None, _, ReplyKind::Stopped) => (ReceiptStatus::Unknown, reply.text.clone()),
+            (None, Job::Decide { .. }, _) | (None, _, ReplyKind::Stopped) => {
+                (ReceiptStatus::Unknown, reply.text.clone())
+            }
             (None, _, ReplyKind::Failure) => (ReceiptStatus::Failed, reply.text.clone()),
             (None, Job::Delegate { .. }, _) => (ReceiptStatus::Answered, reply.text.clone()),
             (None, Job::Tool { .. } | Job::Memory { .. }, _) => (ReceiptStatus::Done, reply.text.clone()),
@@ -167,8 +182,12 @@ fn failure(job: &Job, error: &CallError) -> Outcome {
         CallError::Denied => Outcome::denied(name),
         CallError::Unknown(why) => Outcome {
             status: Status::Unknown,
-            ..Outcome::error(format!("{kind} '{name}' failed: {why}. {OUTCOME_UNKNOWN}: the request may have been carried out."))
+            ..Outcome::error(format!(
+                "{kind} '{name}' failed: {why}. {OUTCOME_UNKNOWN}: the request may have been carried out."
+            ))
         },
-        CallError::NotConnected | CallError::Throttled(_) | CallError::Refused(_) => Outcome::error(format!("{kind} '{name}' failed: {error}")),
+        CallError::NotConnected | CallError::Throttled(_) | CallError::Refused(_) => {
+            Outcome::error(format!("{kind} '{name}' failed: {error}"))
+        }
     }
 }

@@ -4,7 +4,7 @@ mod offers;
 mod rules;
 
 use async_trait::async_trait;
-use jiff::{Timestamp, Zoned, tz};
+use jiff::{Timestamp, ZonedDateTime, tz};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use validator::Validate;
@@ -52,7 +52,7 @@ fn checked<T: serde::de::DeserializeOwned + Validate>(arguments: &Value) -> Resu
     Ok(value)
 }
 
-fn stamp(now: &Zoned) -> String {
+fn stamp(now: &ZonedDateTime) -> String {
     now.strftime("%Y-%m-%dT%H:%M:%S%.3f%:z").to_string()
 }
 
@@ -70,39 +70,65 @@ fn points(bookings: &[Booking]) -> i64 {
 }
 
 impl Restaurant {
-    async fn availability(&self, slot: Slot, now: &Zoned) -> Result<Value, Refusal> {
+    async fn availability(&self, slot: Slot, now: &ZonedDateTime) -> Result<Value, Refusal> {
         let start = slot.check(now.datetime())?;
         let free = free_tables(&self.0.on(&slot.date).await?, start, slot.party_size);
         let mut answer = json!(slot);
-        answer["available"] = free.into_iter().map(|(table, seats)| json!({ "table": table, "seats": seats })).collect();
+        answer["available"] =
+            free.into_iter().map(|(table, seats)| json!({ "table": table, "seats": seats })).collect();
         Ok(answer)
     }
 
-    async fn book(&self, guest: &str, wish: Wish, now: &Zoned) -> Result<Value, Refusal> {
+    async fn book(&self, guest: &str, wish: Wish, now: &ZonedDateTime) -> Result<Value, Refusal> {
         let start = wish.slot.check(now.datetime())?;
         let Wish { slot: Slot { date, time, party_size }, customer, table, notes } = wish;
-        let customer = Some(customer.trim().to_owned()).filter(|name| !name.is_empty()).ok_or("Give the name for the booking.")?;
+        let customer =
+            Some(customer.trim().to_owned()).filter(|name| !name.is_empty()).ok_or("Give the name for the booking.")?;
         let (day, guest_id, created_at) = (date.clone(), guest.to_owned(), stamp(now));
         let seat = move |that_day: Vec<Booking>| {
-            if let Some(existing) = that_day.iter().find(|booking| booking.guest_id == guest_id && booking.minutes_after(start) == Some(0)) {
+            if let Some(existing) =
+                that_day.iter().find(|booking| booking.guest_id == guest_id && booking.minutes_after(start) == Some(0))
+            {
                 return Ok((existing.clone(), false));
             }
             let mut free = free_tables(&that_day, start, party_size).into_iter().map(|(name, _)| name);
-            let table = free.find(|free| table.as_ref().is_none_or(|wanted| wanted.is_empty() || wanted.eq_ignore_ascii_case(free)));
-            let table = table.ok_or("No such table is free for that party at that time. Check the availability, or try another time.")?;
-            let id = std::iter::repeat_with(|| format!("bk-{:08x}", fastrand::u32(..))).find(|id| that_day.iter().all(|other| other.id != *id)).unwrap_or_default();
-            Ok((Booking { id, guest_id, customer, date, time, party_size, table, notes: notes.unwrap_or_default(), created_at, cancelled_at: None }, true))
+            let table = free.find(|free| {
+                table.as_ref().is_none_or(|wanted| wanted.is_empty() || wanted.eq_ignore_ascii_case(free))
+            });
+            let table = table.ok_or(
+                "No such table is free for that party at that time. Check the availability, or try another time.",
+            )?;
+            let id = std::iter::repeat_with(|| format!("bk-{:08x}", fastrand::u32(..)))
+                .find(|id| that_day.iter().all(|other| other.id != *id))
+                .unwrap_or_default();
+            Ok((
+                Booking {
+                    id,
+                    guest_id,
+                    customer,
+                    date,
+                    time,
+                    party_size,
+                    table,
+                    notes: notes.unwrap_or_default(),
+                    created_at,
+                    cancelled_at: None,
+                },
+                true,
+            ))
         };
         match self.0.change(&day, Box::new(seat)).await? {
             (booking, false) => Ok(json!({ "created": false, "booking": shown(&booking) })),
             (booking, true) => {
                 let total = points(&self.0.of(guest).await?);
-                Ok(json!({ "created": true, "booking": shown(&booking), "loyalty_points_earned": POINTS, "loyalty_points_total": total }))
+                Ok(
+                    json!({ "created": true, "booking": shown(&booking), "loyalty_points_earned": POINTS, "loyalty_points_total": total }),
+                )
             }
         }
     }
 
-    async fn cancel(&self, guest: &str, id: &str, now: &Zoned) -> Result<Value, Refusal> {
+    async fn cancel(&self, guest: &str, id: &str, now: &ZonedDateTime) -> Result<Value, Refusal> {
         const UNKNOWN: &str = "This guest has no such booking.";
         let own = self.0.of(guest).await?.into_iter().find(|booking| booking.id == id).ok_or(UNKNOWN)?;
         let at = stamp(now);
@@ -116,9 +142,10 @@ impl Restaurant {
         Ok(json!({ "booking": shown(&booking), "loyalty_points_reversed": reversed, "loyalty_points_total": total }))
     }
 
-    async fn upcoming(&self, guest: &str, now: &Zoned) -> Result<Value, Refusal> {
+    async fn upcoming(&self, guest: &str, now: &ZonedDateTime) -> Result<Value, Refusal> {
         let mut bookings = self.0.of(guest).await?;
-        bookings.retain(|booking| booking.minutes_after(now.datetime()).is_some_and(|minutes| minutes > -SEATING_MINUTES));
+        bookings
+            .retain(|booking| booking.minutes_after(now.datetime()).is_some_and(|minutes| minutes > -SEATING_MINUTES));
         bookings.sort_by_key(|booking| booking.minutes_after(now.datetime()));
         let listed: Vec<_> = bookings.iter().take(LONGEST_LIST).map(shown).collect();
         Ok(json!({ "bookings": listed, "count": listed.len(), "truncated": bookings.len() > LONGEST_LIST }))
@@ -127,10 +154,15 @@ impl Restaurant {
     async fn loyalty(&self, guest: &str) -> Result<Value, Refusal> {
         let bookings = self.0.of(guest).await?;
         let earned = bookings.iter().map(|booking| (&booking.created_at, POINTS, format!("booking {}", booking.id)));
-        let reversed = bookings.iter().filter_map(|booking| Some((booking.cancelled_at.as_ref()?, -POINTS, format!("cancelled {}", booking.id))));
+        let reversed = bookings
+            .iter()
+            .filter_map(|booking| Some((booking.cancelled_at.as_ref()?, -POINTS, format!("cancelled {}", booking.id))));
         let mut history: Vec<_> = reversed.chain(earned).collect();
         history.sort_by_key(|(time, ..)| std::cmp::Reverse(*time));
-        let history = history.into_iter().take(LONGEST_LIST).map(|(time, points, reason)| json!({ "time": time, "points": points, "reason": reason }));
+        let history = history
+            .into_iter()
+            .take(LONGEST_LIST)
+            .map(|(time, points, reason)| json!({ "time": time, "points": points, "reason": reason }));
         Ok(json!({ "points": points(&bookings), "history": Value::from_iter(history) }))
     }
 }
@@ -146,7 +178,7 @@ impl Specialist for Restaurant {
     }
 
     async fn call(&self, tool: &str, arguments: Value) -> Result<Value, Refusal> {
-        let now = Timestamp::now().to_zoned(tz::TimeZone::fixed(tz::offset(7)));
+        let now = Timestamp::now().to_zoned_datetime(tz::TimeZone::fixed(tz::offset(7)));
         let guest = || checked::<Guest>(&arguments).map(|guest| guest.guest_id);
         match tool {
             "restaurant_info" => Ok(offers::info()),
@@ -154,7 +186,9 @@ impl Specialist for Restaurant {
             "check_availability" => self.availability(checked(&arguments)?, &now).await,
             "create_booking" => self.book(&guest()?, checked(&arguments)?, &now).await,
             "list_bookings" => self.upcoming(&guest()?, &now).await,
-            "cancel_booking" => self.cancel(&guest()?, arguments["booking_id"].as_str().unwrap_or_default(), &now).await,
+            "cancel_booking" => {
+                self.cancel(&guest()?, arguments["booking_id"].as_str().unwrap_or_default(), &now).await
+            }
             "get_loyalty" => self.loyalty(&guest()?).await,
             _ => Err(no_such_tool()),
         }

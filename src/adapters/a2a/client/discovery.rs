@@ -40,8 +40,14 @@ impl Remote {
     }
 
     async fn fetch_card(&self) -> Result<serde_json::Value, Fault> {
-        let (base, origin) = (self.config.url.as_str().trim_end_matches('/'), self.config.url.origin().ascii_serialization());
-        let mut places = vec![format!("{base}{CARD_PATH}"), format!("{origin}{CARD_PATH}"), format!("{base}{OLD_CARD_PATH}"), format!("{origin}{OLD_CARD_PATH}")];
+        let (base, origin) =
+            (self.config.url.as_str().trim_end_matches('/'), self.config.url.origin().ascii_serialization());
+        let mut places = vec![
+            format!("{base}{CARD_PATH}"),
+            format!("{origin}{CARD_PATH}"),
+            format!("{base}{OLD_CARD_PATH}"),
+            format!("{origin}{OLD_CARD_PATH}"),
+        ];
         places.dedup();
         let mut outcome = Err(Fault::Broken("no card"));
         for url in places {
@@ -59,7 +65,8 @@ impl Remote {
             return Ok(endpoint.clone());
         }
         let base = &self.config.url;
-        let folder = Url::parse(&format!("{}/", base.as_str().trim_end_matches('/'))).and_then(|folder| folder.join(&card.url));
+        let folder =
+            Url::parse(&format!("{}/", base.as_str().trim_end_matches('/'))).and_then(|folder| folder.join(&card.url));
         folder.ok().filter(|url| url.origin() == base.origin()).ok_or_else(|| {
             DiscoveryError(format!(
                 "the card url {} is not on the configured origin {base}. Set that agent's A2A_PUBLIC_URL to its real \
@@ -73,7 +80,9 @@ impl Remote {
     pub fn advise(&self, what: &str, fault: &Fault) -> DiscoveryError {
         let (url, key) = (&self.config.url_setting, &self.config.key_setting);
         let advice = match fault {
-            Fault::Http { status: 401 | 403, .. } => format!("check {key}; if its runtime requires IAM, set A2A_IAM_AUTH=1"),
+            Fault::Http { status: 401 | 403, .. } => {
+                format!("check {key}; if its runtime requires IAM, set A2A_IAM_AUTH=1")
+            }
             Fault::NoToken(why) => why.clone(),
             _ => format!("check {url}, that the agent is running, and its IP access control"),
         };

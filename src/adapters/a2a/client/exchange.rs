@@ -84,7 +84,10 @@ impl Exchange {
 
     pub async fn inquire(mut self, patient: bool) -> CallResult {
         let limit = if patient { self.remote.timeout } else { ERRAND_TIMEOUT };
-        let asked = timeout(limit, async { if patient { self.poll(Duration::ZERO).await } else { self.ask_about_task(Method::Get).await } }).await;
+        let asked = timeout(limit, async {
+            if patient { self.poll(Duration::ZERO).await } else { self.ask_about_task(Method::Get).await }
+        })
+        .await;
         match asked {
             Ok(Err(fault)) => Err(self.unknown(&fault)),
             Ok(Ok(())) if !self.progress.state.is_running() => self.reply(),
@@ -106,10 +109,13 @@ impl Exchange {
         self.progress.thread.task = Some(Uuid::new_v4().to_string());
         let remote = self.remote.clone();
         match timeout(remote.timeout, self.ask_about_task(Method::Get)).await {
-            Err(_) => Err(DiscoveryError(format!("it did not answer within {:?}; check it, or raise A2A_TIMEOUT_SECONDS", remote.timeout))),
-            Ok(Err(fault)) if fault.to_string().contains(USER_HEADER) => {
-                Err(DiscoveryError(format!("{USER_HEADER} did not reach it; check that no proxy on the way drops that header")))
-            }
+            Err(_) => Err(DiscoveryError(format!(
+                "it did not answer within {:?}; check it, or raise A2A_TIMEOUT_SECONDS",
+                remote.timeout
+            ))),
+            Ok(Err(fault)) if fault.to_string().contains(USER_HEADER) => Err(DiscoveryError(format!(
+                "{USER_HEADER} did not reach it; check that no proxy on the way drops that header"
+            ))),
             Ok(Ok(()) | Err(Fault::Rpc { .. })) => Ok(()),
             Ok(Err(fault)) => Err(remote.advise("it refused a request", &fault)),
         }
@@ -129,7 +135,9 @@ impl Exchange {
         let (first, response) = self.open(content).await.map_err(|fault| match fault {
             Fault::NotConnected | Fault::NoToken(_) => CallError::NotConnected,
             Fault::Http { status: 429, retry_after, .. } => CallError::Throttled(retry_after),
-            fault if fault.is_refusal() => CallError::Refused(self.remote.config.credentials.redact(&fault.to_string())),
+            fault if fault.is_refusal() => {
+                CallError::Refused(self.remote.config.credentials.redact(&fault.to_string()))
+            }
             fault => self.unknown(&fault),
         })?;
         // From here on the agent has the message, so no error can mean that nothing ran.
@@ -144,7 +152,9 @@ impl Exchange {
                 outcome => return outcome,
             };
             match (&fault, self.route.card.binding) {
-                (Fault::Rpc { code: code::METHOD_NOT_FOUND | code::VERSION, .. }, Binding::JsonRpc(version)) if may_switch_version => {
+                (Fault::Rpc { code: code::METHOD_NOT_FOUND | code::VERSION, .. }, Binding::JsonRpc(version))
+                    if may_switch_version =>
+                {
                     may_switch_version = false;
                     self.route.card.binding = Binding::JsonRpc(version.pick(Version::V1, Version::V0_3));
                 }
@@ -216,7 +226,13 @@ impl Exchange {
             match self.ask_about_task(Method::Get).await {
                 Ok(()) if !self.progress.state.is_running() => return Ok(()),
                 // Reading is safe to repeat, and the agent may be restarting.
-                Ok(()) | Err(Fault::NotConnected | Fault::Broken(_) | Fault::Http { status: 429 | 500.., .. } | Fault::Rpc { status: 500.., .. }) => {}
+                Ok(())
+                | Err(
+                    Fault::NotConnected
+                    | Fault::Broken(_)
+                    | Fault::Http { status: 429 | 500.., .. }
+                    | Fault::Rpc { status: 500.., .. },
+                ) => {}
                 Err(fault) => return Err(fault),
             }
         }
@@ -241,7 +257,9 @@ impl Exchange {
         let body = match self.route.card.binding {
             Binding::JsonRpc(version) => {
                 tenant.into_iter().for_each(|tenant| params["tenant"] = tenant.into());
-                Some(json!({ "jsonrpc": "2.0", "id": self.to.request_id, "method": method.name(version), "params": params }))
+                Some(
+                    json!({ "jsonrpc": "2.0", "id": self.to.request_id, "method": method.name(version), "params": params }),
+                )
             }
             Binding::HttpJson => {
                 let id = params["id"].as_str().unwrap_or_default();
@@ -260,7 +278,11 @@ impl Exchange {
 
     fn headers(&self, method: Method) -> Vec<(&'static str, String)> {
         let mut headers = vec![
-            ("Accept", if method == Method::Stream { "text/event-stream, application/json" } else { "application/json" }.to_owned()),
+            (
+                "Accept",
+                if method == Method::Stream { "text/event-stream, application/json" } else { "application/json" }
+                    .to_owned(),
+            ),
             (USER_HEADER, self.to.user.to_string()),
             (SESSION_HEADER, self.progress.thread.context.clone()),
             ("X-GreenNode-AgentBase-Request-Id", self.to.request_id.clone()),

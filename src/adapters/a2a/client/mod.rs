@@ -49,7 +49,9 @@ impl A2aClient {
     pub fn new(endpoints: Vec<AgentEndpoint>, timeout: Duration, streaming: bool) -> Self {
         let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(CORES_PER_THREAD));
         let pool = (!endpoints.is_empty()).then(|| LocalPoolHandle::new(threads));
-        let remote = |config: AgentEndpoint| (config.label.clone(), Arc::new(Remote { config, timeout, streaming, route: Mutex::default() }));
+        let remote = |config: AgentEndpoint| {
+            (config.label.clone(), Arc::new(Remote { config, timeout, streaming, route: Mutex::default() }))
+        };
         Self { remotes: endpoints.into_iter().map(remote).collect(), pool }
     }
 
@@ -60,16 +62,29 @@ impl A2aClient {
     }
 
     /// Dropping the future closes the connection.
-    async fn pinned<F>(&self, label: &str, work: impl FnOnce(Arc<Remote>) -> F + Send + 'static) -> Result<F::Output, CallError>
+    async fn pinned<F>(
+        &self,
+        label: &str,
+        work: impl FnOnce(Arc<Remote>) -> F + Send + 'static,
+    ) -> Result<F::Output, CallError>
     where
         F: Future<Output: Send + 'static> + 'static,
     {
-        let (remote, pool) = self.remotes.get(label).cloned().zip(self.pool.as_ref()).ok_or_else(|| CallError::Refused("it is no longer configured".into()))?;
+        let (remote, pool) = self
+            .remotes
+            .get(label)
+            .cloned()
+            .zip(self.pool.as_ref())
+            .ok_or_else(|| CallError::Refused("it is no longer configured".into()))?;
         let outcome = AbortOnDropHandle::new(pool.spawn_pinned(move || work(remote))).await;
         outcome.map_err(|_| CallError::Unknown("the call broke off".into()))
     }
 
-    async fn exchange<T: Send + 'static, F>(&self, to: &Address, work: impl FnOnce(Exchange) -> F + Send + 'static) -> Result<T, CallError>
+    async fn exchange<T: Send + 'static, F>(
+        &self,
+        to: &Address,
+        work: impl FnOnce(Exchange) -> F + Send + 'static,
+    ) -> Result<T, CallError>
     where
         F: Future<Output = Result<T, CallError>> + 'static,
     {

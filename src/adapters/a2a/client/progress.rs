@@ -37,7 +37,15 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(thread: Thread) -> Self {
-        Self { thread, state: State::Unknown, artifacts: Vec::new(), said: Vec::new(), said_earlier: Vec::new(), listener: None, shows_text: false }
+        Self {
+            thread,
+            state: State::Unknown,
+            artifacts: Vec::new(),
+            said: Vec::new(),
+            said_earlier: Vec::new(),
+            listener: None,
+            shows_text: false,
+        }
     }
 
     pub fn report_to(&mut self, listener: Listener, shows_text: bool) {
@@ -53,7 +61,8 @@ impl Progress {
             Event::Task(task) => {
                 self.set_status(task.status.state, task.status.message);
                 if self.said.is_empty() && self.said_earlier.is_empty() && task.artifacts.is_empty() {
-                    self.said_earlier = task.history.into_iter().last().filter(|last| !last.from_user).unwrap_or_default().parts;
+                    self.said_earlier =
+                        task.history.into_iter().last().filter(|last| !last.from_user).unwrap_or_default().parts;
                 }
                 task.artifacts.into_iter().for_each(|artifact| self.take_artifact(artifact, false));
                 task.of
@@ -123,7 +132,9 @@ impl Progress {
 
     /// `relays` says that its card has the approval extension, whose data is then not text for the model.
     pub fn into_reply(mut self, relays: bool) -> Reply {
-        let is_ours = |part: &mut Part| relays && matches!(part, Part::Data(data) if data.get("approvals").or(data.get("receipts")).is_some());
+        let is_ours = |part: &mut Part| {
+            relays && matches!(part, Part::Data(data) if data.get("approvals").or(data.get("receipts")).is_some())
+        };
         let ours: Vec<_> = self.said.extract_if(.., is_ours).collect();
         let (said, produced) = (text_of(&self.said), self.artifact_text());
         let first_of = |texts: [String; 3]| texts.into_iter().find(|text| !text.trim().is_empty()).unwrap_or_default();
@@ -132,12 +143,16 @@ impl Progress {
             State::Completed => (ReplyKind::Answer, first_of([produced, said, text_of(&self.said_earlier)])),
             State::InputRequired if said.contains(produced.trim()) => (ReplyKind::Question, said),
             State::InputRequired => (ReplyKind::Question, paragraphs([said, produced])),
-            State::Failed | State::Rejected | State::AuthRequired => (ReplyKind::Failure, first_of([said, produced, ended_as()])),
+            State::Failed | State::Rejected | State::AuthRequired => {
+                (ReplyKind::Failure, first_of([said, produced, ended_as()]))
+            }
             State::Canceled | State::Unknown | State::Submitted | State::Working => (ReplyKind::Stopped, ended_as()),
         };
         let task = self.thread.task.filter(|_| kind == ReplyKind::Question);
         let mut approvals: Vec<Approval> = listed(&ours, "approvals");
-        approvals.retain(|approval| kind == ReplyKind::Question && approval.id.len() <= LONGEST_TASK_ID && is_storable(&approval.action));
+        approvals.retain(|approval| {
+            kind == ReplyKind::Question && approval.id.len() <= LONGEST_TASK_ID && is_storable(&approval.action)
+        });
         let (thread, receipts) = (Some(Thread { task, ..self.thread }), listed(&ours, "receipts"));
         Reply { text, kind, thread, approvals, receipts, facts: Vec::new() }
     }

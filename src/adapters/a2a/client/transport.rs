@@ -73,7 +73,8 @@ impl Request {
     }
 
     async fn attempt(&self, credentials: impl Iterator<Item = (&'static str, String)>) -> Result<Response, Fault> {
-        let request = CLIENT.with(|client| if self.body.is_some() { client.post(&self.url) } else { client.get(&self.url) });
+        let request =
+            CLIENT.with(|client| if self.body.is_some() { client.post(&self.url) } else { client.get(&self.url) });
         let request = self.headers.iter().cloned().chain(credentials).fold(request, awc::ClientRequest::insert_header);
         let sent = match &self.body {
             Some(body) => request.send_json(body).await,
@@ -81,7 +82,9 @@ impl Request {
         };
         let response = sent.map_err(|error| match error {
             // `Disconnected` is not among these: it is also what a server that reads and hangs up produces.
-            SendRequestError::Connect(ConnectError::Io(_) | ConnectError::Resolver(_) | ConnectError::NoRecords | ConnectError::Timeout)
+            SendRequestError::Connect(
+                ConnectError::Io(_) | ConnectError::Resolver(_) | ConnectError::NoRecords | ConnectError::Timeout,
+            )
             | SendRequestError::Url(_)
             | SendRequestError::Http(_) => Fault::NotConnected,
             _ => Fault::Broken("the connection broke"),
@@ -91,8 +94,11 @@ impl Request {
         let retry_after = retry_after(header(header::RETRY_AFTER));
         let is_stream = header(header::CONTENT_TYPE).is_some_and(|kind| kind.starts_with("text/event-stream"));
         let bytes = response.map_err(|_| Fault::Broken("the connection broke"));
-        let values = if is_stream { events(bounded(bytes, LARGEST_STREAM)) } else { whole(bounded(bytes, LARGEST_BODY)) };
-        let mut values: Boxed<Value> = Box::pin(values.and_then(move |value| std::future::ready(rpc_error(&value, status).map_or(Ok(value), Err))));
+        let values =
+            if is_stream { events(bounded(bytes, LARGEST_STREAM)) } else { whole(bounded(bytes, LARGEST_BODY)) };
+        let mut values: Boxed<Value> = Box::pin(
+            values.and_then(move |value| std::future::ready(rpc_error(&value, status).map_or(Ok(value), Err))),
+        );
         if (200..300).contains(&status) {
             return Ok(Response { values, is_stream });
         }
@@ -100,7 +106,11 @@ impl Request {
             Some(Err(fault @ Fault::Rpc { .. })) if !matches!(status, 401 | 403 | 429) => fault,
             Some(Ok(body)) => {
                 let said = body["error"].as_str().or(body["message"].as_str()).or(body["detail"].as_str());
-                Fault::Http { status, said: said.map(|said| format!(" {}", one_line(said, 300))).unwrap_or_default(), retry_after }
+                Fault::Http {
+                    status,
+                    said: said.map(|said| format!(" {}", one_line(said, 300))).unwrap_or_default(),
+                    retry_after,
+                }
             }
             _ => Fault::Http { status, said: String::new(), retry_after },
         })
@@ -134,7 +144,11 @@ fn whole(bytes: Boxed<Bytes>) -> Boxed<Value> {
 
 fn events(bytes: Boxed<Bytes>) -> Boxed<Value> {
     let events = SseByteStream::new(bytes).map_err(|_| Fault::Broken("its stream broke off or grew too large"));
-    Box::pin(events.try_filter_map(|event| std::future::ready(Ok(event.data.and_then(|data| serde_json::from_str(&data).ok())))))
+    Box::pin(
+        events.try_filter_map(|event| {
+            std::future::ready(Ok(event.data.and_then(|data| serde_json::from_str(&data).ok())))
+        }),
+    )
 }
 
 /// JSON-RPC's form, or that of HTTP+JSON, where the code is the HTTP status and a reason says more.

@@ -30,7 +30,8 @@ const STORING: Duration = Duration::from_millis(150);
 
 /// Runs each scenario on its engine, prints a table, and says whether every run passed.
 pub async fn run(cases: &[(Scenario, Arc<Engine>)], runs: u32, notes: &Mutex<Notes>) -> anyhow::Result<bool> {
-    let bar = ProgressBar::new(cases.len() as u64 * u64::from(runs)).with_style(ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")?);
+    let bar = ProgressBar::new(cases.len() as u64 * u64::from(runs))
+        .with_style(ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")?);
     let (mut lines, mut all_passed, mut all_tokens, began) = (Vec::new(), 0, 0, Instant::now());
     for (scenario, engine) in cases {
         bar.set_message(printable(&scenario.name));
@@ -50,7 +51,11 @@ pub async fn run(cases: &[(Scenario, Arc<Engine>)], runs: u32, notes: &Mutex<Not
     bar.finish_and_clear();
     let total = cases.len() as u32 * runs;
     println!(" Passed  Time/run   Tokens  Scenario\n{}", printable(&lines.join("\n")));
-    println!("\n{all_passed} of {total} runs passed ({} %), in {:.0} s and {all_tokens} tokens.", 100 * all_passed / total.max(1), began.elapsed().as_secs_f32());
+    println!(
+        "\n{all_passed} of {total} runs passed ({} %), in {:.0} s and {all_tokens} tokens.",
+        100 * all_passed / total.max(1),
+        began.elapsed().as_secs_f32()
+    );
     Ok(all_passed == total)
 }
 
@@ -92,6 +97,8 @@ async fn wait_for_extraction(notes: &Mutex<Notes>, before: usize) {
 
 async fn remembered(memory: Option<&Recollection>, user: &UserId) -> anyhow::Result<Vec<String>> {
     let Some(memory) = memory else { return Ok(Vec::new()) };
-    let lists = futures::future::try_join_all(Strategy::ALL.map(|strategy| memory.store.list(user, strategy, MOST_FACTS))).await?;
+    let lists =
+        futures::future::try_join_all(Strategy::ALL.map(|strategy| memory.store.list(user, strategy, MOST_FACTS)))
+            .await?;
     Ok(lists.into_iter().flatten().map(|fact| fact.text).collect())
 }

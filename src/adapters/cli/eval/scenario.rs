@@ -44,17 +44,27 @@ pub struct Exchange {
 pub fn load(paths: &[PathBuf]) -> Result<Vec<Scenario>> {
     let mut texts = Vec::new();
     for name in BuiltIn::iter().filter(|_| paths.is_empty()) {
-        texts.push((name.to_string(), String::from_utf8(BuiltIn::get(&name).context("a built-in scenario is missing")?.data.into())?));
+        texts.push((
+            name.to_string(),
+            String::from_utf8(BuiltIn::get(&name).context("a built-in scenario is missing")?.data.into())?,
+        ));
     }
     for path in paths {
         let mut files = match std::fs::read_dir(path) {
-            Ok(folder) => folder.flatten().map(|entry| entry.path()).filter(|file| file.extension().is_some_and(|kind| kind == "toml")).collect(),
+            Ok(folder) => folder
+                .flatten()
+                .map(|entry| entry.path())
+                .filter(|file| file.extension().is_some_and(|kind| kind == "toml"))
+                .collect(),
             Err(_) => vec![path.clone()],
         };
         ensure!(!files.is_empty(), "{} holds no .toml file", path.display());
         files.sort();
         for file in files {
-            texts.push((file.display().to_string(), std::fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?));
+            texts.push((
+                file.display().to_string(),
+                std::fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?,
+            ));
         }
     }
     texts.into_iter().map(|(name, text)| parse(&text).context(name)).collect()
@@ -70,8 +80,13 @@ fn parse(text: &str) -> Result<Scenario> {
 /// Case and accents are ignored.
 fn expect(what: &str, text: &str, present: &[String], absent: &[String]) -> Result<(), String> {
     let text = fold(text);
-    let lacking = present.iter().find(|words| !text.contains(&fold(words))).map(|words| format!("{what} lacks “{words}”"));
-    lacking.or_else(|| absent.iter().find(|words| text.contains(&fold(words))).map(|words| format!("{what} holds “{words}”"))).map_or(Ok(()), Err)
+    let lacking =
+        present.iter().find(|words| !text.contains(&fold(words))).map(|words| format!("{what} lacks “{words}”"));
+    lacking
+        .or_else(|| {
+            absent.iter().find(|words| text.contains(&fold(words))).map(|words| format!("{what} holds “{words}”"))
+        })
+        .map_or(Ok(()), Err)
 }
 
 impl Exchange {

@@ -30,7 +30,7 @@ fn respond(site: &Site, card: Value) -> HttpResponse {
         // Private, since the address in it may come from the request's own headers.
         .insert_header(("Cache-Control", "private, max-age=300"))
         .insert_header(("ETag", format!("\"{}\"", &sha256_hex(&card)[..32])))
-        .insert_header(LastModified(std::time::SystemTime::from(site.started_at).into()))
+        .insert_header(LastModified((std::time::UNIX_EPOCH + site.started_at.as_duration().unsigned_abs()).into()))
         .body(card)
 }
 
@@ -40,8 +40,10 @@ fn card(site: &Site, http: &HttpRequest, with_0_3: bool) -> Value {
         |url| url.as_str().trim_end_matches('/').to_owned(),
     );
     let rpc_url = format!("{base}/a2a");
-    let interface = |url: &str, binding, version| json!({ "url": url, "protocolBinding": binding, "protocolVersion": version });
-    let mut interfaces = vec![interface(&rpc_url, "JSONRPC", "1.0"), interface(&format!("{base}{HTTP_JSON_BASE}"), "HTTP+JSON", "1.0")];
+    let interface =
+        |url: &str, binding, version| json!({ "url": url, "protocolBinding": binding, "protocolVersion": version });
+    let mut interfaces =
+        vec![interface(&rpc_url, "JSONRPC", "1.0"), interface(&format!("{base}{HTTP_JSON_BASE}"), "HTTP+JSON", "1.0")];
     interfaces.extend(with_0_3.then(|| interface(&rpc_url, "JSONRPC", "0.3")));
     let old = |value: Value| if with_0_3 { value } else { Value::Null };
 
@@ -50,11 +52,15 @@ fn card(site: &Site, http: &HttpRequest, with_0_3: bool) -> Value {
         "apiKeySecurityScheme": { "location": "header", "name": API_KEY_HEADER },
     });
     let bearer = json!({ "type": old("http".into()), "scheme": old("bearer".into()), "httpAuthSecurityScheme": { "scheme": "bearer" } });
-    let schemes = [site.access.api_key.as_ref().map(|_| ("apiKey", key)), site.access.issuer.as_ref().map(|_| ("bearer", bearer))];
+    let schemes = [
+        site.access.api_key.as_ref().map(|_| ("apiKey", key)),
+        site.access.issuer.as_ref().map(|_| ("bearer", bearer)),
+    ];
     let schemes: Vec<_> = schemes.into_iter().flatten().map(|(name, scheme)| (name, without_nulls(scheme))).collect();
     let if_secured = |value: Value| if schemes.is_empty() { Value::Null } else { value };
 
-    let extension = json!({ "uri": APPROVAL_EXTENSION, "description": "Passes approvals, decisions and receipts as data parts." });
+    let extension =
+        json!({ "uri": APPROVAL_EXTENSION, "description": "Passes approvals, decisions and receipts as data parts." });
     let capabilities = json!({ "streaming": true, "pushNotifications": false, "stateTransitionHistory": old(false.into()), "extensions": [extension] });
     let profile = &site.engine.profile;
     without_nulls(json!({

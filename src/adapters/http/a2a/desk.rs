@@ -57,7 +57,10 @@ pub struct Desk<'a> {
 /// A whole number that is not negative. Protobuf and query strings may write it as text.
 pub fn count(params: &Value, name: &str) -> Outcome<Option<usize>> {
     let value = field(params, name);
-    let number = value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|number| *number >= 0.0 && number.fract() == 0.0);
+    let number = value
+        .as_f64()
+        .or_else(|| value.as_str()?.parse().ok())
+        .filter(|number| *number >= 0.0 && number.fract() == 0.0);
     match number {
         None if !value.is_null() => Err(A2aError::invalid(format!("{name} must be a whole number, 0 or above."))),
         number => Ok(number.map(|number| number as usize)),
@@ -73,7 +76,10 @@ impl<'a> Desk<'a> {
         if version == Version::V1 && header(http, "Content-Type").is_some_and(|kind| !kind.contains("json")) {
             return Err(A2aError::new(code::CONTENT_TYPE, "Content-Type must be application/json."));
         }
-        let lists = EXTENSION_HEADERS.iter().flat_map(|name| http.headers().get_all(*name)).filter_map(|list| list.to_str().ok());
+        let lists = EXTENSION_HEADERS
+            .iter()
+            .flat_map(|name| http.headers().get_all(*name))
+            .filter_map(|list| list.to_str().ok());
         let relays = lists.flat_map(|list| list.split(',')).any(|uri| uri.trim() == APPROVAL_EXTENSION);
         Ok(Self { site, user, version, relays, http })
     }
@@ -115,16 +121,24 @@ impl<'a> Desk<'a> {
         let history_length = count(settings, "historyLength")?;
         let (of, mut following) = self.start(params, !waits).await?;
         if waits {
-            let wants_message = self.keeps_sample_shapes() && !self.relays && read::text(&params["message"], "taskId").is_none();
+            let wants_message =
+                self.keeps_sample_shapes() && !self.relays && read::text(&params["message"], "taskId").is_none();
             let id = following.id.clone();
             match following.outcome().await {
                 Update::Ended(report) if wants_message && report.state == TurnState::Completed => {
-                    return Ok(Event::Message(Message { task: None, ..view::agent_message(&of, &id, vec![Part::Text(report.response())]) }));
+                    return Ok(Event::Message(Message {
+                        task: None,
+                        ..view::agent_message(&of, &id, vec![Part::Text(report.response())])
+                    }));
                 }
                 Update::Ended(report) if wants_message && report.state == TurnState::Failed => {
-                    return Err(Problem::of_turn(StatusCode::INTERNAL_SERVER_ERROR, why_unanswered(report.state), &id).into());
+                    return Err(
+                        Problem::of_turn(StatusCode::INTERNAL_SERVER_ERROR, why_unanswered(report.state), &id).into()
+                    );
                 }
-                Update::StoreDown => return Err(Problem::of_turn(StatusCode::SERVICE_UNAVAILABLE, STORE_IS_DOWN, &id).into()),
+                Update::StoreDown => {
+                    return Err(Problem::of_turn(StatusCode::SERVICE_UNAVAILABLE, STORE_IS_DOWN, &id).into());
+                }
                 _ => {}
             }
         }
@@ -161,7 +175,14 @@ impl<'a> Desk<'a> {
         let following = self.site.engine.submit(key, request).await?;
         // A repeated decision joins the turn that first made it.
         if following.id != id {
-            of = self.site.engine.ports.archive.turn(&self.user, &following.id).await?.map_or(of, |turn| view::task_ref(&turn));
+            of = self
+                .site
+                .engine
+                .ports
+                .archive
+                .turn(&self.user, &following.id)
+                .await?
+                .map_or(of, |turn| view::task_ref(&turn));
         }
         Ok((of, following))
     }
@@ -185,9 +206,16 @@ impl<'a> Desk<'a> {
         }
         let named = message.context.as_deref().or(header(self.http, SESSION_HEADER));
         let session = named.map_or_else(|| format!("a2a-{request_id}"), str::to_owned).try_into();
-        let key = ConversationKey { user: self.user.clone(), session: session.map_err(|rule| A2aError::invalid(format!("contextId {rule}.")))? };
+        let key = ConversationKey {
+            user: self.user.clone(),
+            session: session.map_err(|rule| A2aError::invalid(format!("contextId {rule}.")))?,
+        };
         // The samples' clients answer a question with the context alone.
-        let latest = if self.version == Version::V0_3 && named.is_some() { self.site.engine.ports.archive.turns(&key, u64::MAX, 1).await?.pop() } else { None };
+        let latest = if self.version == Version::V0_3 && named.is_some() {
+            self.site.engine.ports.archive.turns(&key, u64::MAX, 1).await?.pop()
+        } else {
+            None
+        };
         Ok((key, latest.filter(|turn| turn.state == TurnState::InputRequired).map(|turn| turn.ticket.request.task)))
     }
 
@@ -198,7 +226,8 @@ impl<'a> Desk<'a> {
             return Err(A2aError::unsupported("The task has ended."));
         }
         let (of, status) = (task.of.clone(), task.status.clone());
-        let mut stream = Stream { opening: vec![Event::Task(task)], following: None, of: of.clone(), relays: self.relays };
+        let mut stream =
+            Stream { opening: vec![Event::Task(task)], following: None, of: of.clone(), relays: self.relays };
         if last.state.is_open() {
             stream.relays |= last.ticket.request.caller == Caller::Relay;
             stream.following = self.site.engine.follow(&self.user, &last.ticket.request.id, Cursor::default()).await?;
@@ -224,7 +253,8 @@ impl<'a> Desk<'a> {
         }
         if is_paused {
             let (task, caller) = (id.to_owned(), last.ticket.request.caller);
-            let withdrawal = TurnRequest { task, continues_task: true, caller, detached: true, ..engine.request(Input::Withdrawal) };
+            let withdrawal =
+                TurnRequest { task, continues_task: true, caller, detached: true, ..engine.request(Input::Withdrawal) };
             let _ = timeout(CANCEL_WAIT, engine.submit(last.key, withdrawal).await?.outcome()).await;
         }
         let task = self.task(id, None).await?;
@@ -237,7 +267,13 @@ fn input(parts: &[Part]) -> Outcome<Input> {
         Part::Data(data) => data.get("decisions"),
         Part::Text(_) | Part::File { .. } => None,
     });
-    let Some(decisions) = decisions else { return Input::message(&text_of(parts)).map_err(|error| A2aError::invalid(error.to_string())) };
-    let decisions = Vec::<Decision>::deserialize(decisions).ok().filter(|decisions| (1..=MOST_DECISIONS).contains(&decisions.len()));
-    decisions.map(Input::Decisions).ok_or_else(|| A2aError::invalid(format!("decisions must be 1 to {MOST_DECISIONS} objects with id and approve.")))
+    let Some(decisions) = decisions else {
+        return Input::message(&text_of(parts)).map_err(|error| A2aError::invalid(error.to_string()));
+    };
+    let decisions = Vec::<Decision>::deserialize(decisions)
+        .ok()
+        .filter(|decisions| (1..=MOST_DECISIONS).contains(&decisions.len()));
+    decisions.map(Input::Decisions).ok_or_else(|| {
+        A2aError::invalid(format!("decisions must be 1 to {MOST_DECISIONS} objects with id and approve."))
+    })
 }

@@ -24,13 +24,15 @@ pub async fn handle(site: Shared, http: HttpRequest, path: web::Path<String>, bo
 
 async fn serve(site: &Site, http: &HttpRequest, path: &str, body: web::Payload) -> Outcome<Answer> {
     let body = reading::bytes(site, body).await?;
-    let (method, id) = route(http.method().as_str(), path).ok_or_else(|| A2aError::new(code::METHOD_NOT_FOUND, "No such route."))?;
+    let (method, id) =
+        route(http.method().as_str(), path).ok_or_else(|| A2aError::new(code::METHOD_NOT_FOUND, "No such route."))?;
     let desk = Desk::open(site, http, Version::V1)?;
     let mut params: Map<String, Value> = if body.is_empty() {
         let query = web::Query::<HashMap<String, String>>::from_query(http.query_string()).map(web::Query::into_inner);
         query.unwrap_or_default().into_iter().map(|(name, value)| (name, value.into())).collect()
     } else {
-        serde_json::from_slice(&body).map_err(|_| A2aError::new(code::PARSE_ERROR, "The body must be a JSON object."))?
+        serde_json::from_slice(&body)
+            .map_err(|_| A2aError::new(code::PARSE_ERROR, "The body must be a JSON object."))?
     };
     params.insert("id".into(), id.into());
     desk.serve(method, &params.into()).await
@@ -65,7 +67,9 @@ fn refuse(mut error: A2aError) -> HttpResponse {
         (413 | 429, _) => "RESOURCE_EXHAUSTED",
         (503, _) => "UNAVAILABLE",
         (500.., _) => "INTERNAL",
-        (_, code::TASK_NOT_CANCELABLE | code::NO_PUSH | code::UNSUPPORTED_OPERATION | code::VERSION) => "FAILED_PRECONDITION",
+        (_, code::TASK_NOT_CANCELABLE | code::NO_PUSH | code::UNSUPPORTED_OPERATION | code::VERSION) => {
+            "FAILED_PRECONDITION"
+        }
         _ => "INVALID_ARGUMENT",
     };
     let body = json!({ "code": error.problem.status.as_u16(), "status": status, "message": error.problem.message, "details": error.details() });

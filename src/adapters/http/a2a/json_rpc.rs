@@ -28,7 +28,9 @@ pub async fn handle(site: Shared, http: HttpRequest, body: web::Payload) -> Http
     let mut envelope = Envelope { id: Value::Null, version, streams: false };
     match envelope.serve(&site, &http, body).await {
         Ok(Answer::Json(result)) => HttpResponse::Ok().json(envelope.wrap("result", result)),
-        Ok(Answer::Stream(stream)) => stream.respond(move |event| envelope.wrap("result", envelope.version.event(event))),
+        Ok(Answer::Stream(stream)) => {
+            stream.respond(move |event| envelope.wrap("result", envelope.version.event(event)))
+        }
         Err(error) => envelope.refuse(error, site.a2a_strict),
     }
 }
@@ -36,7 +38,8 @@ pub async fn handle(site: Shared, http: HttpRequest, body: web::Payload) -> Http
 impl Envelope {
     async fn serve(&mut self, site: &Site, http: &HttpRequest, body: web::Payload) -> Outcome<Answer> {
         let body = reading::bytes(site, body).await?;
-        let request: Value = serde_json::from_slice(&body).map_err(|_| A2aError::new(code::PARSE_ERROR, "The body is not JSON."))?;
+        let request: Value =
+            serde_json::from_slice(&body).map_err(|_| A2aError::new(code::PARSE_ERROR, "The body is not JSON."))?;
         let malformed = || A2aError::new(code::INVALID_REQUEST, "The body must be a JSON-RPC 2.0 request.");
         if !request.is_object() {
             return Err(malformed());
@@ -60,11 +63,17 @@ impl Envelope {
     }
 
     fn refuse(&self, mut error: A2aError, is_strict: bool) -> HttpResponse {
-        if self.version == Version::V0_3 && !is_strict && error.is_malformed() && error.problem.status == StatusCode::OK {
+        if self.version == Version::V0_3 && !is_strict && error.is_malformed() && error.problem.status == StatusCode::OK
+        {
             error.problem.status = StatusCode::BAD_REQUEST;
         }
-        let data = self.version.pick(json!(error.problem.request_id.as_ref().map(|id| json!({ "request_id": id }))), error.details());
-        let body = self.wrap("error", without_nulls(json!({ "code": error.code, "message": error.problem.message, "data": data })));
+        let data = self
+            .version
+            .pick(json!(error.problem.request_id.as_ref().map(|id| json!({ "request_id": id }))), error.details());
+        let body = self.wrap(
+            "error",
+            without_nulls(json!({ "code": error.code, "message": error.problem.message, "data": data })),
+        );
         // The official 0.3 client reads an error to a streaming call only from an event.
         if self.version == Version::V0_3 && self.streams && error.problem.status == StatusCode::OK {
             return HttpResponse::Ok().content_type("text/event-stream").body(format!("data: {body}\n\n"));

@@ -52,14 +52,23 @@ impl Desk<'_> {
 /// `None` if no task of ours could match.
 fn filter(params: &Value, limit: usize) -> Outcome<Option<TaskFilter>> {
     let wrong = |name| move || A2aError::invalid(format!("{name} is not valid."));
-    let state = Some(&params["status"]).filter(|status| !status.is_null()).map(|status| read::state(status).ok_or_else(wrong("status")));
+    let state = Some(&params["status"])
+        .filter(|status| !status.is_null())
+        .map(|status| read::state(status).ok_or_else(wrong("status")));
     let state = state.transpose()?.filter(|state| *state != State::Unknown);
     let states: Vec<_> = TurnState::ALL.into_iter().filter(|turn| Some(view::state_of(*turn)) == state).collect();
-    let since = read::text(params, "statusTimestampAfter").map(|at| at.parse().ok().ok_or_else(wrong("statusTimestampAfter")));
+    let since =
+        read::text(params, "statusTimestampAfter").map(|at| at.parse().ok().ok_or_else(wrong("statusTimestampAfter")));
     let after = read::text(params, "pageToken").map(|token| read_page_token(token).ok_or_else(wrong("pageToken")));
     let (updated_after, after) = (since.transpose()?, after.transpose()?);
     let session = read::text(params, "contextId").map(str::parse).transpose().ok();
-    Ok(session.filter(|_| state.is_none() || !states.is_empty()).map(|session| TaskFilter { session, states, updated_after, after, limit }))
+    Ok(session.filter(|_| state.is_none() || !states.is_empty()).map(|session| TaskFilter {
+        session,
+        states,
+        updated_after,
+        after,
+        limit,
+    }))
 }
 
 fn page_token(last: &TurnRecord) -> String {

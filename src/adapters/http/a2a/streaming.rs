@@ -37,7 +37,9 @@ impl Stream {
         self.opening.iter().for_each(|event| opening.push(None, &write(event)));
         let request_id = self.following.as_ref().map(|following| following.id.clone()).unwrap_or_default();
         let mut teller = Teller { of: self.of, request_id, relays: self.relays, has_text: false };
-        sse::respond(opening, self.following, move |frames, _, update| teller.tell(update).iter().for_each(|event| frames.push(None, &write(event))))
+        sse::respond(opening, self.following, move |frames, _, update| {
+            teller.tell(update).iter().for_each(|event| frames.push(None, &write(event)))
+        })
     }
 }
 
@@ -52,14 +54,22 @@ impl Teller {
                 self.has_text = false;
                 Vec::new()
             }
-            Update::CallStarted { job: Job::Tool { tool, .. }, .. } => self.say(State::Working, format!("Calling {tool}")),
-            Update::CallStarted { job, .. } => self.say(State::Working, format!("Asking {}", job.target())),
-            Update::CallEnded { job, outcome, .. } if job.agent().is_some() => {
-                self.say(State::Working, format!("{} {}", job.target(), if outcome.is_ok() { "answered" } else { "failed" }))
+            Update::CallStarted { job: Job::Tool { tool, .. }, .. } => {
+                self.say(State::Working, format!("Calling {tool}"))
             }
+            Update::CallStarted { job, .. } => self.say(State::Working, format!("Asking {}", job.target())),
+            Update::CallEnded { job, outcome, .. } if job.agent().is_some() => self.say(
+                State::Working,
+                format!("{} {}", job.target(), if outcome.is_ok() { "answered" } else { "failed" }),
+            ),
             Update::Ended(report) => {
                 let whole = Some(report.response()).filter(|text| report.state.is_answered() && !text.is_empty());
-                let whole = whole.map(|text| Event::Artifact { of: self.of.clone(), artifact: reply_artifact(text), append: false, is_last: true });
+                let whole = whole.map(|text| Event::Artifact {
+                    of: self.of.clone(),
+                    artifact: reply_artifact(text),
+                    append: false,
+                    is_last: true,
+                });
                 let status = final_status(&self.of, &self.request_id, &report, self.relays.then_some(&report.receipts));
                 whole.into_iter().chain([Event::Status { of: self.of.clone(), status }]).collect()
             }
@@ -72,6 +82,9 @@ impl Teller {
 
     fn say(&self, state: State, text: String) -> Vec<Event> {
         let message = agent_message(&self.of, &uuid::Uuid::new_v4().to_string(), vec![Part::Text(text)]);
-        vec![Event::Status { of: self.of.clone(), status: Status { state, message: Some(message), at: Some(jiff::Timestamp::now()) } }]
+        vec![Event::Status {
+            of: self.of.clone(),
+            status: Status { state, message: Some(message), at: Some(jiff::Timestamp::now()) },
+        }]
     }
 }

@@ -68,13 +68,20 @@ pub fn task(turns: &[TurnRecord], last: &TurnRecord, relays: bool, history_lengt
         receipts.push(receipt.clone());
     }
     let status = match &last.report {
-        Some(report) => final_status(&of, &request.id, report, (relays || request.caller == Caller::Relay).then_some(&receipts)),
+        Some(report) => {
+            final_status(&of, &request.id, report, (relays || request.caller == Caller::Relay).then_some(&receipts))
+        }
         None => Status { state: state_of(last.state), message: None, at: Some(last.updated_at()) },
     };
     let answer = last.report.as_ref().filter(|report| report.state == TurnState::Completed).map(Report::response);
     let mut history: Vec<_> = turns.iter().flat_map(|turn| messages(&of, turn)).collect();
     history.drain(..history.len().saturating_sub(history_length.unwrap_or(usize::MAX)));
-    Task { artifacts: answer.filter(|text| !text.is_empty()).map(reply_artifact).into_iter().collect(), of, status, history }
+    Task {
+        artifacts: answer.filter(|text| !text.is_empty()).map(reply_artifact).into_iter().collect(),
+        of,
+        status,
+        history,
+    }
 }
 
 fn messages(of: &TaskRef, turn: &TurnRecord) -> Vec<Message> {

@@ -193,7 +193,9 @@ impl World {
         Some(match running.swap_remove(index) {
             Effect::Summarise(messages) => Signal::Summarised { messages, summary: rng.bool().then(|| "yes".into()) },
             Effect::AskModel => Signal::Model(adversary::model_reply(rng)),
-            Effect::Send { call, job, .. } => Signal::Returned { call, result: adversary::remote_reply(rng, Some(&job)) },
+            Effect::Send { call, job, .. } => {
+                Signal::Returned { call, result: adversary::remote_reply(rng, Some(&job)) }
+            }
             Effect::Inquire { call, .. } => Signal::Returned { call, result: adversary::remote_reply(rng, None) },
             Effect::Recall | Effect::CancelTask { .. } => Signal::Recalled(vec![YES.into()]),
         })
