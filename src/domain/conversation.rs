@@ -133,10 +133,9 @@ impl Conversation {
             Message::Assistant(step) => Some(step),
             Message::User(_) => None,
         });
-        steps
-            .flat_map(|step| &mut step.calls)
-            .find(|call| call.id == id)
-            .map(|call| change(call.result.get_or_insert_default()));
+        if let Some(call) = steps.flat_map(|step| &mut step.calls).find(|call| call.id == id) {
+            change(call.result.get_or_insert_default());
+        }
     }
 
     fn start(&mut self, ticket: &Ticket) {

@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    APPROVAL_EXTENSION,
-    model::Version,
+    model::{APPROVAL_EXTENSION, Version},
     read::{field, items, text},
 };
 use crate::{

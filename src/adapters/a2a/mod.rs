@@ -9,8 +9,8 @@ pub mod read;
 pub mod write;
 
 pub use client::{A2aClient, AgentEndpoint};
+pub use model::APPROVAL_EXTENSION;
 
-pub const APPROVAL_EXTENSION: &str = "urn:trip-concierge:approval:v1";
 /// The 1.0 name, then the 0.3 one.
 pub const EXTENSION_HEADERS: [&str; 2] = ["A2A-Extensions", "X-A2A-Extensions"];
 pub const VERSION_HEADER: &str = "A2A-Version";

@@ -5,6 +5,8 @@ use serde_json::Value;
 
 use crate::domain::text::one_line;
 
+pub const APPROVAL_EXTENSION: &str = "urn:trip-concierge:approval:v1";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Version {
     V0_3,

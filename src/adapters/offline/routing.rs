@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::domain::{
     catalog::{Catalog, Target, ToolSpec},
     memory::terms::stem,
-    text::{fold, words},
+    text::{fold, lower, words},
 };
 
 /// Words that any request might hold. They count only as half of a pair.
@@ -20,13 +20,14 @@ pub struct Router<'a> {
     tools: Vec<(&'a ToolSpec, HashSet<String>, HashSet<String>)>,
 }
 
-/// Words that matter, and pairs of neighbours, since most Vietnamese words are two syllables.
+/// Words that matter, and pairs of neighbours. A Vietnamese syllable alone says too little, so it counts only in a pair.
 fn cues(text: &str) -> HashSet<String> {
-    let (folded, common): (_, HashSet<_>) = (fold(text), COMMON.split(' ').collect());
-    let all: Vec<_> = words(&folded).filter(|word| !word.starts_with(|letter: char| letter.is_ascii_digit())).collect();
-    let singles = all.iter().filter(|word| !common.contains(*word)).map(|word| stem(word));
-    let pairs = all.windows(2).filter(|pair| !pair.iter().all(|word| common.contains(word)));
-    singles.chain(pairs.map(|pair| format!("{} {}", stem(pair[0]), stem(pair[1])))).collect()
+    let (text, common): (_, HashSet<_>) = (lower(text), COMMON.split(' ').collect());
+    let typed: Vec<_> = words(&text).filter(|word| !word.starts_with(|letter: char| letter.is_ascii_digit())).collect();
+    let singles = typed.iter().filter(|word| word.is_ascii() && !common.contains(*word)).map(|word| stem(word));
+    let folded: Vec<_> = typed.iter().map(|word| fold(word)).collect();
+    let pairs = folded.windows(2).filter(|pair| !pair.iter().all(|word| common.contains(word.as_str())));
+    singles.chain(pairs.map(|pair| format!("{} {}", stem(&pair[0]), stem(&pair[1])))).collect()
 }
 
 impl<'a> Router<'a> {

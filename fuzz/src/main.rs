@@ -1,0 +1,134 @@
+//! Fuzz targets for the parsers that we wrote. `FUZZ_TARGET` chooses one.
+//!
+//! The product has no library, so its pure modules are compiled in by path.
+#![no_main]
+#![allow(dead_code, unused_imports)]
+
+#[path = "../../src/domain/mod.rs"]
+mod domain;
+#[path = "../../src/ports/mod.rs"]
+mod ports;
+#[path = "../../src/adapters"]
+mod adapters {
+    pub mod a2a {
+        pub mod card;
+        pub mod model;
+        #[path = "client/progress.rs"]
+        pub mod progress;
+        pub mod read;
+        pub mod write;
+    }
+    pub mod agentbase {
+        pub mod checkpoint;
+    }
+    pub mod openai {
+        pub mod assembly;
+        pub mod thinking;
+    }
+}
+
+use std::sync::LazyLock;
+
+use adapters::{
+    a2a::{card, model::Version, progress::Progress, read},
+    agentbase::checkpoint,
+    openai::assembly::Assembly,
+};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use domain::{
+    consent::is_plain_yes,
+    event::Event,
+    history::{Message, Step},
+    ids::Name,
+    thread::Thread,
+};
+use serde_json::json;
+
+static TARGET: LazyLock<String> = LazyLock::new(|| std::env::var("FUZZ_TARGET").expect("FUZZ_TARGET"));
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let text = String::from_utf8_lossy(bytes);
+    match TARGET.as_str() {
+        "model-stream" => model_stream(&text),
+        "a2a-0.3" => a2a(&text, Version::V0_3),
+        "a2a-1.0" => a2a(&text, Version::V1),
+        "card" => agent_card(&text),
+        "checkpoint" => python_checkpoint(bytes),
+        "typed-yes" => typed_yes(&text),
+        other => panic!("no target named {other}"),
+    }
+});
+
+/// What cannot be read back would leave its conversation stuck.
+fn assert_storable(step: Step) {
+    serde_json::from_str::<Vec<Event>>(&json!([Event::Replied(step)]).to_string()).unwrap();
+}
+
+fn model_stream(text: &str) {
+    let (mut assembly, mut shown) = (Assembly::default(), String::new());
+    for line in text.lines() {
+        if assembly.read(None, line).is_err() {
+            return;
+        }
+        if let Some((news, append)) = assembly.answer.news() {
+            shown = if append { shown + news } else { news.to_owned() };
+        }
+    }
+    if let Ok(completion) = assembly.finish() {
+        assert!(completion.step.text.starts_with(&shown));
+        assert_storable(completion.step);
+    }
+}
+
+fn a2a(text: &str, version: Version) {
+    let mut progress = Progress::new(Thread { context: "context".into(), task: None });
+    for event in text.lines().filter_map(|line| read::event(&serde_json::from_str(line).ok()?)) {
+        assert!(read::event(&version.event(&event)).is_some(), "what was read cannot be written back");
+        progress.take(event);
+    }
+    let thread = progress.into_reply(true).thread.unwrap();
+    assert!(thread.context.bytes().all(|byte| byte.is_ascii_graphic()), "the context goes into a header");
+}
+
+fn agent_card(text: &str) {
+    if let Ok(Ok(remote)) = serde_json::from_str(text).map(|value| card::read(&value)) {
+        remote.card.name.parse::<Name>().unwrap();
+        assert!(
+            remote.card.description.chars().count() <= 1_000 && !remote.card.description.contains(char::is_control)
+        );
+    }
+}
+
+/// The bytes are tried as the whole channel, and as one message in it.
+fn python_checkpoint(bytes: &[u8]) {
+    let pack = |value: rmpv::Value| {
+        let mut packed = Vec::new();
+        rmpv::encode::write_value(&mut packed, &value).unwrap();
+        packed
+    };
+    let typed = |packed: &[u8]| json!({ "type": "msgpack", "data": BASE64_STANDARD.encode(packed) });
+    let map = |name: &str, value| rmpv::Value::Map(vec![(name.into(), value)]);
+    let versions = pack(map("channel_versions", map("messages", "1".into())));
+    let one_message = pack(vec![rmpv::Value::Ext(5, bytes.to_vec())].into());
+    for (checkpoint, channel) in [(&*versions, bytes), (&*versions, &*one_message), (bytes, &*one_message)] {
+        let events = [
+            json!({ "event_type": "checkpoint", "checkpoint_id": "1", "checkpoint_data": typed(checkpoint) }),
+            json!({ "event_type": "channel_data", "channel": "messages", "version": "1", "value": typed(channel) }),
+        ];
+        for message in checkpoint::read(&events).unwrap_or_default().messages {
+            assert!(message.calls().iter().all(|call| call.result.is_some()));
+            if let Message::Assistant(step) = message {
+                assert_storable(step);
+            }
+        }
+    }
+}
+
+fn typed_yes(text: &str) {
+    if is_plain_yes(text) {
+        assert!(!text.contains(|letter: char| letter == '?' || letter.is_ascii_digit()));
+        for doubt in ["no", "not", "but", "don't", "không", "đừng", "dung", "chưa"] {
+            assert!(!is_plain_yes(&format!("{doubt} {text}")) && !is_plain_yes(&format!("{text} {doubt}")));
+        }
+    }
+}
