@@ -26,7 +26,7 @@ fn explore(seed: u64, removed: Option<Guard>) -> Result<u64, Violation> {
 
 #[test]
 fn no_schedule_breaks_a_promise() {
-    let schedules = std::option_env!("SIMULATION_SCHEDULES").map_or(SCHEDULES_IN_CI, |count| count.parse().unwrap());
+    let schedules = option_env!("SIMULATION_SCHEDULES").map_or(SCHEDULES_IN_CI, |count| count.parse().unwrap());
     let crashes = |seed| explore(seed, None).unwrap_or_else(|violation| panic!("seed {seed}: {violation:?}"));
     let crashes: u64 = (0..schedules).map(crashes).sum();
     println!("{schedules} schedules, {crashes} runs with a placed crash");
