@@ -1,0 +1,40 @@
+// The rows that set the servers side by side.
+import { setTimeout as sleep } from "node:timers/promises";
+import { runTurn } from "../harness/client.js";
+import { measureTurns } from "../harness/load.js";
+import { peakMiB, residentMiB } from "../harness/proc.js";
+import { medians } from "../harness/report.js";
+import { startServer } from "../harness/servers.js";
+
+/** Each round starts every server afresh, one after the other, so that drift in the machine hits all alike. */
+async function inRounds(stage, { servers, rounds }, observe) {
+  const runs = new Map(servers.map((name) => [name, []]));
+  for (let round = 0; round < rounds; round++) {
+    for (const name of servers) {
+      const server = await startServer(stage, name);
+      runs.get(name).push(await observe(server));
+      await server.stop();
+    }
+  }
+  return [...runs].map(([server, results]) => ({ server, ...medians(results) }));
+}
+
+const underLoad = (mode) => (stage, options) =>
+  inRounds(stage, options, async (server) => ({
+    ...(await measureTurns(stage, { servers: [server] }, { seconds: options.seconds, mode })),
+    "peak MiB": peakMiB(server.pid),
+  }));
+
+export const cpu = underLoad("plain");
+export const paced = underLoad("paced");
+
+export const idle = (stage, options) =>
+  inRounds(stage, options, async (server) => {
+    // One turn first, so that nothing hides behind lazy loading.
+    await runTurn(server);
+    await sleep(2000);
+    return { "idle MiB": residentMiB(server.pid) };
+  });
+
+export const start = (stage, options) =>
+  inRounds(stage, options, ({ startMs }) => ({ "start to healthy ms": startMs }));

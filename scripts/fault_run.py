@@ -1,0 +1,110 @@
+#!/usr/bin/env python3
+"""Kills and freezes real processes under booking load, then counts broken promises.
+
+    .venv/bin/python scripts/fault_run.py --store postgres --faults 500 --seed 1
+
+Prints a JSON report and exits with 1 on any violation. The seed fixes the faults and the guests'
+choices; how they interleave is up to the operating system. CONCIERGE_BIN names the binary.
+"""
+
+import argparse
+import json
+import random
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/python"))
+
+from faults.audit import last_receipts, read_settled, violations
+from faults.guest import Guest
+from faults.ledger import Json, Ledger
+from faults.system import LEASE_SECONDS, System, start_system
+from harness import Concierge
+
+EXAMPLES_SHOWN = 5
+
+
+def strike(process: Concierge, chance: random.Random) -> str:
+    """Half of the freezes and a few of the kills outlast the lease."""
+    if chance.random() < 0.3:
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(chance.uniform(0, 2 * LEASE_SECONDS))
+        process.send_signal(signal.SIGCONT)
+        return "freezes"
+    process.kill()
+    time.sleep(chance.choices([0, 1.5 * LEASE_SECONDS], weights=[9, 1])[0])
+    process.restart()
+    return "kills"
+
+
+def inject(system: System, faults: int, chance: random.Random) -> Counter[str]:
+    """Faults of the agent behind the replicas come on top of the number asked for."""
+    done: Counter[str] = Counter()
+    for _ in range(faults):
+        time.sleep(chance.uniform(0.1, 1))
+        done[strike(chance.choice(system.replicas), chance)] += 1
+        if chance.random() < 0.2:
+            time.sleep(chance.uniform(0.1, 1))
+            done[f"relay_{strike(system.relay, chance)}"] += 1
+    return done
+
+
+def run(options: argparse.Namespace, folder: Path) -> Json:
+    started = time.monotonic()
+    ledger = Ledger()
+    stop = threading.Event()
+    with ExitStack() as stack:
+        system = start_system(stack, folder, options.store, ledger, gated=not options.ungated)
+        guests = [Guest(number, options.seed, system.replicas, ledger, stop) for number in range(options.guests)]
+        for guest in guests:
+            guest.start()
+        faults = inject(system, options.faults, random.Random(options.seed))
+        stop.set()
+        for guest in guests:
+            guest.join()
+        stored = read_settled(system.replicas[0], ledger)
+    found = violations(ledger, stored)
+    return {
+        "store": options.store,
+        "seed": options.seed,
+        "seconds": round(time.monotonic() - started),
+        "faults": faults,
+        "sessions": len(stored),
+        "turns": Counter(turn["state"] for turns in stored.values() for turn in turns),
+        "acknowledged_turns": len({turn.request_id for turn in ledger.acknowledged}),
+        "yeses": len(ledger.approved),
+        "sends": len(ledger.sends),
+        "receipts": Counter(receipt["status"] for receipt in last_receipts(stored).values()),
+        "violations": {kind: len(cases) for kind, cases in found.items()},
+        "examples": {kind: cases[:EXAMPLES_SHOWN] for kind, cases in found.items() if cases},
+    }
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--store", choices=["sqlite", "postgres"], default="sqlite")
+    parser.add_argument("--faults", type=int, default=500)
+    parser.add_argument("--guests", type=int, default=12)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--ungated", action="store_true", help="turn the tool's approval off, to see the run fail")
+    options = parser.parse_args()
+
+    folder = Path(tempfile.mkdtemp(prefix="concierge-faults-"))
+    report = run(options, folder)
+    print(json.dumps(report, indent=2))
+    if report["examples"]:
+        print(f"The logs are in {folder}", file=sys.stderr)
+        return 1
+    shutil.rmtree(folder)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,97 @@
+import { expect, test } from "./support/fixtures.js";
+import { call, HANG_UP } from "./support/mocks.js";
+
+const BOOKING = { date: "2031-03-08", party_size: 2, notes: "Window seat" };
+
+async function propose(chat, desk, ...calls) {
+  desk.model.says(...(calls.length ? calls : [call("book_table", BOOKING)]));
+  desk.model.says("It is ready for you to confirm.");
+  await chat.ask("Book a table");
+}
+
+test("a card shows the exact action, and a double click sends it once", async ({ chat, page, scripted }) => {
+  const desk = await scripted();
+  await chat.open(desk);
+  await propose(chat, desk);
+  await page.reload();
+  await expect(chat.card("Needs your approval").getByRole("definition")).toHaveText([
+    "Sat 2031-03-08",
+    "2",
+    "Window seat",
+  ]);
+  expect(desk.tools.calls).toEqual([]);
+
+  desk.model.says("Booked.");
+  await chat.button("Approve").dblclick();
+  await expect(chat.card("Done")).toContainText("bk-1");
+  await expect(chat.turns).toHaveCount(2);
+  expect(desk.tools.calls).toEqual([{ name: "book_table", arguments: BOOKING }]);
+});
+
+test("two actions are decided one by one, and a declined one is not sent", async ({ chat, scripted }) => {
+  const desk = await scripted();
+  await chat.open(desk);
+  await propose(chat, desk, call("book_table", { time: "18:00" }), call("book_table", { time: "20:00" }));
+
+  await chat.button("Decline").first().click();
+  await expect(chat.card("Declined")).toContainText("Nothing was sent.");
+  await expect(chat.card("Needs your approval")).toContainText("20:00");
+  desk.model.says("Booked.");
+  await chat.button("Approve").click();
+  await expect(chat.card("Done")).toBeVisible();
+  expect(desk.tools.calls).toEqual([{ name: "book_table", arguments: { time: "20:00" } }]);
+});
+
+test("an unknown outcome says what to do, offers no retry, and warns on the next approval", async ({
+  chat,
+  scripted,
+}) => {
+  const desk = await scripted();
+  desk.tools.result = HANG_UP;
+  await chat.open(desk);
+  await propose(chat, desk);
+  desk.model.says("I do not know whether it worked.");
+  await chat.button("Approve").click();
+
+  await expect(chat.card("Outcome unknown")).toContainText("Check with Tables before you ask anew.");
+  await expect(chat.button("Check what happened")).toBeEnabled();
+  await expect(chat.button("Try again")).toHaveCount(0);
+
+  await propose(chat, desk);
+  await expect(chat.card("Needs your approval")).toContainText("An earlier attempt may have gone through.");
+  expect(desk.tools.calls).toHaveLength(1);
+  await chat.expectAccessible();
+});
+
+test("a refusal by the tool and a plain agent's answer are told apart from success", async ({ chat, scripted }) => {
+  const desk = await scripted();
+  desk.tools.result = { text: "No table is free.", isError: true };
+  desk.agent.reply = ["Your tour is **moved**."];
+  await chat.open(desk);
+  await propose(
+    chat,
+    desk,
+    call("book_table", BOOKING),
+    call("planner", { request: "Move my tour", changes_something: true }),
+  );
+  desk.model.says("One of the two worked.");
+  await chat.ask("yes");
+  await expect(chat.card("Failed")).toContainText("No table is free.");
+  await expect(chat.card("Answered")).toContainText("Your tour is moved.");
+});
+
+test("an approval that expires loses its buttons", async ({ chat, scripted }) => {
+  const desk = await scripted({ env: { APPROVAL_TTL_SECONDS: "1" } });
+  await chat.open(desk);
+  await propose(chat, desk);
+  await expect(chat.card("Expired")).toContainText("Nothing was sent.");
+  await expect(chat.button("Approve")).toHaveCount(0);
+});
+
+test("a device whose clock is a day ahead can still approve", async ({ chat, page, scripted }) => {
+  const desk = await scripted();
+  await page.clock.setSystemTime(Date.now() + 86_400_000);
+  await chat.open(desk);
+  await propose(chat, desk);
+  await expect(chat.button("Approve")).toBeEnabled();
+});

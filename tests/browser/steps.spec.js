@@ -1,0 +1,77 @@
+import { expect, test } from "./support/fixtures.js";
+import { call, MODEL_ERROR } from "./support/mocks.js";
+import { gate } from "./support/server.js";
+
+test("parallel calls show their requests, a partial answer, results and a timeline", async ({ chat, scripted }) => {
+  const desk = await scripted();
+  const rest = gate();
+  desk.agent.reply = ["Day one: **the citadel**.", rest, " Day two: the river."];
+  desk.model.says(call("planner", { request: "Two days in Hue" }), call("look_up", { city: "Hue" }));
+  desk.model.says("Enjoy Hue.");
+  await chat.open(desk);
+  await chat.send("Plan Hue");
+
+  const [planner, lookUp] = [chat.step("Planner"), chat.step("Look up")];
+  await expect(planner).toContainText("Two days in Hue");
+  await expect(planner.locator(".step-live strong")).toHaveText("the citadel");
+  await expect(lookUp).toContainText("city: Hue");
+  await expect(lookUp).toContainText("finished");
+  await expect(planner).toContainText("running");
+  await chat.expectAccessible();
+
+  rest.open();
+  await expect(chat.answer).toHaveText("Enjoy Hue.");
+  await expect(chat.lastTurn).toContainText(/1 agent and 1 tool\s*in parallel/);
+  const barWidth = async (step) => (await step.locator(".step-bar").boundingBox()).width;
+  expect(await barWidth(planner)).toBeGreaterThan(await barWidth(lookUp));
+  await planner.locator("summary").click();
+  await expect(planner.locator(".step-detail")).toContainText("Day one: the citadel. Day two: the river.");
+});
+
+test("an agent that goes down fails its step, and a retry reaches it once it is back", async ({ chat, scripted }) => {
+  const desk = await scripted();
+  await chat.open(desk);
+  await expect(chat.status).toContainText("Planner reachable");
+  desk.agent.down = true;
+  desk.model.says(call("planner", { request: "Two days in Hue" }));
+  desk.model.says("The planner is not answering.");
+  await chat.ask("Plan Hue");
+  await expect(chat.step("Planner")).toContainText("failed");
+
+  desk.agent.down = false;
+  desk.model.says(call("planner", { request: "Two days in Hue" }));
+  desk.model.says("Here it is.");
+  await chat.button("Try again").click();
+  await expect(chat.answer).toHaveText("Here it is.");
+  await expect(chat.step("Planner").last()).toContainText("finished");
+  expect(desk.agent.requests).toEqual(["Two days in Hue"]);
+});
+
+test("the status strip names an agent that is down from the start", async ({ chat, scripted }) => {
+  await chat.open(await scripted({ agentDown: true }));
+  await expect(chat.status).toContainText("Planner · unreachable");
+  await expect(chat.status).toContainText("Tables reachable");
+  await expect(chat.status).not.toContainText("Offline planner");
+});
+
+test("a failed turn gives its reference and can be tried again", async ({ chat, scripted }) => {
+  const desk = await scripted();
+  desk.model.says(MODEL_ERROR);
+  await chat.open(desk);
+  await chat.ask("Hello");
+  await expect(chat.lastTurn).toContainText(/Something went wrong.*Reference: [0-9a-f]{12}/);
+
+  desk.model.says("Hello again.");
+  await chat.button("Try again").click();
+  await expect(chat.answer).toHaveText("Hello again.");
+});
+
+test("a message over the rate limit stays on the page with a retry", async ({ chat, scripted }) => {
+  const desk = await scripted({ env: { TURNS_PER_MINUTE: "1" } });
+  desk.model.says("First answer.");
+  await chat.open(desk);
+  await chat.ask("One");
+  await chat.ask("Two");
+  await expect(chat.lastTurn).toContainText(/Two.*Too many messages.*Try again/);
+  expect(desk.model.requests).toHaveLength(1);
+});

@@ -1,0 +1,45 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { createInterface } from "node:readline";
+
+const BINARY = resolve(import.meta.dirname, "../../..", process.env.CONCIERGE_BIN ?? "target/debug/concierge");
+
+/** Runs `concierge` on a free port, in an empty folder, with none of the developer's settings. */
+export async function startConcierge(args, { env = {}, agentFile } = {}) {
+  const folder = await mkdtemp(join(tmpdir(), "concierge-browser-"));
+  if (agentFile) await writeFile(join(folder, "agent.toml"), agentFile);
+  const child = spawn(BINARY, args, {
+    cwd: folder,
+    env: {
+      PATH: process.env.PATH,
+      HOME: folder,
+      PORT: "0",
+      SHUTDOWN_GRACE_SECONDS: "1",
+      DATABASE_URL: `sqlite://${folder}/test.db`,
+      ...env,
+    },
+  });
+  const exited = once(child, "exit");
+  let log = "";
+  child.stderr.on("data", (chunk) => (log += chunk));
+
+  const url = await new Promise((listening, failed) => {
+    createInterface(child.stdout).on("line", (line) => {
+      const address = /listening on (http\S+)/.exec(line)?.[1];
+      if (address) listening(new URL(address).origin);
+    });
+    exited.then(() => failed(new Error(`concierge ${args.join(" ")} exited:\n${log}`)), failed);
+  });
+  return {
+    url,
+    log: () => log,
+    async stop() {
+      child.kill();
+      await exited;
+      await rm(folder, { recursive: true });
+    },
+  };
+}

@@ -1,0 +1,92 @@
+import { test as base, expect } from "@playwright/test";
+import { startConcierge } from "./binary.js";
+import { ChatPage } from "./chat-page.js";
+import { startAgent, startModel, startTools } from "./mocks.js";
+import { startNetwork } from "./network.js";
+
+export { expect };
+
+export const HEADLINE =
+  "Plan 2 days in Da Nang next weekend for 2 people, book a table at Quán Ngon 123 on Saturday at 19:00, and tell me how tourism stocks did this week.";
+
+function agentFile({ agent, tools, about = "Answers guests.", starter = "What is there to see?" }) {
+  const [description, example] = [about, starter].map((text) => JSON.stringify(text));
+  const skill = (id) =>
+    `[[skills]]\nid = "${id}"\nname = ${description}\ndescription = ${description}\ntags = []\nexamples = [${example}]`;
+  return `name = "front-desk"
+description = ${description}
+prompt = "You are a front desk."
+${skill("first")}
+${skill("second")}
+[agents.planner]
+url = "${agent.url}"
+[mcp.tables]
+url = "${tools.url}/mcp"
+[memory]
+`;
+}
+
+export const test = base.extend({
+  /** The bundled system with the offline planner. Tests share it, each as a user of its own. */
+  bundled: [
+    // eslint-disable-next-line no-empty-pattern -- Playwright reads a fixture's needs from this pattern.
+    async ({}, use) => {
+      const concierge = await startConcierge(["up"]);
+      await use(concierge);
+      await concierge.stop();
+    },
+    { scope: "worker" },
+  ],
+
+  /** Stops what it is given when the test ends, and keeps the logs of a failed test. */
+  // eslint-disable-next-line no-empty-pattern -- As above.
+  own: async ({}, use, testInfo) => {
+    const running = [];
+    await use(async (starting) => {
+      const started = await starting;
+      running.push(started);
+      return started;
+    });
+    for (const started of running) {
+      if (started.log && testInfo.status !== testInfo.expectedStatus)
+        await testInfo.attach("log", { body: started.log() });
+      await started.stop();
+    }
+  },
+
+  /** Starts one agent whose model, remote agent and tool server are scripted by the test. */
+  scripted: async ({ own }, use) => {
+    await use(async ({ env = {}, agentName = "planner", agentDown = false, ...texts } = {}) => {
+      const [model, agent, tools] = await Promise.all([startModel(), startAgent(agentName), startTools()].map(own));
+      agent.down = agentDown;
+      const { url } = await own(
+        startConcierge(["serve", "agent.toml"], {
+          env: { LLM_BASE_URL: model.url, LLM_MODEL: "scripted", A2A_STREAMING: "1", ...env },
+          agentFile: agentFile({ agent, tools, ...texts }),
+        }),
+      );
+      return { url, model, agent, tools };
+    });
+  },
+
+  behindProxy: async ({ own }, use) => {
+    await use(({ url }, options) => own(startNetwork(url, options)));
+  },
+
+  /** Every test also fails on a script error, a policy violation or a request to another origin. */
+  chat: async ({ page }, use) => {
+    const problems = [];
+    let origin;
+    page.on("pageerror", (error) => problems.push(error.stack));
+    page.on("console", (message) => {
+      if (message.text().includes("Content Security Policy")) problems.push(message.text());
+    });
+    page.on("request", (request) => {
+      const requested = new URL(request.url()).origin;
+      origin ??= requested;
+      if (requested !== origin) problems.push(`requested ${request.url()}`);
+    });
+    await use(new ChatPage(page));
+    expect(problems).toEqual([]);
+  },
+});

@@ -1,0 +1,1 @@
+"""What docs/api.md promises, checked on every store."""

@@ -1,0 +1,68 @@
+"""With no model, simple first-person statements are still remembered and corrected."""
+
+import pytest
+
+from .routes import facts, search, wait_for_fact
+
+
+def settle(user):
+    user.say("I love kites")
+    wait_for_fact(user, "kites")
+    return [fact for fact in facts(user) if "kites" not in fact]
+
+
+@pytest.mark.parametrize(
+    ("message", "words", "strategy"),
+    [
+        ("I'm allergic to peanuts.", "peanuts", "user-preferences"),
+        ("I don't like crowds", "crowds", "user-preferences"),
+        ("Tôi ăn chay", "chay", "user-preferences"),
+        ("toi bi di ung tom", "tom", "user-preferences"),
+        ("I am going to Hue in June", "June", "trip-facts"),
+    ],
+)
+def test_a_statement_is_remembered_with_its_source(new_user, message, words, strategy):
+    user = new_user()
+    user.say(message)
+    record = wait_for_fact(user, words)
+    assert record["strategy"] == strategy
+    assert words in record["source"]
+    assert record["source"] in message
+
+
+def test_questions_and_requests_leave_no_junk(new_user):
+    user = new_user()
+    for message in ["Hello", "Where should I go next?", "Am I vegetarian?", "Plan three days in Hue", "Thanks!"]:
+        user.say(message)
+    assert settle(user) == []
+
+
+def test_a_repeat_makes_no_second_record(new_user):
+    user = new_user()
+    for message in ["I am vegetarian", "I am vegetarian.", "I'm vegetarian"]:
+        user.say(message)
+    assert len(settle(user)) == 1
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "kept"),
+    [
+        ("I am vegetarian", "I eat fish now", "fish"),
+        ("I love the beach", "I don't like the beach", "like"),
+        ("My budget is 5M VND", "My budget is 8M VND", "8M"),
+    ],
+)
+def test_a_correction_replaces_the_old_fact(new_user, before, after, kept):
+    user = new_user()
+    user.say(before)
+    user.say(after)
+    [fact] = settle(user)
+    assert kept in fact
+    assert set(search(user, before)) <= {fact, *search(user, "kites")}
+
+
+def test_a_second_allergy_or_a_new_diet_leaves_the_first_allergy(new_user):
+    user = new_user()
+    for message in ["I am allergic to peanuts", "I am allergic to shrimp", "I eat fish now"]:
+        user.say(message)
+    assert len(settle(user)) == 3

@@ -1,0 +1,49 @@
+import threading
+
+import pytest
+
+from .scenes import obliging
+from .tables import Tables
+
+
+@pytest.fixture
+def tables():
+    with Tables() as server:
+        yield server
+
+
+@pytest.fixture
+def gate():
+    """Holds a model or a receiver mid-call until it is set."""
+    event = threading.Event()
+    yield event
+    event.set()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request):
+    if request.param == "sqlite":
+        return {}
+    return {"DATABASE_URL": request.getfixturevalue("postgres_url"), "LEASE_SECONDS": "1"}
+
+
+@pytest.fixture
+def serve(launch, model, tables):
+    """Starts an agent that can book tables. Its model obliges, unless a reply is queued."""
+    model.script = obliging
+
+    def start(env=None, *, keys="", server="", name="desk"):
+        return launch.agent(keys + tables.toml(server), name=name, env=model.env | (env or {})).wait_ready()
+
+    return start
+
+
+@pytest.fixture
+def desk(serve, store):
+    """That agent, once on each store."""
+    return serve(store)
+
+
+@pytest.fixture
+def replicas(serve, postgres_url):
+    return [serve({"DATABASE_URL": postgres_url, "LEASE_SECONDS": "1"}) for _ in range(2)]

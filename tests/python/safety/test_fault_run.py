@@ -1,0 +1,31 @@
+"""The short version of `scripts/fault_run.py`."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from harness import REPOSITORY
+
+
+def fault_run(*arguments, env=None):
+    command = [sys.executable, REPOSITORY / "scripts/fault_run.py", "--guests", "8", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}))
+    assert done.stdout, done.stderr
+    return done.returncode, json.loads(done.stdout)
+
+
+@pytest.mark.timeout(300)
+@pytest.mark.parametrize("store_name", ["sqlite", "postgres"])
+def test_kills_and_freezes_break_no_promise(store_name):
+    code, report = fault_run("--store", store_name, "--faults", "8")
+    assert (code, report["examples"]) == (0, {})
+    assert report["sends"] > 0
+
+
+def test_the_run_notices_a_missing_gate(tmp_path):
+    code, report = fault_run("--faults", "0", "--ungated", env={"TMPDIR": str(tmp_path)})
+    assert code == 1
+    assert report["violations"]["sends_without_a_yes"] > 0
