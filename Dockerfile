@@ -6,6 +6,8 @@ COPY agents agents
 COPY migrations migrations
 COPY scenarios scenarios
 COPY web web
+# Not built, but the manifest declares it.
+COPY bench/relay.rs bench/
 RUN --mount=type=cache,sharing=locked,target=/usr/local/cargo/registry \
     --mount=type=cache,sharing=locked,target=/build/target \
     cargo build --release --locked --bin concierge \

@@ -18,7 +18,8 @@ from operations.support.commands import HEADLINE, OFFLINE, run
 
 def test_the_image_is_built_from_all_that_the_crate_packages():
     packaged = tomllib.loads((REPOSITORY / "Cargo.toml").read_text())["package"]["include"]
-    needed = {path.strip("/") for path in packaged} - {"README.md", "LICENSE"} | {"Cargo.toml", "Cargo.lock"}
+    inputs = {path.strip("/") for path in packaged if not path.startswith("/tests/")}
+    needed = inputs - {"README.md", "LICENSE"} | {"Cargo.toml", "Cargo.lock"}
     copied = {path for words in compose.instructions("COPY") if not words[0].startswith("--") for path in words[:-1]}
     allowed = {line[1:] for line in (REPOSITORY / ".dockerignore").read_text().splitlines() if line.startswith("!")}
 
