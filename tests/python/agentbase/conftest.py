@@ -1,3 +1,5 @@
+import socket
+
 import pytest
 
 from agentbase.fake.platform import Platform
@@ -8,6 +10,19 @@ TABLES = '[mcp.tables]\nurl = "{url}"\niam = true\n'
 
 def pytest_configure(config):
     config.addinivalue_line("filterwarnings", "ignore::DeprecationWarning:greennode_agentbase")
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch):
+    """Should a new SDK fall back to its default addresses, it fails here and reaches nobody."""
+    resolve = socket.getaddrinfo
+
+    def checked(host, *arguments, **options):
+        assert host in ("127.0.0.1", b"127.0.0.1"), f"a test tried to reach {host}"
+        return resolve(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", checked)
+    monkeypatch.setenv("no_proxy", "*")
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from greennode_agentbase.identity import IAMCredentials
 from greennode_agentbase.memory import MemoryClient
 from greennode_agentbase.memory.models import EventCreateRequest, EventPayload
 from langchain.agents import create_agent
-from langchain.agents.middleware import SummarizationMiddleware
+from langchain.agents.middleware import ModelCallLimitMiddleware, SummarizationMiddleware, ToolCallLimitMiddleware
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
@@ -62,7 +62,7 @@ class PythonConversation:
         middleware = [SummarizationMiddleware(_model(summary), **summarising)] if summary else []
         agent = self._agent(replies, [stock_quote], middleware)
         with tracing_context(enabled=False):
-            agent.invoke({"messages": [("user", message)]}, self._config, durability="sync")
+            agent.invoke({"messages": [("user", message)]}, self._config, durability="exit")
 
     def cancelled_turn(self, message, call_id):
         """The client leaves while a booking is under way, so that call has no result."""
@@ -76,7 +76,7 @@ class PythonConversation:
 
             agent = self._agent([calling("book_table", call_id, time="19:00")], [book_table])
             request = {"messages": [("user", message)]}
-            turn = asyncio.create_task(agent.ainvoke(request, self._config, durability="sync"))
+            turn = asyncio.create_task(agent.ainvoke(request, self._config, durability="exit"))
             with suppress(asyncio.CancelledError):
                 await turn
 
@@ -102,4 +102,5 @@ class PythonConversation:
 
     def _agent(self, replies, tools, middleware=()):
         saver = self._checkpointer()
-        return create_agent(_model(*replies), tools, middleware=middleware, checkpointer=saver)
+        limits = [ModelCallLimitMiddleware(run_limit=10), ToolCallLimitMiddleware(run_limit=8)]
+        return create_agent(_model(*replies), tools, middleware=[*middleware, *limits], checkpointer=saver)

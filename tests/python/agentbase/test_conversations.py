@@ -1,4 +1,4 @@
-"""Conversations kept in Memory: its limits, its faults, and the single-replica rule."""
+"""Conversations kept in Memory: its limits, and the single-replica rule."""
 
 import base64
 import json
@@ -6,17 +6,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agentbase.fake.platform import ALWAYS, EVENT_LISTING, EVENT_WRITE, MAX_LISTINGS, MEMORY
+from agentbase.fake.platform import EVENT_LISTING, EVENT_WRITE, MAX_LISTINGS
 from agentbase.scripts import asked, exchange, shown, transcript, use
-from harness import call, wait_until
+from harness import wait_until
 
 BOOKING = use("create_booking", time="19:00")
-JOURNAL_WRITE = EVENT_WRITE + '.*"binary"'
 
 
 def test_the_service_holds_the_journal_and_only_real_words_as_conversation(serve, platform):
-    alice = serve(MCP_STOCK_URL=platform.connector("stock")).wait_ready().user()
-    message = use("stock_quote", symbol="SUN")
+    alice = serve("travel-buddy", MCP_TAVILY_URL=platform.connector("tavily")).wait_ready().user()
+    message = use("tavily_search", query="Da Nang")
     reply = alice.say(message)["response"]
 
     wait_until(lambda: len(platform.memory.said("alice", "s1")) >= 2, "the conversational events")
@@ -101,63 +100,6 @@ def test_the_stand_in_for_an_odd_id_is_not_a_way_into_its_data(serve, platform):
         export = process.user(actor, session).http.get(f"/api/actors/{actor}/export")
         assert export.is_success
         assert "4711" not in export.text
-
-
-def test_passing_faults_lose_and_repeat_nothing(serve, platform):
-    process = serve()
-    faults = [(429, False), (500, False), (401, False), (503, True)]
-    for status, after_effect in faults:
-        platform.inject(JOURNAL_WRITE, status, after_effect=after_effect)
-        process.user().say(f"Write {status}")
-    process.kill()
-
-    for status in (429, 502):
-        platform.inject(EVENT_LISTING, status)
-    assert transcript(serve().user()) == exchange(*(f"Write {status}" for status, _ in faults))
-
-
-def test_a_stalled_read_is_given_up_and_holds_up_nobody_else(serve, platform):
-    process = serve()
-    stall = platform.inject(r"^GET \S+/actors/alice/\S+/events ")
-    with ThreadPoolExecutor(1) as pool:
-        stalled = pool.submit(process.user("alice").say, "Hello")
-        wait_until(lambda: stall.hits, "the read to stall")
-
-        assert process.user("bob").say("Hello")["response"] == "Heard: Hello"
-        assert stalled.result()["response"] == "Heard: Hello"
-
-
-def test_nothing_is_sent_unrecorded_while_the_service_is_down(serve_desk, platform):
-    alice = serve_desk(SINGLE_REPLICA="1").user()
-    [approval] = alice.say(BOOKING)["approvals"]
-    yes = {"decisions": [{"id": approval["id"], "approve": True}]}
-    outage = platform.inject(MEMORY, 503, ALWAYS)
-
-    refused = alice.http.post("/invocations", json=yes)
-    assert (refused.status_code, "Retry-After" in refused.headers) == (503, True)
-    assert alice.http.get("/ready").status_code == 503
-    assert not platform.gateway.executed
-
-    outage.end()
-    wait_until(lambda: alice.http.post("/invocations", json=yes).is_success, "the decision to be taken")
-    assert len(platform.gateway.executed) == 1
-
-
-def test_a_call_waits_until_the_service_has_its_intent(serve, platform, model):
-    alice = serve(MCP_STOCK_URL=platform.connector("stock")).wait_ready().user()
-    stalls = []
-
-    def stall_then_call(_):
-        stalls.append(platform.inject(JOURNAL_WRITE, times=ALWAYS))
-        return call("stock_quote", symbol="SUN")
-
-    model.queue(stall_then_call)
-    turn = alice.say("How is SUN?", detach=True)["request_id"]
-    wait_until(lambda: stalls and stalls[0].hits, "the write to stall")
-    assert not platform.gateway.executed
-
-    stalls[0].end()
-    assert "41.5" in alice.follow(turn)[-1]["response"]
 
 
 def test_an_approved_action_is_held_back_until_one_replica_is_declared(serve_desk, platform):

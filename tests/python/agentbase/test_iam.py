@@ -10,6 +10,7 @@ from agentbase.fake.platform import ALWAYS, EVENT_LISTING, MEMORY, TOKEN, TOOL_C
 from agentbase.scripts import use
 from agentbase.tls import SecureAgent
 from harness import wait_until
+from harness.launcher import PLAIN_AGENT
 
 QUOTE = use("stock_quote", symbol="SUN")
 NO_CREDENTIALS = {"GREENNODE_CLIENT_ID": "", "GREENNODE_CLIENT_SECRET": ""}
@@ -17,6 +18,11 @@ NO_CREDENTIALS = {"GREENNODE_CLIENT_ID": "", "GREENNODE_CLIENT_SECRET": ""}
 
 def whoami(process):
     return process.user().http.post("/invocations", json={"op": "whoami"})
+
+
+def as_if_remote(url):
+    """0.0.0.0 does not count as loopback, yet it leads to the same fake on this machine."""
+    return url.replace("127.0.0.1", "0.0.0.0")
 
 
 def chat_at_once(process, users):
@@ -78,6 +84,12 @@ def test_the_gateway_gets_one_renewal_and_no_more(serve, platform):
     assert refusals.hits == 2
 
 
+def test_a_passing_fault_at_iam_fails_no_turn(serve, platform):
+    platform.inject(TOKEN, 503)
+
+    assert serve().user().say("Hello")["response"] == "Heard: Hello"
+
+
 def test_service_returns_after_iam_was_down(serve, platform):
     outage = platform.inject(TOKEN, 500, ALWAYS)
     alice = serve().user()
@@ -115,16 +127,31 @@ def test_the_token_does_not_follow_a_redirect(serve, platform):
     assert not elsewhere.requests
 
 
-@pytest.mark.parametrize("variable", ["GREENNODE_IAM_URL", "AGENTBASE_MEMORY_URL", "MCP_STOCK_URL"])
+@pytest.mark.parametrize("variable", ["GREENNODE_IAM_URL", "AGENTBASE_MEMORY_URL"])
 def test_credentials_never_cross_plain_http_beyond_loopback(launch, settings, platform, variable):
-    # 0.0.0.0 is no loopback address, yet a broken guard would reach only this test's own server.
-    env = settings | {"MCP_STOCK_URL": platform.connector("stock")}
-    env[variable] = env[variable].replace("127.0.0.1", "0.0.0.0")
-
-    refused = launch.prepare("serve", env=env).run(timeout=20)
+    refused = launch.prepare("serve", env=settings | {variable: as_if_remote(settings[variable])}).run(timeout=20)
 
     assert refused.returncode != 0
     assert variable in refused.stderr
+    assert "https" in refused.stderr
+    assert not platform.requests
+
+
+def test_a_stock_server_on_plain_http_starts_as_in_the_sample_and_gets_no_token(serve, platform):
+    process = serve(MCP_STOCK_URL=as_if_remote(platform.connector("stock")))
+
+    assert {request.bearer for request in wait_until(lambda: platform.seen("^POST /gateway/"))} == {None}
+    assert "MCP_STOCK_URL does not use https" in process.log
+
+
+def test_an_agent_file_cannot_ask_for_the_token_over_plain_http(launch, settings, platform):
+    process = launch.prepare("serve", "agent.toml", env=settings)
+    server = f'[mcp.stock]\nurl = "{as_if_remote(platform.connector("stock"))}"\niam = true\n'
+    (process.folder / "agent.toml").write_text(PLAIN_AGENT.format(name="desk") + server)
+
+    refused = process.run(timeout=20)
+
+    assert refused.returncode != 0
     assert "https" in refused.stderr
     assert not platform.requests
 

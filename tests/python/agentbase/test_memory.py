@@ -56,6 +56,23 @@ def test_erasure_reaches_more_records_than_one_listing_shows(serve, platform):
     assert platform.memory.facts(FACTS, "alice") == []
 
 
+def test_a_fact_beyond_the_listing_can_be_forgotten(serve, platform):
+    for text in [*(f"Fact {number}" for number in range(200)), "Loves the beach"]:
+        platform.memory.add_record(namespace(FACTS, "alice"), text)
+
+    serve("travel-buddy").user().say(use("forget", fact="Loves the beach"))
+
+    assert "Loves the beach" not in platform.memory.facts(FACTS, "alice")
+
+
+def test_with_long_term_memory_off_the_service_gets_nothing_to_extract(serve, platform):
+    process = serve("travel-buddy", LONG_TERM_MEMORY="0")
+    process.user().say("I love the beach.")
+    process.stop()
+
+    assert platform.memory.said("alice", "s1") == []
+
+
 def test_a_turn_goes_on_when_records_cannot_be_read(serve, platform):
     alice = serve("travel-buddy").user()
     platform.inject(RECORDS, 500, ALWAYS)

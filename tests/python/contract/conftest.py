@@ -9,14 +9,15 @@ from harness import RecordingAgent, ScriptedModel
 
 @pytest.fixture(scope="module", params=["sqlite", "postgres", "agentbase"])
 def store_env(request, tmp_path_factory):
-    if request.param == "sqlite":
-        yield {"DATABASE_URL": f"sqlite://{tmp_path_factory.mktemp('store')}/concierge.db"}
-    elif request.param == "postgres":
-        yield {"DATABASE_URL": request.getfixturevalue("postgres").new_database()}
-    else:
-        with Platform() as platform:
+    with Platform() as platform:
+        if request.param == "sqlite":
+            yield platform.overrides() | {"DATABASE_URL": f"sqlite://{tmp_path_factory.mktemp('store')}/concierge.db"}
+        elif request.param == "postgres":
+            yield platform.overrides() | {"DATABASE_URL": request.getfixturevalue("postgres").new_database()}
+        else:
             yield platform.settings() | {"SINGLE_REPLICA": "1"}
-        assert not platform.broken_limits
+    assert not platform.broken_limits
+    assert bool(platform.requests) == (request.param == "agentbase")
 
 
 @pytest.fixture(scope="module")
