@@ -1,11 +1,12 @@
 // Runs the rows named on the command line and prints a table for each. Started by `bench/run`.
-import { writeFileSync } from "node:fs";
 import { parseArgs } from "node:util";
-import { chart } from "./harness/chart.js";
+import { record } from "./harness/record.js";
 import { table } from "./harness/report.js";
 import { SERVERS } from "./harness/servers.js";
 import { Stage } from "./harness/stage.js";
+import { TARGETS } from "./harness/targets.js";
 import { cpu, idle, paced, start } from "./rows/compare.js";
+import { million } from "./rows/million.js";
 import { open } from "./rows/open.js";
 import { postgres } from "./rows/replicas.js";
 import { session } from "./rows/session.js";
@@ -19,11 +20,13 @@ const ROWS = {
   paced: [paced, "CPU per turn when tokens arrive 10 ms apart"],
   open: [open, "5,000 turns open at once on a slow model"],
   session: [session, "The 1,000th turn of a session against the 100th"],
+  million: [million, "A store of a million turns against an empty one"],
   soak: [soak, "100,000 turns by 10,000 users, with disconnects and failing agents"],
   unruly: [unruly, "A client that stops reading; a model or agent that never stops"],
   postgres: [postgres, "PostgreSQL with one and two replicas"],
 };
 const HEADLINE = ["cpu", "idle", "start"];
+const SIGNALS = ["SIGINT", "SIGTERM"];
 
 const USAGE = `Usage: bench/run [ROW… | all] [OPTION…]
 
@@ -34,10 +37,10 @@ ${Object.entries(ROWS)
 
 Options:
   --servers A,B  Whom cpu, idle, start and paced compare (${SERVERS})
-  --rounds N     Runs of each server in a comparison; the median is shown (3)
+  --rounds N     Runs of each side in cpu, idle, start and million; the median is shown (3)
   --seconds N    The length of a timed run (10)
   --scale X      Shrinks the long rows: 0.1 is a tenth of the turns (1)
-  --chart FILE   Draws the cpu row as SVG
+  --record       Writes the tables into docs/performance.md, and redraws its chart
 
 CONCIERGE_BIN and RELAY_BIN name binaries to use in place of a build.
 BENCH_DIR holds the peers' venv, the stores and the logs (target/bench).`;
@@ -56,7 +59,7 @@ function readArguments() {
       rounds: text("3"),
       seconds: text("10"),
       scale: text("1"),
-      chart: { type: "string" },
+      record: { type: "boolean" },
       help: { type: "boolean" },
     },
   });
@@ -75,18 +78,23 @@ function readArguments() {
 async function runRow(name, options) {
   const [row, title] = ROWS[name];
   console.log(`\n## ${name}: ${title}\n`);
+  const began = performance.now();
   const stage = await Stage.open();
-  const abandon = (reason) => {
-    console.error(reason);
-    return stage.close().then(() => process.exit(1));
-  };
-  const endings = ["SIGINT", "SIGTERM", "unhandledRejection"];
-  for (const ending of endings) process.on(ending, abandon);
-  const records = await row(stage, options).catch(abandon);
+  const abandon = () => stage.close().then(() => process.exit(1));
+  for (const signal of SIGNALS) process.on(signal, abandon);
+  try {
+    const records = await row(stage, options);
+    const verdicts = TARGETS[name]?.(records) ?? [];
+    const tables = (verdicts.length ? [records, verdicts] : [records]).map(table).join("\n\n");
+    console.log(tables);
+    if (options.record) record(name, records, tables);
+  } catch (error) {
+    console.error(error);
+    process.exitCode = 1;
+  }
   await stage.close();
-  for (const ending of endings) process.off(ending, abandon);
-  console.log(table(records));
-  if (name === "cpu" && options.chart) writeFileSync(options.chart, chart(records));
+  for (const signal of SIGNALS) process.off(signal, abandon);
+  console.error(`\n${name} took ${Math.round((performance.now() - began) / 1000)} s`);
 }
 
 let options;

@@ -9,6 +9,9 @@ const agent = new Agent({ keepAlive: true, timeout: 2000 });
 
 let turns = 0;
 
+/** Ids in order would all land on one page of an index, which flatters a large store. */
+const scatter = (number) => (Math.imul(number, 2654435761) >>> 0).toString(16).padStart(8, "0");
+
 function send({ port }, options, body) {
   return new Promise((resolve, reject) => {
     const outgoing = request({ host: "127.0.0.1", port, agent, ...options }, (response) => {
@@ -40,7 +43,7 @@ export async function metric(server, name) {
 /** Sends a turn and returns its unread stream. Without `user`, the turn is a new user's first. */
 export async function openTurn(server, { mode = "plain", user } = {}) {
   const ref = reference(mode, ++turns);
-  user ??= `visitor-${turns}`;
+  user ??= `${scatter(turns)}-visitor`;
   const headers = {
     "content-type": "application/json",
     "x-greennode-agentbase-user-id": user,

@@ -6,9 +6,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import aiosqlite
-from pydantic_ai import Agent, AgentRunResultEvent, RunContext, Tool, ToolReturn, UsageLimits
+from pydantic_ai import Agent, RunContext, Tool, ToolReturn, UsageLimits
 from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.messages import (
+    AgentStreamEvent,
     FunctionToolCallEvent,
     FunctionToolResultEvent,
     ModelMessagesTypeAdapter,
@@ -43,6 +44,17 @@ async def instructions() -> str:
     return system_prompt()
 
 
+def client_event(event: AgentStreamEvent) -> Event | None:
+    match event:
+        case PartDeltaEvent(delta=TextPartDelta(content_delta=text)) | PartStartEvent(part=TextPart(content=text)):
+            return {"type": "token", "text": text}
+        case FunctionToolCallEvent(part=call):
+            return call_event(call.tool_name, call.args_as_dict())
+        case FunctionToolResultEvent(part=ToolReturnPart(metadata=done)):
+            return done
+    return None
+
+
 @asynccontextmanager
 async def open_chat() -> AsyncIterator[Chat]:
     provider = OpenAIProvider(base_url=os.environ["LLM_BASE_URL"], api_key="unused")
@@ -62,23 +74,16 @@ async def open_chat() -> AsyncIterator[Chat]:
             query = "SELECT messages FROM turns WHERE thread = ? ORDER BY rowid"
             rows = await store.execute_fetchall(query, [caller.thread])
             history = [earlier for (saved,) in rows for earlier in ModelMessagesTypeAdapter.validate_json(saved)]
-            async with agent.run_stream_events(
-                message, deps=caller, message_history=history, usage_limits=LIMITS
-            ) as events:
-                async for event in events:
-                    match event:
-                        case PartDeltaEvent(delta=TextPartDelta(content_delta=text)):
-                            yield {"type": "token", "text": text}
-                        case PartStartEvent(part=TextPart(content=text)):
-                            yield {"type": "token", "text": text}
-                        case FunctionToolCallEvent(part=call):
-                            yield call_event(call.tool_name, call.args_as_dict())
-                        case FunctionToolResultEvent(part=ToolReturnPart(metadata=done)) if done:
-                            yield done
-                        case AgentRunResultEvent(result=result):
-                            turn = [caller.thread, result.new_messages_json()]
-                            await store.execute("INSERT INTO turns VALUES (?, ?)", turn)
-                            yield {"type": "done", "response": result.output}
+            # `iter` costs less for each token than `run_stream_events`, which passes events between tasks.
+            async with agent.iter(message, deps=caller, message_history=history, usage_limits=LIMITS) as run:
+                async for node in run:
+                    if Agent.is_model_request_node(node) or Agent.is_call_tools_node(node):
+                        async with node.stream(run.ctx) as events:
+                            async for event in events:
+                                if shown := client_event(event):
+                                    yield shown
+            await store.execute("INSERT INTO turns VALUES (?, ?)", [caller.thread, run.result.new_messages_json()])
+            yield {"type": "done", "response": run.result.output}
 
         yield chat
 

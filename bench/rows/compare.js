@@ -26,7 +26,7 @@ const underLoad = (mode) => (stage, options) =>
   }));
 
 export const cpu = underLoad("plain");
-export const paced = underLoad("paced");
+export const paced = (stage, options) => underLoad("paced")(stage, { ...options, rounds: 1 });
 
 export const idle = (stage, options) =>
   inRounds(stage, options, async (server) => {

@@ -17,6 +17,7 @@ async function openUntilStreaming(server) {
     turn.response.on("data", (chunk) => chunk.includes('"token"') && resolve()),
   );
   const finished = finishTurn(server, turn);
+  // The race also keeps a later failure from going unhandled before the row awaits it.
   await Promise.race([streaming, finished]);
   return { finished };
 }

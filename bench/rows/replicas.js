@@ -10,16 +10,22 @@ export async function postgres(stage, { seconds }) {
     const env = { DATABASE_URL: database.url };
     const begin = (_, at) => startServer(stage, "concierge", { env, log: `replica-${at + 1}` });
     const servers = await Promise.all(Array.from({ length: replicas }, begin));
-    const walBytes = () => Number(database.query("SELECT pg_current_wal_lsn() - '0/0'"));
+    const read = async () => ({
+      turns: (await stage.tellMocks("counts")).tools,
+      wal: Number(database.query("SELECT pg_current_wal_lsn() - '0/0'")),
+      commits: Number(database.query("SELECT pg_current_xact_id()")),
+    });
 
-    const before = { wal: walBytes(), ...(await stage.tellMocks("counts")) };
+    const before = await read();
     const cost = await measureTurns(stage, { servers, database }, { seconds });
-    const turnsWithWarmUp = (await stage.tellMocks("counts")).tools - before.tools;
+    const after = await read();
+    const perTurn = (what) => (after[what] - before[what]) / (after.turns - before.turns);
     const others = "SELECT count(*) - 1 FROM pg_stat_activity WHERE backend_type = 'client backend'";
     records.push({
       replicas,
       ...cost,
-      "WAL KiB/turn": (walBytes() - before.wal) / 1024 / turnsWithWarmUp,
+      "commits/turn": perTurn("commits"),
+      "WAL KiB/turn": perTurn("wal") / 1024,
       connections: Number(database.query(others)),
     });
     for (const child of [...servers, database]) await child.stop();
