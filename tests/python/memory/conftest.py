@@ -29,8 +29,16 @@ def embeddings():
 
 
 @pytest.fixture
-def buddy(launch, model, web):
-    return launch("serve", "travel-buddy", env=model.env | web.env).wait_ready()
+def store(request):
+    """Settings for the database: SQLite, unless the test is marked `on_both_stores`."""
+    if getattr(request, "param", None) == "postgres":
+        return {"DATABASE_URL": request.getfixturevalue("postgres_url")}
+    return {}
+
+
+@pytest.fixture
+def buddy(launch, model, web, store):
+    return launch("serve", "travel-buddy", env=model.env | web.env | store).wait_ready()
 
 
 @pytest.fixture

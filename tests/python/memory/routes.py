@@ -2,7 +2,11 @@
 
 import json
 
+import pytest
+
 from harness import wait_until
+
+on_both_stores = pytest.mark.parametrize("store", ["sqlite", "postgres"], indirect=True)
 
 
 def add(user, fact, **fields):

@@ -49,6 +49,7 @@ class Embeddings(LoopbackServer):
 
     def __init__(self):
         self.status = 200
+        self.refuses = lambda texts: False
         self.asked = []
         self.authorizations = set()
 
@@ -58,7 +59,7 @@ class Embeddings(LoopbackServer):
     def handle(self, request):
         body = request.json()
         texts = body["input"] if isinstance(body["input"], list) else [body["input"]]
-        status = self.status
+        status = 413 if self.refuses(texts) else self.status
         self.asked += texts
         self.authorizations.add(request.headers.get("Authorization"))
         if status != 200:

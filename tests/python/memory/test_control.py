@@ -7,7 +7,7 @@ import pytest
 
 from harness import call, say, wait_until
 
-from .routes import add, delete, facts, search, shown_to, wait_for_fact
+from .routes import add, delete, facts, on_both_stores, search, shown_to, wait_for_fact
 
 VEGETARIAN = "I am vegetarian"
 
@@ -27,6 +27,28 @@ def test_forget_removes_the_fact_it_names_and_no_other(alice, model):
     assert alice.say("Forget the shrimp and the cats")["approvals"] == []
     assert facts(alice) == ["Is allergic to peanuts."]
     assert search(alice, "shrimp") == []
+
+
+@pytest.mark.parametrize(
+    ("words", "gone"),
+    [("my peanut allergy", "Is allergic to peanuts."), ("allergic", None), ("Tôi dị ứng cua", None)],
+    ids=["reworded", "ambiguous", "similar"],
+)
+def test_forget_takes_other_words_only_if_they_fit_one_fact(alice, model, words, gone):
+    stored = {"Is allergic to peanuts.", "Is allergic to shrimp.", "Tôi dị ứng tôm."}
+    for fact in stored:
+        add(alice, fact)
+    model.queue(call("forget", fact=words))
+    alice.say("Forget it")
+    assert set(facts(alice)) == stored - {gone}
+
+
+def test_forgetting_one_allergy_does_not_lose_another_in_the_same_message(alice, model, extractor):
+    add(alice, "Is allergic to shrimp.")
+    model.queue(call("forget", fact="Is allergic to shrimp."))
+    alice.say(extractor.will("Forget the shrimp. I am allergic to peanuts", "Is allergic to peanuts."))
+    extractor.settle(alice)
+    assert facts(alice) == ["Is allergic to peanuts."]
 
 
 @pytest.mark.parametrize(("approve", "left"), [(True, []), (False, ["Is allergic to peanuts."])])
@@ -52,6 +74,7 @@ def test_a_forgotten_fact_does_not_return_with_later_turns_or_a_restart(buddy, a
 
 
 @pytest.mark.parametrize("extracted", ["Is vegetarian.", "Follows a vegetarian diet."], ids=["same", "reworded"])
+@on_both_stores
 def test_an_extraction_under_way_does_not_bring_a_forgotten_fact_back(alice, model, extractor, release, extracted):
     model.queue(call("remember", fact="Is vegetarian."))
     alice.say(extractor.will(VEGETARIAN, extracted))
@@ -76,6 +99,7 @@ def test_saying_it_again_after_forgetting_remembers_it(alice, extractor):
     wait_for_fact(alice, "Is vegetarian.")
 
 
+@on_both_stores
 def test_an_export_holds_every_fact_and_conversation_of_that_user_only(buddy, alice):
     stored = {add(alice, f"Owns postcard {number}.")["id"] for number in range(105)}
     alice.say("First message")
@@ -91,6 +115,7 @@ def test_an_export_holds_every_fact_and_conversation_of_that_user_only(buddy, al
     assert "oboe" not in json.dumps(export)
 
 
+@on_both_stores
 def test_erasure_takes_facts_conversations_and_pending_extraction(buddy, alice, model, extractor, release):
     add(alice, "Loves the beach.")
     add(buddy.user("bob"), "Plays the oboe.")
@@ -105,6 +130,28 @@ def test_erasure_takes_facts_conversations_and_pending_extraction(buddy, alice, 
     assert facts(buddy.user("bob")) == ["Plays the oboe."]
 
 
+def test_erasure_leaves_no_words_in_the_sqlite_files(buddy, alice, extractor):
+    def files_with_the_word():
+        return [path for path in buddy.folder.rglob("*") if path.is_file() and b"theremin" in path.read_bytes()]
+
+    alice.say(extractor.will("I play the theremin", "Plays the theremin."))
+    wait_for_fact(alice, "theremin")
+    extractor.settle(alice)
+    assert files_with_the_word()
+    alice.http.delete("/api/actors/alice").raise_for_status()
+    assert files_with_the_word() == []
+
+
+@on_both_stores
+def test_an_edit_replaces_the_words_in_search_and_recall(alice):
+    record = add(alice, "Loves the beach.")
+    edited = alice.http.patch(f"/api/memory/{record['id']}", json={"memory": "Loves mountains."}).json()
+    assert (edited["id"], edited["memory"]) == (record["id"], "Loves mountains.")
+    assert search(alice, "beach") == []
+    assert search(alice, "mountain") == alice.say("Where to?")["memories_used"] == ["Loves mountains."]
+
+
+@on_both_stores
 def test_one_users_memory_never_reaches_another(buddy, alice, model, extractor):
     record = add(alice, "Is allergic to peanuts.")
     bob = buddy.user("bob", alice.session)
@@ -119,6 +166,7 @@ def test_one_users_memory_never_reaches_another(buddy, alice, model, extractor):
     assert facts(alice) == ["Is allergic to peanuts."]
 
 
+@on_both_stores
 def test_an_extractor_cannot_replace_another_users_fact(buddy, alice, model):
     record = add(alice, "Is allergic to peanuts.")
     fact = {"text": "Eats nuts.", "strategy": "user-preferences", "quote": "I eat nuts", "replaces": [record["id"]]}

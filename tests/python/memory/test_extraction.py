@@ -7,7 +7,7 @@ import pytest
 
 from harness import call, fail, say, wait_until
 
-from .routes import add, facts, records, search, shown_to, wait_for_fact
+from .routes import add, facts, on_both_stores, records, search, shown_to, wait_for_fact
 
 VEGETARIAN = "I am vegetarian"
 
@@ -26,8 +26,9 @@ def test_the_reply_does_not_wait_for_extraction(alice, model, extractor):
     wait_for_fact(alice, "Is vegetarian.")
 
 
-def test_extraction_cut_off_by_a_kill_is_done_after_the_restart(launch, model, extractor):
-    desk = launch.agent("[memory]", env=model.env | {"LEASE_SECONDS": "1"})
+@on_both_stores
+def test_extraction_cut_off_by_a_kill_is_done_after_the_restart(launch, model, extractor, store):
+    desk = launch.agent("[memory]", env=model.env | store | {"LEASE_SECONDS": "1"})
     model.extract = lambda _: say("never sent").stalled()
     desk.user().say(extractor.will(VEGETARIAN, "Is vegetarian."))
     wait_until(lambda: model.extraction_requests)
@@ -45,6 +46,7 @@ def test_a_failed_extraction_does_not_block_later_ones(alice, model, extractor, 
     wait_for_fact(alice, "Is vegetarian.")
 
 
+@on_both_stores
 def test_each_fact_keeps_its_words_and_only_trip_facts_expire(alice, extractor):
     message = "I am vegetarian and going to Hue in June"
     extractor.will(message, "Is vegetarian.", quote=VEGETARIAN)
@@ -58,6 +60,15 @@ def test_each_fact_keeps_its_words_and_only_trip_facts_expire(alice, extractor):
 def test_the_agent_file_sets_the_expiry(launch, model):
     user = launch.agent("[memory]\ntrip_fact_days = 2", env=model.env).user()
     assert lifetime(add(user, "Goes to Hue.", strategy="trip-facts")) == timedelta(days=2)
+
+
+def test_an_expired_fact_is_no_longer_listed_found_or_recalled(launch, model, postgres, postgres_url):
+    user = launch.agent("[memory]", env=model.env | {"DATABASE_URL": postgres_url}).user()
+    add(user, "Goes to Hue.", strategy="trip-facts")
+    add(user, "Loves Hue.")
+    month_in_microseconds = timedelta(days=30) // timedelta(microseconds=1)
+    postgres.query(postgres_url, f"UPDATE facts SET expires_at = expires_at - {month_in_microseconds}")
+    assert facts(user) == search(user, "Hue") == user.say("Hue?")["memories_used"] == ["Loves Hue."]
 
 
 def test_the_extractor_sees_neither_tool_output_nor_the_reply(alice, model, web, extractor):
@@ -90,6 +101,7 @@ def test_after_outside_output_remember_stores_only_what_the_user_said(alice, mod
     assert reply["memories_used"] == []
 
 
+@on_both_stores
 def test_a_repeat_makes_no_second_record(alice, model, extractor):
     first = add(alice, "Is vegetarian.")
     model.queue(call("remember", fact="is  vegetarian"))
@@ -105,6 +117,7 @@ def test_a_remembered_fact_is_shown_to_the_extractor_so_that_it_is_not_reworded(
     assert [known["text"] for known in extractor.inputs[0]["known"]] == ["Eats no meat."]
 
 
+@on_both_stores
 def test_a_correction_replaces_the_old_fact(buddy, alice, model, extractor):
     alice.say(extractor.will(VEGETARIAN, "Is vegetarian."))
     alice.say(extractor.will("I eat fish now", "Eats fish.", replaces="Is vegetarian."))

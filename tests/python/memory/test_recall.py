@@ -28,6 +28,17 @@ def test_the_budget_holds_and_a_matching_fact_comes_before_newer_ones(launch, mo
     assert [fact for fact in facts(user) if fact in shown_to(model.requests[0])] == sorted(used)
 
 
+def test_older_facts_fill_the_budget_and_preferences_leave_room_for_trips(alice):
+    add(alice, "Is allergic to peanuts.")
+    add(alice, "Goes to Hue in June.", strategy="trip-facts")
+    for number in range(30):
+        add(alice, f"Owns postcard {number}.")
+    assert "Is allergic to peanuts." in alice.say("Book a table")["memories_used"]
+    for number in range(20):
+        add(alice, f"Owns a long letter, number {number}. " * 5)
+    assert "Goes to Hue in June." in alice.say("Book a table")["memories_used"]
+
+
 def test_one_fact_above_the_budget_does_not_crowd_out_the_rest(launch, model):
     user = launch.agent("[memory]\nrecall_tokens = 60", env=model.env).user()
     add(user, "Is vegetarian.")

@@ -4,21 +4,22 @@ import pytest
 
 from harness import wait_until
 
-from .routes import add, delete, facts, search
+from .routes import add, delete, facts, on_both_stores, search
 
 BEACH = "Loves the beach."
 TRAIN = "Prefers the train."
 
 
 @pytest.fixture
-def desk(launch, model, embeddings):
-    return launch.agent("[memory]", env=model.env | embeddings.env() | {"LLM_API_KEY": "for-the-model-only"})
+def desk(launch, model, embeddings, store):
+    return launch.agent("[memory]", env=model.env | embeddings.env() | store | {"LLM_API_KEY": "for-the-model-only"})
 
 
 def wait_to_find(user, query, fact):
     wait_until(lambda: search(user, query) == [fact], f"{query!r} to find {fact!r}")
 
 
+@on_both_stores
 def test_a_synonym_finds_the_fact_for_its_owner_until_it_is_deleted(desk, embeddings):
     alice = desk.user()
     beach = add(alice, BEACH)
@@ -30,6 +31,7 @@ def test_a_synonym_finds_the_fact_for_its_owner_until_it_is_deleted(desk, embedd
     assert "Bearer for-the-model-only" not in embeddings.authorizations
 
 
+@on_both_stores
 def test_an_edit_drops_the_old_vector(desk):
     alice = desk.user()
     record = add(alice, BEACH)
@@ -52,7 +54,22 @@ def test_while_the_endpoint_is_down_keywords_work_and_vectors_follow_later(desk,
     wait_to_find(alice, "seaside", BEACH)
 
 
+@pytest.mark.parametrize(
+    "refuses", [lambda texts: len(texts) > 1, lambda texts: TRAIN in texts], ids=["any batch", "one text"]
+)
+def test_what_the_endpoint_refuses_does_not_hold_up_other_facts(desk, embeddings, refuses):
+    embeddings.status = 503
+    embeddings.refuses = refuses
+    alice = desk.user()
+    add(alice, TRAIN)
+    add(alice, BEACH)
+    embeddings.status = 200
+    wait_to_find(alice, "seaside", BEACH)
+    assert search(alice, "trains") == [TRAIN]
+
+
 @pytest.mark.parametrize("next_model", ["reversed", "wide"])
+@on_both_stores
 def test_a_new_model_embeds_everything_again_and_never_mixes_vectors(desk, embeddings, next_model):
     alice = desk.user()
     add(alice, BEACH)
