@@ -25,6 +25,7 @@ const SLOWEST_RETRY: Duration = Duration::from_secs(30);
 const WARM_UP: Duration = Duration::from_secs(1);
 /// A turn tries a failed source again, and waits for that only if it last failed faster than this.
 const GLANCE: Duration = Duration::from_millis(150);
+const LONGEST_FIRST_ROUND: Duration = Duration::from_secs(10);
 const READINESS_WAIT: Duration = Duration::from_secs(3);
 
 enum Policy {
@@ -110,6 +111,12 @@ impl Directory {
         }
         join_all(self.sources.iter().map(|source| self.glance_at(source))).await;
         self.current.read().0.clone()
+    }
+
+    /// Until every source has been tried once.
+    pub(super) async fn first_round(&self) {
+        let tried = async |source: &Source| drop(source.attempts.subscribe().wait_for(|count| *count > 0).await);
+        let _ = timeout_at(self.started + LONGEST_FIRST_ROUND, join_all(self.sources.iter().map(tried))).await;
     }
 
     async fn glance_at(&self, source: &Source) {

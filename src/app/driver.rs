@@ -40,7 +40,7 @@ impl Engine {
         if let Err(error @ StoreError::Unavailable(_)) = &outcome {
             tracing::error!(%error, "a conversation is on hold until the store is back");
             first_feed.iter().for_each(|feed| feed.report_store_down());
-            self.note_stray(lease.key);
+            self.strays.lock().insert(lease.key);
         }
         first_feed.iter().for_each(|feed| self.close_feed(feed));
     }
@@ -96,6 +96,10 @@ impl Engine {
         };
         feed.publish(recorded.into_iter().flat_map(|entry| entry.events).collect());
 
+        // Nobody waits on a resumed turn, so it can wait for its tools.
+        if request.detached && due.orphaned && stop.is_none() {
+            self.directory.first_round().await;
+        }
         let catalog = self.directory.catalog().await;
         let (notices, mut noticed) = mpsc::unbounded_channel();
         let performer = Performer { engine: self, feed, request: &request, catalog: catalog.clone(), notices };

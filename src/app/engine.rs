@@ -143,7 +143,11 @@ impl Engine {
             Ok(Admission::UnknownApproval) => Err(Refusal::UnknownApproval),
             Ok(Admission::QueueFull) => Err(Refusal::QueueFull),
             Err(error) => {
-                self.note_stray(key);
+                // The write may have gone through all the same. Callers are many, so the set is bounded here.
+                let mut strays = self.strays.lock();
+                if strays.len() < 10 * self.most_in_flight {
+                    strays.insert(key);
+                }
                 Err(error.into())
             }
         };
@@ -230,12 +234,5 @@ impl Engine {
             feeds.remove(&slot);
         }
         feed.close();
-    }
-
-    pub(super) fn note_stray(&self, key: ConversationKey) {
-        let mut strays = self.strays.lock();
-        if strays.len() < 10 * self.most_in_flight {
-            strays.insert(key);
-        }
     }
 }

@@ -10,9 +10,10 @@ use crate::{
     domain::{
         consent::is_plain_yes,
         memory::{Fact, Strategy, extraction},
+        model::ModelError,
         request::Caller,
     },
-    ports::{Embedder, Extraction, MemoryIndex, NewFact, StoreResult, discard_text},
+    ports::{Embedder, Embedding, Extraction, MemoryIndex, NewFact, StoreResult, discard_text},
 };
 
 const IDLE: Duration = Duration::from_secs(1);
@@ -136,7 +137,7 @@ impl MemoryUpkeep {
                 let _ = timeout(5 * IDLE, self.memory.fact_changed.notified()).await;
                 continue;
             }
-            let outcome = match embedder.embed(facts.iter().map(|fact| fact.text.clone()).collect()).await {
+            let outcome = match embed_each(&*embedder, &facts).await {
                 Ok(vectors) => self
                     .index
                     .set_vectors(facts.into_iter().zip(vectors).collect())
@@ -153,4 +154,23 @@ impl MemoryUpkeep {
             was_failing = outcome.is_err();
         }
     }
+}
+
+/// An endpoint may refuse a batch for its size or for one text. Such a text gets an empty vector, which matches nothing.
+async fn embed_each(embedder: &dyn Embedder, facts: &[Fact]) -> Result<Vec<Embedding>, ModelError> {
+    let texts: Vec<_> = facts.iter().map(|fact| fact.text.clone()).collect();
+    if let Ok(vectors) = embedder.embed(texts.clone()).await {
+        return Ok(vectors);
+    }
+    // If this fails too, the endpoint is at fault and not the texts.
+    embedder.embed(vec!["ping".into()]).await?;
+    let mut vectors = Vec::new();
+    for text in texts {
+        match embedder.embed(vec![text]).await {
+            Ok(vector) => vectors.extend(vector),
+            Err(error @ ModelError::Unavailable { .. }) => return Err(error),
+            Err(_) => vectors.push(Embedding { model: embedder.model(), values: Vec::new() }),
+        }
+    }
+    Ok(vectors)
 }

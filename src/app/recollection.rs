@@ -16,7 +16,7 @@ use crate::{
         ids::UserId,
         memory::{
             Fact, Found, MemoryPolicy, Strategy,
-            identity::{digest, mentions},
+            identity::{digest, mentions, names},
             within_budget,
         },
         request::{Caller, TurnRequest},
@@ -25,7 +25,7 @@ use crate::{
 };
 
 const MATCHES: usize = 10;
-const RECENT: usize = 20;
+const RECENT: usize = 100;
 /// A turn goes on without memory, and a search without vectors, after these.
 const RECALL_WAIT: Duration = Duration::from_secs(5);
 const EMBEDDING_WAIT: Duration = Duration::from_secs(2);
@@ -81,7 +81,9 @@ impl Recollection {
             async { if message.is_empty() { Ok(Vec::new()) } else { self.search(user, message, MATCHES).await } };
         let recent = try_join_all(Strategy::ALL.map(|strategy| self.store.list(user, strategy, RECENT)));
         let (matching, recent) = tokio::try_join!(matching, recent)?;
-        Ok(within_budget(matching.into_iter().map(|found| found.fact).chain(recent.into_iter().flatten()), tokens))
+        // The strategies take turns, so that neither crowds out the other.
+        let recent = (0..RECENT).flat_map(|place| recent.iter().filter_map(move |facts| facts.get(place).cloned()));
+        Ok(within_budget(matching.into_iter().map(|found| found.fact).chain(recent), tokens))
     }
 
     pub(super) async fn recall_for_turn(&self, user: &UserId, message: &str) -> Vec<String> {
@@ -120,7 +122,11 @@ impl Recollection {
             MemoryOperation::Recall => {
                 (self.recall(user, text).await, "Remembered, best match first", "Nothing is remembered about that.")
             }
-            MemoryOperation::Forget => (self.forget(user, text).await, "Forgotten", "No remembered fact matches that."),
+            MemoryOperation::Forget => (
+                self.forget(user, text).await,
+                "Forgotten",
+                "No single remembered fact matches that. Recall it, and pass its exact words.",
+            ),
         };
         let facts: Vec<_> = facts
             .inspect_err(|error| tracing::warn!(%error, "a memory tool failed"))
@@ -160,7 +166,9 @@ impl Recollection {
     async fn forget(&self, user: &UserId, text: &str) -> StoreResult<Vec<Fact>> {
         let candidates = self.store.search(user, text, None, MATCHES).await?;
         let exact = candidates.iter().find(|found| digest(&found.fact.text) == digest(text));
-        let Some(found) = exact.or_else(|| candidates.iter().find(|found| mentions(&found.fact.text, text))) else {
+        let named: Vec<_> = candidates.iter().filter(|found| names(text, &found.fact.text)).collect();
+        // Words that fit several facts delete none.
+        let Some(found) = exact.or(named.first().copied().filter(|_| named.len() == 1)) else {
             return Ok(Vec::new());
         };
         Ok(self.store.forget(user, &found.fact.id).await?.into_iter().collect())

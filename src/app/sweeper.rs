@@ -41,8 +41,8 @@ impl Engine {
             if self.feeds.lock().values().any(|feed| feed.key == key) {
                 continue;
             }
-            let lease = journal.reclaim(&key).await?;
             self.strays.lock().remove(&key);
+            let lease = journal.reclaim(&key).await.inspect_err(|_| _ = self.strays.lock().insert(key.clone()))?;
             lease.into_iter().for_each(|lease| self.spawn(self.clone().run(lease, None)));
         }
         Ok(())

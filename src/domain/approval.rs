@@ -74,3 +74,10 @@ impl Approval {
         Receipt { id, target, action, status, result: result.into() }
     }
 }
+
+impl Receipt {
+    /// The user approved it, so they must hear how it went.
+    pub fn is_news(&self) -> bool {
+        !matches!(self.status, ReceiptStatus::Declined | ReceiptStatus::Expired)
+    }
+}

@@ -7,90 +7,19 @@ use super::text::{fold, lower};
 const LONGEST_YES: usize = 80;
 
 /// Each is a yes alone.
-const YES: &[&str] = &[
-    "yes",
-    "yeah",
-    "yep",
-    "yup",
-    "y",
-    "ok",
-    "okay",
-    "oke",
-    "okie",
-    "sure",
-    "confirm",
-    "confirmed",
-    "i confirm",
-    "approve",
-    "approved",
-    "i approve",
-    "agreed",
-    "i agree",
-    "go ahead",
-    "proceed",
-    "do it",
-    "book it",
-    "please do",
-    "sounds good",
-    "đồng ý",
-    "xác nhận",
-    "vâng",
-    "dạ",
-    "ừ",
-    "ừm",
-    "có",
-    "được",
-    "đúng",
-    "chốt",
-    "đặt đi",
-    "đặt luôn",
-    "đặt giúp",
-    "làm đi",
-    "tiến hành",
-];
+const YES: &str = "yes|yeah|yep|yup|y|ok|okay|oke|okie|sure|confirm|confirmed|i confirm|approve|approved|i approve|\
+    agreed|i agree|go ahead|proceed|do it|book it|please do|sounds good|\
+    đồng ý|tôi đồng ý|mình đồng ý|em đồng ý|anh đồng ý|chị đồng ý|xác nhận|tôi xác nhận|mình xác nhận|\
+    vâng|dạ|ừ|ừm|có|được|đúng|đúng rồi|chốt|làm đi|tiến hành|đặt đi|đặt luôn|đặt giùm|đặt giùm mình|\
+    đặt giúp|đặt giúp mình|đặt giúp tôi|đặt giúp em|đặt giúp anh|đặt giúp chị|đặt cho mình|đặt cho tôi";
 
-/// These may surround a yes without changing it.
-const COURTESY: &[&str] = &[
-    "please",
-    "thanks",
-    "thank you",
-    "and",
-    "now",
-    "great",
-    "perfect",
-    "that's right",
-    "that’s right",
-    "correct",
-    "book",
-    "book that",
-    "book the table",
-    "send it",
-    "confirm it",
-    "đặt",
-    "đặt bàn",
-    "giúp",
-    "giùm",
-    "cho",
-    "mình",
-    "tôi",
-    "em",
-    "anh",
-    "chị",
-    "bạn",
-    "nhé",
-    "nha",
-    "ạ",
-    "đi",
-    "luôn",
-    "rồi",
-    "vậy",
-    "cảm ơn",
-    "cám ơn",
-];
+/// These may surround a yes without changing it. "mình", "cho" and "rồi" could: "mình có rồi" is "I have one already".
+const COURTESY: &str = "please|thanks|thank you|and|now|great|perfect|that's right|that’s right|correct|\
+    book|book that|book the table|send it|confirm it|\
+    đặt|đặt bàn|giúp mình|giúp tôi|em|anh|chị|bạn|nhé|nha|ạ|đi|luôn|vậy|cảm ơn|cám ơn";
 
-/// Without accents these are also other words: "dung" is "đừng" (don't), "da" is "đã" (already),
-/// and "roi" turns "dat" into "already booked".
-const NEED_ACCENTS: &[&str] = &["đúng", "dạ", "ừ", "ừm", "rồi"];
+/// Without accents these are also other words: "dung" is "đừng" (don't), "da" is "đã" (already), "ban" is "bận" (busy).
+const NEED_ACCENTS: &[&str] = &["đúng", "đúng rồi", "dạ", "ừ", "ừm", "có", "bạn"];
 
 pub fn is_plain_yes(message: &str) -> bool {
     if message.chars().count() > LONGEST_YES {
@@ -100,6 +29,10 @@ pub fn is_plain_yes(message: &str) -> bool {
     let message = lower(message);
     let words: Vec<_> =
         message.split([' ', ',', '.', '!', '\n', '\r', '\t', '\u{a0}']).filter(|word| !word.is_empty()).collect();
+    // "Dạ, cảm ơn" is how one politely says no.
+    if matches!(words.as_slice(), ["dạ", "cảm" | "cám", "ơn", ..]) {
+        return false;
+    }
     let mut rest = words.as_slice();
     let mut agreed = false;
     while !rest.is_empty() {
@@ -114,14 +47,14 @@ pub fn is_plain_yes(message: &str) -> bool {
 }
 
 /// How many of the leading `words` form one of `phrases`, with all its accents or with none.
-fn longest_match(phrases: &[&str], words: &[&str]) -> usize {
-    let length_of = |phrase: &&str| {
+fn longest_match(phrases: &str, words: &[&str]) -> usize {
+    let length_of = |phrase: &str| {
         let length = phrase.split(' ').count();
         let typed = words.get(..length)?.join(" ");
-        let bare = !NEED_ACCENTS.contains(phrase) && typed == fold(phrase);
-        (typed == *phrase || bare).then_some(length)
+        let bare = !NEED_ACCENTS.contains(&phrase) && typed == fold(phrase);
+        (typed == phrase || bare).then_some(length)
     };
-    phrases.iter().filter_map(length_of).max().unwrap_or(0)
+    phrases.split('|').filter_map(length_of).max().unwrap_or(0)
 }
 
 #[cfg(test)]
@@ -168,6 +101,14 @@ mod tests {
             "đã đặt",
             "chưa được",
             "yes 20:00",
+            "ok em đặt rồi",
+            "mình có rồi",
+            "được rồi, cảm ơn",
+            "cho mình xác nhận",
+            "ok cho minh nhe",
+            "ok minh ban",
+            "co",
+            "dạ cảm ơn",
         ] {
             assert!(!is_plain_yes(other), "{other}");
         }

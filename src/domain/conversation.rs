@@ -37,6 +37,8 @@ pub struct Conversation {
     pub doubted: BTreeSet<String>,
     /// Approved calls with an unknown outcome and a remote task to ask about, by turn number.
     pub unsettled: Vec<(u64, Call)>,
+    /// News from a turn that ended without an answer, for the next one to tell.
+    pub untold: Vec<Receipt>,
     pub open: Option<OpenTurn>,
 }
 
@@ -153,7 +155,7 @@ impl Conversation {
             recalled: None,
             memories_used: Vec::new(),
             calls: Vec::new(),
-            receipts: Vec::new(),
+            receipts: std::mem::take(&mut self.untold),
             question: None,
         });
     }
@@ -169,7 +171,9 @@ impl Conversation {
             *approve = approved;
         }
         if approved {
-            self.doubted.remove(&job.target_key());
+            if approval.may_repeat {
+                self.doubted.remove(&job.target_key());
+            }
             let calls = vec![ToolCall { id: id.to_owned(), result: None, ..call }];
             self.history.push(Message::Assistant(Step { text: String::new(), calls, reasoning }));
         } else {
@@ -236,6 +240,9 @@ impl Conversation {
 
     /// Models expect the roles to alternate, so a turn always ends with something said.
     fn end(&mut self, report: &Report) {
+        if !report.state.is_answered() {
+            self.untold = report.receipts.iter().filter(|receipt| receipt.is_news()).cloned().collect();
+        }
         let answered = matches!(self.history.last(), Some(Message::Assistant(step)) if step.calls.is_empty());
         if !answered {
             let said =

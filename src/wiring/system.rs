@@ -1,6 +1,6 @@
 //! The agents and servers of one process, and the stores that they share.
 
-use std::{net::TcpListener, sync::Arc};
+use std::{net::TcpListener, os::unix::fs::PermissionsExt, sync::Arc};
 
 use actix_web::dev::{Server, ServerHandle};
 use anyhow::Result;
@@ -94,7 +94,8 @@ impl System {
         if let Some((_, database)) = &self.scratch {
             return Ok(database.clone());
         }
-        let folder = tempfile::tempdir()?;
+        let folder =
+            tempfile::Builder::new().prefix("concierge-").permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
         let database =
             Database::open(&Location::Sqlite(folder.path().join("concierge.db")), self.settings.lease()).await?;
         Ok(self.scratch.insert((folder, database)).1.clone())
@@ -111,8 +112,7 @@ impl System {
     }
 
     async fn journal(&mut self, profile: &Profile) -> Result<(Arc<dyn Journal>, Arc<dyn Archive>)> {
-        let (writes_facts, only_recalls) =
-            profile.memory.as_ref().map_or((false, false), |memory| (memory.write, !memory.write));
+        let writes_facts = profile.memory.as_ref().is_some_and(|memory| memory.write);
         let keeps_journal = self.service.is_some() && self.settings.database.is_none();
         let database = if keeps_journal { self.scratch().await? } else { self.database().await? };
         let local = SqlJournal::open(database, &profile.name, writes_facts && self.strategies().is_none()).await?;
@@ -120,7 +120,7 @@ impl System {
             let journal = Arc::new(local);
             return Ok((journal.clone(), journal));
         };
-        let transcribes = if keeps_journal { !only_recalls } else { writes_facts && self.strategies().is_some() };
+        let transcribes = writes_facts && self.strategies().is_some();
         let duties = Duties { keeps_journal, transcribes, is_alone: self.settings.single_replica || !keeps_journal };
         let journal = Arc::new(PlatformJournal::new(local, service, &profile.name, duties));
         Ok((journal.clone(), journal))
@@ -129,7 +129,7 @@ impl System {
     async fn memory(&mut self, profile: &Profile, ports: &Ports) -> Result<Option<Arc<Recollection>>> {
         let Some(policy) = profile.memory.clone() else { return Ok(None) };
         if let Some((service, strategies)) = self.service.clone().zip(self.strategies()) {
-            let store: Arc<dyn Memory> = Arc::new(PlatformMemory { service, strategies });
+            let store: Arc<dyn Memory> = Arc::new(PlatformMemory::new(service, strategies));
             return Ok(Some(Arc::new(Recollection::new(policy, store, None, ports.clock.clone()))));
         }
         let (store, writes) =

@@ -7,10 +7,13 @@ use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 use url::Url;
 
-use crate::adapters::outbound::{cause, client_for, read_body};
+use crate::{
+    adapters::outbound::{cause, client_for, read_body},
+    domain::retry::backoff,
+};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const ASSUMED_LIFETIME: f64 = 1_500.0;
@@ -73,16 +76,28 @@ impl Iam {
         let unreachable = |error: reqwest::Error| {
             format!("GreenNode IAM cannot be reached ({}); check GREENNODE_IAM_URL", cause(&error))
         };
-        let request =
-            self.http.post(self.url.clone()).basic_auth(&self.client_id, Some(self.client_secret.expose_secret()));
-        let response =
-            request.form(&[("grant_type", "client_credentials")]).timeout(TIMEOUT).send().await.map_err(unreachable)?;
-        if !response.status().is_success() {
-            let status = response.status().as_u16();
-            return Err(format!(
-                "GreenNode IAM answered HTTP {status}; check GREENNODE_CLIENT_ID and GREENNODE_CLIENT_SECRET"
-            ));
-        }
+        let mut attempts = 0;
+        let response = loop {
+            let request =
+                self.http.post(self.url.clone()).basic_auth(&self.client_id, Some(self.client_secret.expose_secret()));
+            let response = request
+                .form(&[("grant_type", "client_credentials")])
+                .timeout(TIMEOUT)
+                .send()
+                .await
+                .map_err(unreachable)?;
+            attempts += 1;
+            match (response.status().as_u16(), backoff(attempts, None)) {
+                (200..300, _) => break response,
+                (429 | 500.., Some(wait)) => sleep(wait).await,
+                (status @ (429 | 500..), None) => return Err(format!("GreenNode IAM answered HTTP {status}")),
+                (status, _) => {
+                    return Err(format!(
+                        "GreenNode IAM answered HTTP {status}; check GREENNODE_CLIENT_ID and GREENNODE_CLIENT_SECRET"
+                    ));
+                }
+            }
+        };
         let body = read_body(response, LARGEST_REPLY).await.map_err(unreachable)?;
         let Grant { access_token, expires_in } =
             serde_json::from_slice(&body).map_err(|_| "GreenNode IAM sent no token")?;

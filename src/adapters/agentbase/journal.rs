@@ -2,13 +2,18 @@
 //!
 //! Invariant: where the service keeps the journal, it has an entry before the index does.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use reqwest::Method;
 use serde_json::{Value, json};
+use tokio::sync::RwLock;
 
 use super::{
     Service,
@@ -51,6 +56,8 @@ pub struct PlatformJournal {
     writer: String,
     /// Imported, perhaps with a turn that a dead process left open.
     imported: Mutex<Vec<ConversationKey>>,
+    /// Deleting holds a user's alone, so that no write or import in flight brings anything back.
+    locks: Mutex<HashMap<UserId, Weak<RwLock<()>>>>,
 }
 
 impl PlatformJournal {
@@ -62,7 +69,18 @@ impl PlatformJournal {
             duties,
             writer: uuid::Uuid::new_v4().to_string(),
             imported: Mutex::default(),
+            locks: Mutex::default(),
         }
+    }
+
+    fn lock(&self, user: &UserId) -> Arc<RwLock<()>> {
+        let mut locks = self.locks.lock();
+        locks.get(user).and_then(Weak::upgrade).unwrap_or_else(|| {
+            locks.retain(|_, lock| lock.strong_count() > 0);
+            let lock = Arc::default();
+            locks.insert(user.clone(), Arc::downgrade(&lock));
+            lock
+        })
     }
 
     async fn post(&self, key: &ConversationKey, payload: Value, repeat: Repeat) -> StoreResult<()> {
@@ -110,7 +128,7 @@ impl PlatformJournal {
     /// Reads a session in, unless the index has it as it stands.
     async fn refresh(&self, key: &ConversationKey) -> StoreResult<()> {
         if !self.index.has(key).await? {
-            return self.import(key, false).await;
+            return self.import(key, None).await;
         }
         if !self.duties.keeps_journal {
             return Ok(());
@@ -123,15 +141,23 @@ impl PlatformJournal {
             _ => None,
         });
         match foreign.max() {
-            Some((turn, seq)) if self.index.entries(key, turn, seq).await?.is_empty() => self.import(key, true).await,
+            Some(place) if self.lacks(key, place).await? => self.import(key, Some(place)).await,
             _ => Ok(()),
         }
     }
 
-    async fn import(&self, key: &ConversationKey, replaces: bool) -> StoreResult<()> {
+    async fn lacks(&self, key: &ConversationKey, (turn, seq): (u64, u64)) -> StoreResult<bool> {
+        Ok(self.index.entries(key, turn, seq).await?.is_empty())
+    }
+
+    /// `missing` is an entry that the index's copy lacks.
+    async fn import(&self, key: &ConversationKey, missing: Option<(u64, u64)>) -> StoreResult<()> {
+        let _shared = self.lock(&key.user).read_owned().await;
         let events = self.read(&actor_id(&key.user), &session_id(&key.session), MOST_PAGES, PAGE_SIZE).await?;
         let (tickets, entries) = events.into_journal(&self.agent, key);
-        if replaces {
+        if let Some(place) = missing
+            && self.lacks(key, place).await?
+        {
             self.index.delete_session(key).await?;
         }
         if tickets.is_empty() && entries.is_empty() {
@@ -160,7 +186,7 @@ impl PlatformJournal {
                     .map(|(_, record)| (record.user, record.session)),
             };
             match named.map(|(user, session)| ConversationKey { user, session }) {
-                Some(key) if !self.index.has(&key).await? => self.import(&key, false).await,
+                Some(key) if !self.index.has(&key).await? => self.import(&key, None).await,
                 _ => Ok(()),
             }
         };
@@ -190,13 +216,17 @@ impl PlatformJournal {
 impl Journal for PlatformJournal {
     async fn submit(&self, key: &ConversationKey, request: &TurnRequest) -> StoreResult<Admission> {
         self.refresh(key).await?;
+        let _shared = self.lock(&key.user).read_owned().await;
         let admission = self.index.submit(key, request).await?;
         if let Admission::Queued(ticket, lease) = &admission {
             // An attached turn that starts at once records its ticket in its first entry.
             if self.duties.keeps_journal && (request.detached || lease.is_none()) {
                 self.record(key, Content::Queued(ticket.clone())).await?;
             }
-            self.imported.lock().extend(lease.is_none().then(|| key.clone()));
+        }
+        // The turn that this request waits for may be one that a dead replica left open.
+        if matches!(admission, Admission::Queued(_, None) | Admission::Repeat(_)) {
+            self.imported.lock().push(key.clone());
         }
         Ok(admission)
     }
@@ -210,6 +240,7 @@ impl Journal for PlatformJournal {
     }
 
     async fn append(&self, lease: &Lease, entry: &Entry) -> StoreResult<bool> {
+        let _shared = self.lock(&lease.key.user).read_owned().await;
         if self.duties.keeps_journal {
             self.index.holds(lease).await?.then_some(()).ok_or(StoreError::Fenced)?;
             self.record(&lease.key, Content::Entry(entry.clone())).await?;
@@ -237,7 +268,10 @@ impl Journal for PlatformJournal {
     }
 
     async fn request_cancel(&self, user: &UserId, turn: &str) -> StoreResult<()> {
-        self.index.request_cancel(user, turn).await
+        self.index.request_cancel(user, turn).await?;
+        let cancelled = self.index.turn(user, turn).await?;
+        self.imported.lock().extend(cancelled.map(|turn| turn.key));
+        Ok(())
     }
 
     async fn cancel_requests(&self) -> StoreResult<Vec<(UserId, String)>> {
@@ -308,19 +342,20 @@ impl Archive for PlatformJournal {
         self.index.users(limit).await
     }
 
-    /// The index goes first, which fences out a running turn, and again last, in case a read brought it back.
+    /// The index goes first, which fences out a running turn.
     async fn delete_session(&self, key: &ConversationKey) -> StoreResult<()> {
+        let _alone = self.lock(&key.user).write_owned().await;
         self.index.delete_session(key).await?;
-        self.delete_events(&actor_id(&key.user), &session_id(&key.session)).await?;
-        self.index.delete_session(key).await
+        self.delete_events(&actor_id(&key.user), &session_id(&key.session)).await
     }
 
     async fn delete_user(&self, user: &UserId) -> StoreResult<()> {
+        let _alone = self.lock(user).write_owned().await;
         self.index.delete_user(user).await?;
         let actor = actor_id(user);
         for session in self.service.ids(&["actors", &actor, "sessions"], "sessionId", usize::MAX).await? {
             self.delete_events(&actor, &session).await?;
         }
-        self.index.delete_user(user).await
+        Ok(())
     }
 }

@@ -1,9 +1,10 @@
 //! Long-term memory in the service, which extracts and ranks by itself.
 
-use std::sync::Arc;
+use std::{collections::VecDeque, sync::Arc};
 
 use async_trait::async_trait;
 use futures::future::try_join_all;
+use parking_lot::Mutex;
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -25,11 +26,14 @@ const LONGEST_LIST: usize = 200;
 const FEWEST_MATCHES: usize = 5;
 const LONGEST_QUERY: usize = 1_000;
 const LEAST_SCORE: f32 = 0.3;
+const MATCHES_KEPT: usize = 2_000;
 const MOST_ERASING_ROUNDS: usize = 500;
 
 pub struct PlatformMemory {
-    pub service: Arc<Service>,
-    pub strategies: [String; 2],
+    service: Arc<Service>,
+    strategies: [String; 2],
+    /// The latest search results, and whose they are. A listing does not reach every record.
+    matches: Mutex<VecDeque<(UserId, Fact)>>,
 }
 
 fn read_records(records: Option<Value>, strategy: Strategy) -> Vec<Found> {
@@ -49,6 +53,10 @@ fn read_records(records: Option<Value>, strategy: Strategy) -> Vec<Found> {
 }
 
 impl PlatformMemory {
+    pub fn new(service: Arc<Service>, strategies: [String; 2]) -> Self {
+        Self { service, strategies, matches: Mutex::default() }
+    }
+
     fn namespace(&self, user: &UserId, strategy: Strategy) -> String {
         format!("/strategies/{}/actors/{}", self.strategy_id(strategy), actor_id(user))
     }
@@ -71,7 +79,15 @@ impl PlatformMemory {
 
     /// The service deletes by id alone, so a record is first found among the user's own.
     async fn own(&self, user: &UserId, id: &str) -> StoreResult<Option<Fact>> {
-        Ok(self.all(user).await?.into_iter().find(|fact| fact.id == id))
+        let listed = self.all(user).await?.into_iter().find(|fact| fact.id == id);
+        let matched = || {
+            self.matches
+                .lock()
+                .iter()
+                .find(|(owner, fact)| owner == user && fact.id == id)
+                .map(|(_, fact)| fact.clone())
+        };
+        Ok(listed.or_else(matched))
     }
 
     async fn insert(&self, user: &UserId, strategy: Strategy, text: &str) -> StoreResult<Fact> {
@@ -94,7 +110,9 @@ impl PlatformMemory {
     }
 
     async fn delete(&self, fact: &Fact) -> StoreResult<()> {
-        self.service.delete(&["memory-records", &fact.id]).await
+        self.service.delete(&["memory-records", &fact.id]).await?;
+        self.matches.lock().retain(|(_, matched)| matched.id != fact.id);
+        Ok(())
     }
 }
 
@@ -112,6 +130,9 @@ impl Memory for PlatformMemory {
         let mut found: Vec<_> = answers.flat_map(|(records, strategy)| read_records(records, strategy)).collect();
         found.sort_by(|one, other| other.score.total_cmp(&one.score));
         found.truncate(limit);
+        let mut matches = self.matches.lock();
+        found.iter().for_each(|found| matches.push_front((user.clone(), found.fact.clone())));
+        matches.truncate(MATCHES_KEPT);
         Ok(found)
     }
 

@@ -122,7 +122,10 @@ impl Events {
         let mut entries: BTreeMap<_, _> =
             as_entries(transcript, key, at).map(|entry| ((entry.turn, entry.seq), entry)).collect();
         let mut queued = BTreeMap::new();
-        for (_, record) in self.records.into_iter().filter(|(at, record)| record.agent == agent && Some(*at) >= since) {
+        // Oldest first: of two versions, the earlier is one that its writer gave up on.
+        for (_, record) in
+            self.records.into_iter().rev().filter(|(at, record)| record.agent == agent && Some(*at) >= since)
+        {
             match record.content {
                 Content::Queued(ticket) => drop(queued.insert(ticket.number, *ticket)),
                 Content::Entry(entry) => drop(entries.insert((entry.turn, entry.seq), entry)),

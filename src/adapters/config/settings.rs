@@ -54,7 +54,7 @@ macro_rules! numbers {
 
         impl Numbers {
             fn read(env: &Env) -> Result<Self> {
-                let numbers = Self { $($name: env.parsed(&stringify!($name).to_uppercase(), "a whole number")?.unwrap_or($default),)* };
+                let numbers = Self { $($name: number(env, &stringify!($name).to_uppercase())?.unwrap_or($default),)* };
                 let faults = numbers.validate().err().unwrap_or_default();
                 $(ensure!(
                     !faults.errors().contains_key(stringify!($name)),
@@ -64,6 +64,14 @@ macro_rules! numbers {
             }
         }
     };
+}
+
+/// The samples take a fraction of a second in a timeout. It is rounded up.
+fn number(env: &Env, name: &str) -> Result<Option<u32>> {
+    match env.parsed::<f64>(name, "a number")? {
+        Some(seconds) if name.ends_with("_SECONDS") && seconds >= 0.0 => Ok(Some(seconds.ceil() as u32)),
+        _ => env.parsed(name, "a whole number"),
+    }
 }
 
 numbers! {

@@ -136,23 +136,24 @@ async fn answer(site: &Site, http: &HttpRequest, body: web::Payload) -> Result<H
     let too_slow = |_| {
         Problem::of_turn(StatusCode::INTERNAL_SERVER_ERROR, "The turn took too long. Stream it, or detach it.", &id)
     };
-    let (error, state) = match Frame::of(timeout(LONGEST_WAIT, following.outcome()).await.map_err(too_slow)?, &id) {
-        Frame::Done(answer) => {
-            let profile = &site.engine.profile;
-            let now = site.engine.ports.clock.now().to_zoned_datetime(profile.timezone.clone());
-            let timestamp = now.strftime("%Y-%m-%dT%H:%M:%S%.6f%:z").to_string();
-            let reply = Reply { status: "success", agent: profile.name.to_string(), timestamp, answer };
-            return Ok(HttpResponse::Ok().insert_header(("X-Request-Id", id)).json(reply));
-        }
-        Frame::Error { error, state, .. } => (error, state),
-        _ => ("The turn did not end.", "failed"),
-    };
+    let (error, state, receipts) =
+        match Frame::of(timeout(LONGEST_WAIT, following.outcome()).await.map_err(too_slow)?, &id) {
+            Frame::Done(answer) => {
+                let profile = &site.engine.profile;
+                let now = site.engine.ports.clock.now().to_zoned_datetime(profile.timezone.clone());
+                let timestamp = now.strftime("%Y-%m-%dT%H:%M:%S%.6f%:z").to_string();
+                let reply = Reply { status: "success", agent: profile.name.to_string(), timestamp, answer };
+                return Ok(HttpResponse::Ok().insert_header(("X-Request-Id", id)).json(reply));
+            }
+            Frame::Error { error, state, receipts, .. } => (error, state, receipts),
+            _ => ("The turn did not end.", "failed", Vec::new()),
+        };
     let status = match state {
         "cancelled" => StatusCode::CONFLICT,
         "unavailable" => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     };
-    Err(Problem::of_turn(status, error, &id))
+    Err(Problem::of_turn(status, error, &id).with_receipts(receipts))
 }
 
 async fn whoami(site: &Site) -> Result<HttpResponse, Problem> {

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use crate::{
     app::Refusal,
-    domain::{memory::MOST_FACTS, request::request_id},
+    domain::{approval::Receipt, memory::MOST_FACTS, request::request_id},
     ports::StoreError,
 };
 
@@ -20,6 +20,8 @@ pub struct Problem {
     pub status: StatusCode,
     pub message: String,
     pub request_id: Option<String>,
+    /// Of a turn that acted but gave no answer.
+    receipts: Vec<Receipt>,
     wait_seconds: u64,
 }
 
@@ -40,7 +42,13 @@ pub struct ErrorBody {
 
 impl Problem {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into(), request_id: None, wait_seconds: USUAL_WAIT_SECONDS }
+        Self {
+            status,
+            message: message.into(),
+            request_id: None,
+            receipts: Vec::new(),
+            wait_seconds: USUAL_WAIT_SECONDS,
+        }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -53,6 +61,10 @@ impl Problem {
 
     pub fn of_turn(status: StatusCode, message: &str, request_id: &str) -> Self {
         Self { request_id: Some(request_id.to_owned()), ..Self::new(status, message) }
+    }
+
+    pub fn with_receipts(self, receipts: Vec<Receipt>) -> Self {
+        Self { receipts, ..self }
     }
 
     pub fn unavailable(message: &str, cause: impl std::fmt::Display) -> Self {
@@ -77,7 +89,8 @@ impl Problem {
     /// In the shape of GreenNode's SDK.
     pub fn for_invocations(&self) -> HttpResponse {
         let (error_type, details) = match &self.request_id {
-            Some(id) => ("GreenNodeRuntimeError", json!({ "request_id": id })),
+            Some(id) if self.receipts.is_empty() => ("GreenNodeRuntimeError", json!({ "request_id": id })),
+            Some(id) => ("GreenNodeRuntimeError", json!({ "request_id": id, "receipts": self.receipts })),
             None => ("GreenNodeRequestError", json!({ "status_code": self.status.as_u16() })),
         };
         self.head().json(ErrorBody {

@@ -3,6 +3,7 @@
 //! Invariant: an entry is written only while its writer's fence is the conversation's, checked under a lock.
 
 use std::{
+    collections::BTreeSet,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -11,6 +12,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use sqlx::AnyConnection;
 
 use super::{
@@ -29,6 +31,8 @@ use crate::{
     ports::{Admission, Due, Extraction, Journal, Lease, StoreError, StoreResult},
 };
 
+const ADOPTED_AT_ONCE: i64 = 500;
+
 pub struct SqlJournal {
     pub(super) database: Arc<Database>,
     pub(super) agent: String,
@@ -37,6 +41,8 @@ pub struct SqlJournal {
     extracts: bool,
     /// A SQLite file has nobody to take over from but the process before.
     may_have_orphans: AtomicBool,
+    /// Conversations of a take-over whose commit was not answered.
+    in_doubt: Mutex<BTreeSet<i64>>,
 }
 
 /// A row of `entries`: turn, seq, format and events.
@@ -57,7 +63,14 @@ pub(super) fn read_key(user: String, session: String) -> sqlx::Result<Conversati
 impl SqlJournal {
     pub async fn open(database: Arc<Database>, agent: &str, extracts: bool) -> anyhow::Result<Self> {
         let presence = Presence::announce(database.clone(), agent).await?;
-        Ok(Self { database, agent: agent.to_owned(), presence, extracts, may_have_orphans: AtomicBool::new(true) })
+        Ok(Self {
+            database,
+            agent: agent.to_owned(),
+            presence,
+            extracts,
+            may_have_orphans: AtomicBool::new(true),
+            in_doubt: Mutex::default(),
+        })
     }
 
     pub async fn has(&self, key: &ConversationKey) -> StoreResult<bool> {
@@ -91,7 +104,9 @@ impl SqlJournal {
             let Some::<(i64,)>((conversation,)) = creating.fetch_optional(&mut *db).await? else { return Ok(()) };
             for ticket in &tickets {
                 let insert = "INSERT INTO turns (conversation, number, agent, user_id, id, task, ticket, worker, retry_key, updated_at)
-                    VALUES ($1, $2, $3, $4, $5, $6, $7, 0, $8, $9) ON CONFLICT DO NOTHING";
+                    VALUES ($1, $2, $3, $4, $5, $6, $7, 0,
+                        CASE WHEN NOT EXISTS (SELECT 1 FROM turns WHERE agent = $3 AND user_id = $4 AND retry_key = $8) THEN $8 END,
+                        $9) ON CONFLICT DO NOTHING";
                 let TurnRequest { id, task, retry_key, received_at, .. } = ticket.request.clone();
                 let (number, json, at) = (signed(ticket.number), to_json(ticket)?, received_at.as_microsecond());
                 sql!(insert, conversation, number, &*agent, &*key.user, id, task, json, retry_key, at)
@@ -254,13 +269,29 @@ impl Journal for SqlJournal {
         if !self.may_have_orphans.load(Ordering::Relaxed) {
             return Ok(Vec::new());
         }
-        let take_over = "UPDATE conversations SET owner = $2, fence = fence + 1
-            WHERE agent = $1 AND owner IS NOT NULL AND owner <> $2 AND owner NOT IN (SELECT id FROM live_workers)
-            RETURNING id, fence, user_id, session";
-        let taking = rows!(take_over, self.agent.clone(), self.presence.worker);
-        let taken: Vec<(i64, i64, String, String)> =
-            self.database.write(move |db| Box::pin(taking.fetch_all(db))).await?;
-        self.may_have_orphans.store(self.database.is_shared(), Ordering::Relaxed);
+        let (agent, worker, earlier) = (self.agent.clone(), self.presence.worker, self.in_doubt.lock().clone());
+        let query = "SELECT id FROM conversations
+            WHERE agent = $1 AND owner IS NOT NULL AND owner <> $2 AND owner NOT IN (SELECT id FROM live_workers) LIMIT $3";
+        let orphans: Vec<(i64,)> =
+            self.database.read(rows!(query, agent, worker, ADOPTED_AT_ONCE).fetch_all(&self.database.pool)).await?;
+        let wanted: BTreeSet<_> = orphans.into_iter().map(|(id,)| id).chain(earlier).collect();
+        if wanted.is_empty() {
+            self.may_have_orphans.store(self.database.is_shared(), Ordering::Relaxed);
+            return Ok(Vec::new());
+        }
+        self.in_doubt.lock().clone_from(&wanted);
+        let work = async move |db: &mut AnyConnection| {
+            let take_over = "UPDATE conversations SET owner = $2, fence = fence + 1
+                WHERE id = $1 AND (owner = $2 OR owner NOT IN (SELECT id FROM live_workers)) AND owner IS NOT NULL
+                RETURNING id, fence, user_id, session";
+            let mut taken: Vec<(i64, i64, String, String)> = Vec::new();
+            for conversation in wanted {
+                taken.extend(rows!(take_over, conversation, worker).fetch_optional(&mut *db).await?);
+            }
+            Ok(taken)
+        };
+        let taken = self.database.write(move |db| Box::pin(async move { work(db).await })).await?;
+        self.in_doubt.lock().clear();
         let lease =
             |(conversation, fence, user, session)| Ok(Lease { key: read_key(user, session)?, conversation, fence });
         taken.into_iter().map(lease).collect()

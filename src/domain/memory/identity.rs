@@ -4,13 +4,16 @@ use std::collections::BTreeSet;
 
 use super::terms::{stem, terms};
 use crate::domain::{
-    text::{lower, words},
+    text::{clip, lower, words},
     thread::sha256_hex,
 };
 
 /// Ways to name the user, which a repeat may vary.
 const SUBJECT: &[&str] =
     &["i", "m", "am", "the", "user", "s", "is", "my", "a", "an", "tôi", "mình", "người", "dùng", "là"];
+
+/// Too common to say what a fact is about. `terms` keeps them for Vietnamese typed without accents.
+const LINKS: &[&str] = &["a", "the", "to", "in", "at", "on", "my", "that"];
 
 /// Equal for a repeat. It keeps accents, order and negations: "bơ" is butter and "bò" is beef.
 pub fn digest(text: &str) -> String {
@@ -20,10 +23,17 @@ pub fn digest(text: &str) -> String {
     sha256_hex(&essence)[..32].to_owned()
 }
 
+/// The beginnings of the words that matter, so that "allergy" meets "allergic".
 fn topic(text: &str) -> BTreeSet<String> {
     let text = lower(text);
-    let predicate: Vec<_> = words(&text).skip_while(|word| SUBJECT.contains(word)).collect();
-    terms(&predicate.join(" ")).into_iter().collect()
+    let predicate = words(&text).skip_while(|word| SUBJECT.contains(word)).filter(|word| !LINKS.contains(word));
+    terms(&predicate.collect::<Vec<_>>().join(" ")).iter().map(|term| clip(term, 6).to_owned()).collect()
+}
+
+/// Whether one text holds every word that matters in the other.
+pub fn names(text: &str, fact: &str) -> bool {
+    let (given, stored) = (topic(text), topic(fact));
+    !given.is_empty() && !stored.is_empty() && (given.is_subset(&stored) || stored.is_subset(&given))
 }
 
 /// Whether `text` holds at least half of the words that matter in `fact`.

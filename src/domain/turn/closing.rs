@@ -2,7 +2,7 @@
 
 use super::Turn;
 use crate::domain::{
-    approval::ReceiptStatus,
+    approval::{Receipt, ReceiptStatus},
     call::{Job, Status},
     conversation::Call,
     event::Event,
@@ -51,8 +51,7 @@ impl Turn {
 
     fn has_news(&self) -> bool {
         let turn = self.open();
-        let is_news = |status| !matches!(status, ReceiptStatus::Declined | ReceiptStatus::Expired);
-        turn.receipts.iter().any(|receipt| is_news(receipt.status))
+        turn.receipts.iter().any(Receipt::is_news)
             || self.state.pending.iter().any(|pending| pending.asked_in == turn.ticket.number)
     }
 

@@ -1,6 +1,6 @@
 //! What the caller's input does to the approvals that are pending.
 
-use super::Turn;
+use super::{Stop, Turn};
 use crate::domain::{
     approval::{Pending, ReceiptStatus},
     call::Job,
@@ -35,6 +35,8 @@ impl Turn {
             };
             match verdict {
                 _ if pending.approval.expires_at <= self.now => self.drop_pending(&pending, ReceiptStatus::Expired, ""),
+                // Cancelled before it began, so the yes is taken back.
+                Some(true) if self.stop == Some(Stop::Cancelled) => self.decline(&pending),
                 Some(true) => self.approve(&pending),
                 Some(false) => self.decline(&pending),
                 None => {}
