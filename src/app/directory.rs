@@ -22,7 +22,7 @@ const REFRESH: Duration = Duration::from_secs(600);
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const SLOWEST_RETRY: Duration = Duration::from_secs(30);
 /// Turns in the first moments after the start wait for the first round.
-const WARM_UP: Duration = Duration::from_secs(1);
+const WARM_UP: Duration = Duration::from_secs(2);
 /// A turn tries a failed source again, and waits for that only if it last failed faster than this.
 const GLANCE: Duration = Duration::from_millis(150);
 const LONGEST_FIRST_ROUND: Duration = Duration::from_secs(10);

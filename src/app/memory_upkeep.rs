@@ -98,8 +98,10 @@ impl MemoryUpkeep {
         let mut known = self.memory.relevant(user, message, KNOWN_TOKENS).await?;
         known.retain(|fact| fact.created_at <= request.received_at);
         let model = ModelCaller { ports: &self.ports, key: &job.key };
-        let Ok(reply) = model.ask(extraction::request(message, &known), discard_text()).await else {
-            return Ok(Progress::ModelDown);
+        let reply = match model.ask(extraction::request(message, &known), discard_text()).await {
+            Ok(reply) => reply,
+            Err(ModelError::Unavailable { .. }) => return Ok(Progress::ModelDown),
+            Err(_) => return Ok(Progress::Unreadable),
         };
         let Some(candidates) = extraction::read(&reply.text, message, &known) else { return Ok(Progress::Unreadable) };
         if self.ports.archive.turn(user, &request.id).await?.is_none() {
