@@ -84,6 +84,7 @@ async function runRow(name, options) {
   for (const signal of SIGNALS) process.on(signal, abandon);
   try {
     const records = await row(stage, options);
+    stage.checkMocks();
     const verdicts = TARGETS[name]?.(records) ?? [];
     const tables = (verdicts.length ? [records, verdicts] : [records]).map(table).join("\n\n");
     console.log(tables);

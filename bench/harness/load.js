@@ -10,14 +10,15 @@ export const AT_ONCE = 32;
 export async function load({ atOnce = AT_ONCE, more, turn }) {
   const latencies = [];
   let started = 0;
+  let ended = false;
   const work = async (_, worker) => {
-    while (more(started)) {
+    while (!ended && more(started)) {
       const began = performance.now();
       await turn(started++, worker);
       latencies.push(performance.now() - began);
     }
   };
-  await Promise.all(Array.from({ length: atOnce }, work));
+  await Promise.all(Array.from({ length: atOnce }, work)).finally(() => (ended = true));
   return latencies;
 }
 

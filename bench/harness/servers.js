@@ -57,13 +57,16 @@ export async function startServer(stage, name, { env: settings, store, log = nam
   const began = performance.now();
   const child = stage.spawn(log, command, { cwd, env: { ...shared, ...env, ...settings } });
   const server = { ...child, name, port, store };
-  const healthy = () => {
+  const answers = (path) => () => {
     child.check();
-    return get(server, "/health").then(
+    return get(server, path).then(
       () => true,
       () => false,
     );
   };
-  await until(`${name} to be healthy`, healthy, 2);
-  return { ...server, startMs: performance.now() - began };
+  await until(`${name} to be healthy`, answers("/health"), 2);
+  const startMs = performance.now() - began;
+  // Concierge would answer without an agent whose card it has yet to read; the peers make the turn wait.
+  if (name === "concierge") await until("discovery", answers("/ready"));
+  return { ...server, startMs };
 }

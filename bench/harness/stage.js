@@ -40,8 +40,13 @@ export class Stage {
     return stage;
   }
 
+  checkMocks() {
+    if (!this.mocks.connected) throw new Error("the mocks have ended");
+  }
+
   /** Sends `counts` or `release` to the mocks, and returns how many calls they have had. */
   async tellMocks(command) {
+    this.checkMocks();
     this.mocks.send(command);
     return (await once(this.mocks, "message"))[0];
   }

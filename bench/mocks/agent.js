@@ -21,8 +21,10 @@ export const serveAgent =
   (name) =>
   ({ body, host }, response, counts) => {
     if (!body) return sendJson(response, card(name, host));
-    counts.agents++;
     const { id, method, params } = body;
+    const refuse = (code, message) => sendJson(response, { jsonrpc: "2.0", id, error: { code, message } });
+    if (method.startsWith("tasks/")) return refuse(-32001, "no such task");
+    counts.agents++;
     const { contextId } = params.message;
     const ref = findReference(params.message.parts[0].text);
     const parts = [{ kind: "text", text: agentReply(name, ref) }];
@@ -33,7 +35,7 @@ export const serveAgent =
       case "agent-crashes":
         return sendJson(response, { error: "out of order" }, 500);
       case "agent-refuses":
-        return sendJson(response, { jsonrpc: "2.0", id, error: { code: -32603, message: "out of order" } });
+        return refuse(-32603, "out of order");
       case "agent-hangs-up":
         return response.destroy();
       case "agent-endless": {

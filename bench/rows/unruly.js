@@ -1,4 +1,5 @@
 // Clients that stop reading, and models and agents that never stop writing, beside ordinary users.
+import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { openTurn, parseEvents, readAll, runTurn } from "../harness/client.js";
 import { forSeconds, load, measure } from "../harness/load.js";
@@ -44,6 +45,8 @@ export async function unruly(stage, { seconds }) {
       measured,
       ...Array.from({ length: trouble.mode ? UNRULY_TURNS : 0 }, begin),
     ]);
+    // A turn outlives a bad agent, but not a bad model.
+    for (const ending of endings) assert.equal(ending, trouble.mode.startsWith("agent-") ? "done" : "failed");
     records.push({
       trouble: trouble.name,
       "ended as": [...new Set(endings)].join(", "),
