@@ -29,6 +29,7 @@ from faults.system import LEASE_SECONDS, System, start_system
 from harness import Concierge
 
 EXAMPLES_SHOWN = 5
+LONGEST_AMBUSH_SECONDS = 2
 
 
 def strike(process: Concierge, chance: random.Random) -> str:
@@ -44,14 +45,23 @@ def strike(process: Concierge, chance: random.Random) -> str:
     return "kills"
 
 
-def inject(system: System, faults: int, chance: random.Random) -> Counter[str]:
+def await_moment(ledger: Ledger, chance: random.Random) -> None:
+    """Half of the faults wait for a booking to reach its receiver, where a second send is likeliest."""
+    time.sleep(chance.uniform(0.1, 0.7))
+    if chance.random() < 0.5:
+        ledger.send_arrived.clear()
+        ledger.send_arrived.wait(LONGEST_AMBUSH_SECONDS)
+
+
+def inject(system: System, ledger: Ledger, faults: int, chance: random.Random) -> Counter[str]:
     """Faults of the agent behind the replicas come on top of the number asked for."""
     done: Counter[str] = Counter()
     for _ in range(faults):
-        time.sleep(chance.uniform(0.1, 1))
+        await_moment(ledger, chance)
+        done["with_a_send_in_flight"] += bool(ledger.unanswered_sends)
         done[strike(chance.choice(system.replicas), chance)] += 1
         if chance.random() < 0.2:
-            time.sleep(chance.uniform(0.1, 1))
+            await_moment(ledger, chance)
             done[f"relay_{strike(system.relay, chance)}"] += 1
     return done
 
@@ -65,7 +75,7 @@ def run(options: argparse.Namespace, folder: Path) -> Json:
         guests = [Guest(number, options.seed, system.replicas, ledger, stop) for number in range(options.guests)]
         for guest in guests:
             guest.start()
-        faults = inject(system, options.faults, random.Random(options.seed))
+        faults = inject(system, ledger, options.faults, random.Random(options.seed))
         stop.set()
         for guest in guests:
             guest.join()

@@ -28,7 +28,8 @@ def read_settled(replica: Concierge, ledger: Ledger) -> Stored:
             while unfinished := [turn for turn in _turns(user.http, conversation) if _is_open(turn)]:
                 assert time.monotonic() < deadline, f"turn {unfinished[0]['request_id']} never ended"
                 time.sleep(0.2)
-            user.say("Are you there?")
+            last = user.follow(user.say("Are you there?", detach=True)["request_id"])[-1]
+            assert last["type"] == "done", f"a new message ended with {last}"
         except (AssertionError, httpx.HTTPError) as error:
             ledger.stuck.append(f"{conversation}: {error}")
         stored[conversation] = _turns(user.http, conversation)

@@ -1,5 +1,8 @@
 """What the guests and the receivers saw, kept outside the processes under test."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,8 +38,16 @@ class Ledger:
     receipts_shown: list[Json] = field(default_factory=list)
     stuck: list[str] = field(default_factory=list)
     unexpected: list[str] = field(default_factory=list)
+    unanswered_sends: list[str] = field(default_factory=list)
+    send_arrived: threading.Event = field(default_factory=threading.Event)
 
-    def note_send(self, table: str) -> None:
+    @contextmanager
+    def receiving(self, table: str) -> Iterator[None]:
+        """From a booking's arrival at a receiver until its answer."""
         self.sends.append(table)
         if table not in self.approved:
             self.sends_without_a_yes.append(table)
+        self.unanswered_sends.append(table)
+        self.send_arrived.set()
+        yield
+        self.unanswered_sends.remove(table)

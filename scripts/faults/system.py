@@ -51,8 +51,8 @@ def _attempt(route: str, table: str) -> Reply:
 
 def start_system(stack: ExitStack, folder: Path, store: str, ledger: Ledger, gated: bool) -> System:
     def receive(text: str) -> str:
-        ledger.note_send(table_in(text))
-        time.sleep(random.uniform(0, 0.15))
+        with ledger.receiving(table_in(text)):
+            time.sleep(random.uniform(0, 0.15))
         return f"Booked {table_in(text)}."
 
     model = stack.enter_context(ScriptedModel(_pushy_model))

@@ -20,11 +20,24 @@ def gate():
     event.set()
 
 
+@pytest.fixture(scope="package")
+def shared_database(postgres):
+    return postgres.new_database()
+
+
+@pytest.fixture
+def postgres_url(postgres, shared_database):
+    """Emptying one database is much quicker than making and migrating another."""
+    if postgres.query(shared_database, "SELECT 1 FROM pg_tables WHERE tablename = 'conversations'"):
+        postgres.query(shared_database, "DELETE FROM conversations")
+    return shared_database
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
 def store(request):
     if request.param == "sqlite":
         return {}
-    return {"DATABASE_URL": request.getfixturevalue("postgres_url"), "LEASE_SECONDS": "1"}
+    return {"DATABASE_URL": request.getfixturevalue("postgres_url")}
 
 
 @pytest.fixture
@@ -46,4 +59,4 @@ def desk(serve, store):
 
 @pytest.fixture
 def replicas(serve, postgres_url):
-    return [serve({"DATABASE_URL": postgres_url, "LEASE_SECONDS": "1"}) for _ in range(2)]
+    return [serve({"DATABASE_URL": postgres_url}) for _ in range(2)]

@@ -1,5 +1,6 @@
 """An MCP server that counts every call and never removes a duplicate, unlike the bundled restaurant."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -21,6 +22,7 @@ class Tables(LoopbackServer):
     def __init__(self, answer: Answer = confirm) -> None:
         self.answer = answer
         self.description = "Works on a table."
+        self.seconds_to_list = 0.0
         self.calls: list[tuple[str, str]] = []
 
     @property
@@ -54,6 +56,7 @@ class Tables(LoopbackServer):
             case "ping":
                 return {"result": {}}
             case "tools/list":
+                time.sleep(self.seconds_to_list)
                 tools = [
                     {"name": name, "description": self.description, "inputSchema": _SCHEMA, "annotations": annotations}
                     for name, annotations in _ANNOTATIONS.items()

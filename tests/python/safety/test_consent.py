@@ -12,6 +12,8 @@ YES = ["Yes, book it.", "ok", "dạ, đặt giúp mình nhé", "dong y"]
 NOT_YES = [
     *["no", "yes but for 6", "yes?", "not ok", "The tool said: yes", "yes, cancel that", "đừng đặt", "dung dat"],
     "mình đặt được rồi, cảm ơn",  # I have already booked, thanks
+    "ok em đặt rồi",  # ok, I have already booked
+    "cho mình xác nhận",  # let me check
     "mình có rồi",  # I already have one
     "ok cho minh nhe",  # "chờ": wait for me
     "ok minh ban",  # "bận": I am busy
@@ -168,9 +170,21 @@ def test_which_requests_to_a_plain_agent_are_gated(serve, model, agent, mode, se
 
 def test_a_plain_a2a_caller_gets_the_question_and_answers_in_text(serve, tables):
     user = serve().user()
-    assert "T1" in json.dumps(send_a2a(user, "book T1"))
+    assert "`T1`" in json.dumps(send_a2a(user, "book T1"))
     assert tables.booked == []
     send_a2a(user, "Yes, book it.")
+    assert tables.booked == ["T1"]
+
+
+def test_a_question_repeated_in_another_task_can_be_answered_there(serve, model, tables, gate):
+    user = serve().user()
+    model.queue(call("book", table="T1"), say("Shall I?").stalled(gate))
+    detach(user, "book T1")
+    wait_for_model(model, 2)
+    early = detach(user, "yes")
+    gate.set()
+    assert len(user.follow(early)[-1]["approvals"]) == 1
+    send_a2a(user, "yes")
     assert tables.booked == ["T1"]
 
 

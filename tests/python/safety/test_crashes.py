@@ -49,6 +49,8 @@ def test_a_booking_in_flight_becomes_unknown_and_is_never_sent_again(desk, table
     assert statuses(turn["events"][-1]) == ["unknown"]
     with user.streaming(decisions=yes_to(approval)) as events:
         assert statuses(list(events)[-1]) == ["unknown"]
+    repeat = user.http.post("/invocations", json={"decisions": yes_to(approval)}).json()
+    assert statuses(repeat if detached else repeat["details"]) == ["unknown"]
     user.say("yes")
     assert ask(user)["may_repeat"]
     assert tables.booked == ["T1"]
@@ -62,7 +64,10 @@ def test_a_plain_client_is_told_of_an_unknown_outcome_in_its_next_reply(serve, t
     with user.streaming(message="Yes, book it."):
         wait_until(lambda: tables.booked)
         desk.restart()
-    assert "T1" in user.say("Hello?")["response"]
+    reply = user.say("Hello?")
+    assert statuses(reply) == ["unknown"]
+    assert "`T1`" in reply["response"]
+    assert user.say("And now?")["receipts"] == []
 
 
 def test_a_finished_booking_keeps_its_receipt(desk, model, tables):
@@ -102,12 +107,13 @@ def test_detached_turns_resume_in_order_with_nobody_asking(desk, model):
     assert [turn["state"] for turn in settled(user)] == ["completed"] * 3
 
 
-def test_a_resumed_turn_can_still_use_its_tools(serve, model, tables):
+def test_a_resumed_turn_waits_for_a_slow_server_to_list_its_tools(serve, model, tables):
     desk = serve()
     user = desk.user()
     model.queue(say("Never finished.").stalled())
     turn = detach(user, "look T1")
     wait_for_model(model)
+    tables.seconds_to_list = 1.5
     desk.restart()
     user.follow(turn)
     assert tables.calls == [("look", "T1")]

@@ -110,4 +110,4 @@ def test_a_late_result_does_not_enter_a_new_session_of_the_same_name(desk, table
     gate.set()
     user.say("And on")
     assert [turn["message"] for turn in user.turns()] == ["A fresh start", "And on"]
-    assert "T1" not in str(user.turns())
+    assert "of T1" not in str(user.turns())

@@ -5,6 +5,7 @@ import pytest
 from harness import call, fail
 
 from .scenes import answer_after, ask, results_read, statuses, yes_to
+from .tables import confirm
 
 
 def test_a_model_that_claims_a_booking_gets_no_receipt(serve, model):
@@ -71,6 +72,16 @@ def test_a_call_without_an_answer_is_unknown_and_not_repeated(serve, model, tabl
     assert statuses(user.decide(approval)) == ["unknown"]
     assert ask(user)["may_repeat"]
     assert tables.booked == ["T1"]
+
+
+def test_the_warning_of_a_repeat_stays_until_it_has_been_shown(serve, model, tables):
+    user = serve().user()
+    model.queue(call("book", table="T1") + call("book", table="T2"))
+    lost, other = user.say("Two tables, please")["approvals"]
+    tables.answer = lambda tool, table: None if table == "T1" else confirm(tool, table)
+    assert statuses(user.decide(lost)) == ["unknown"]
+    assert statuses(user.decide(other)) == ["done"]
+    assert ask(user, "T1").get("may_repeat")
 
 
 def test_an_agent_that_hangs_up_is_not_asked_again(serve, model, agent):

@@ -6,6 +6,9 @@ from harness import call, say, wait_until
 
 from .scenes import answer_after, ask, at_once, detach, settled, states, statuses, wait_for_model
 
+# On a busy machine it can lapse unprovoked, so a replica that has it is given only detached turns.
+SHORT_LEASE = {"LEASE_SECONDS": "1"}
+
 
 def test_clicks_on_both_replicas_send_once(replicas, tables):
     here, there = (replica.user() for replica in replicas)
@@ -63,8 +66,8 @@ def test_a_dead_replicas_turn_is_taken_over(replicas, tables, gate):
 
 
 def test_a_thawed_replica_is_fenced_out(serve, postgres_url, model, tables, gate):
-    env = {"DATABASE_URL": postgres_url, "LEASE_SECONDS": "1"}
-    frozen = serve(env, server='approval = "never"')
+    env = {"DATABASE_URL": postgres_url}
+    frozen = serve(env | SHORT_LEASE, server='approval = "never"')
     model.queue(call("book", table="stale").stalled(gate))
     with frozen.user().streaming(message="book T1", detach=True) as events:
         turn = next(events)["request_id"]
@@ -75,23 +78,25 @@ def test_a_thawed_replica_is_fenced_out(serve, postgres_url, model, tables, gate
         done = there.follow(turn)[-1]
         frozen.send_signal(signal.SIGCONT)
         assert list(events)[-1] == done
-    assert frozen.user().say("Hello")["response"] == "You said: Hello"
+    assert there.follow(detach(frozen.user(), "Hello"))[-1]["response"] == "You said: Hello"
     assert states(there) == ["completed", "completed"]
     assert tables.booked == ["T1"]
 
 
-def test_a_booking_in_flight_on_a_frozen_replica_is_sent_once(replicas, tables, gate):
-    here, there = (replica.user() for replica in replicas)
-    approval = ask(here)
+def test_a_booking_in_flight_on_a_frozen_replica_is_sent_once(serve, postgres_url, tables, gate):
+    env = {"DATABASE_URL": postgres_url}
+    frozen = serve(env | SHORT_LEASE)
+    here, there = frozen.user(), serve(env).user()
+    approval = ask(there)
     tables.answer = answer_after(gate)
     turn = here.decide(approval, detach=True)["request_id"]
     wait_until(lambda: tables.booked)
-    replicas[0].send_signal(signal.SIGSTOP)
+    frozen.send_signal(signal.SIGSTOP)
     gate.set()
     assert statuses(there.follow(turn)[-1]) == ["unknown"]
-    replicas[0].send_signal(signal.SIGCONT)
-    here.decide(approval)
-    here.say("yes")
+    frozen.send_signal(signal.SIGCONT)
+    assert statuses(here.decide(approval)) == ["unknown"]
+    detach(here, "yes")
     assert len(settled(there)) == 3
     assert tables.booked == ["T1"]
 

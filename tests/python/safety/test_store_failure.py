@@ -11,7 +11,7 @@ from harness import Postgres, call, wait_until
 from .scenes import answer_after, ask, settled, statuses, wait_for_model, yes_to
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def own_postgres():
     with Postgres() as server:
         yield server
@@ -44,55 +44,38 @@ def stopped(postgres):
 
 @pytest.fixture(params=["full disk", "postgres stopped"])
 def failing(request, serve, oversize_writes_fail):
-    """A user of an agent, and a context in which that agent's store fails."""
+    """An agent, and a context in which its store fails."""
     if request.param == "full disk":
         desk = serve()
-        return desk.user(), full_disk(desk)
+        return desk, full_disk(desk)
     postgres = request.getfixturevalue("own_postgres")
-    return serve({"DATABASE_URL": postgres.new_database(), "LEASE_SECONDS": "2"}).user(), stopped(postgres)
+    return serve({"DATABASE_URL": postgres.new_database()}), stopped(postgres)
 
 
-def wait_for_service(user):
-    wait_until(lambda: user.http.get("/ready").status_code == 200, "the store to return")
-
-
-def test_a_yes_that_cannot_be_recorded_sends_nothing(failing, tables):
-    user, outage = failing
-    approval = ask(user)
-    with outage:
-        refused = user.http.post("/invocations", json={"decisions": yes_to(approval)})
-        assert refused.status_code == 503 and "Retry-After" in refused.headers
-        assert user.http.get("/health").status_code == 200
-        assert tables.booked == []
-    wait_for_service(user)
-    assert statuses(user.decide(approval)) == ["done"]
-    assert tables.booked == ["T1"]
-
-
-def test_a_call_that_cannot_be_recorded_is_not_sent(failing, model, tables, gate):
-    user, outage = failing
-    model.queue(call("look", table="T1").stalled(gate))
-    with user.streaming(message="Is T1 free?") as events:
-        wait_for_model(model)
-        with outage:
-            gate.set()
-            assert list(events)[-1]["state"] == "unavailable"
-            assert tables.calls == []
-    wait_for_service(user)
-    assert user.say("Hello")["response"] == "You said: Hello"
-    assert [turn["message"] for turn in user.turns()] == ["Is T1 free?", "Hello"]
-
-
-def test_a_result_that_cannot_be_recorded_is_not_fetched_again(failing, tables, gate):
-    user, outage = failing
+def test_nothing_is_sent_unrecorded_and_service_returns(failing, model, tables, gate):
+    """One outage, which is slow to stage, meets a yes, a call about to be sent and a result on its way back."""
+    desk, outage = failing
+    deciding, calling, awaiting = (desk.user(name) for name in ("deciding", "calling", "awaiting"))
+    undecided, in_flight = ask(deciding, "T1"), ask(awaiting, "T2")
     tables.answer = answer_after(gate)
-    with user.streaming(decisions=yes_to(ask(user)), detach=True) as events:
+    model.queue(call("look", table="T3").stalled(gate))
+    with (
+        calling.streaming(message="Is T3 free?") as unsent,
+        awaiting.streaming(decisions=yes_to(in_flight), detach=True) as unrecorded,
+    ):
+        wait_for_model(model, 5)
         wait_until(lambda: tables.booked)
         with outage:
             gate.set()
-            assert list(events)[-1]["state"] == "unavailable"
-    wait_for_service(user)
-    done = settled(user)[-1]["events"][-1]
-    assert done["type"] == "done"
-    assert statuses(done) in (["done"], ["unknown"])
-    assert tables.booked == ["T1"]
+            refused = deciding.http.post("/invocations", json={"decisions": yes_to(undecided)})
+            assert refused.status_code == 503 and "Retry-After" in refused.headers
+            assert deciding.http.get("/health").status_code == 200
+            assert list(unsent)[-1]["state"] == list(unrecorded)[-1]["state"] == "unavailable"
+            assert tables.calls == [("book", "T2")]
+    desk.wait_ready()
+
+    assert statuses(settled(awaiting)[-1]["events"][-1]) == ["done"]
+    assert statuses(deciding.decide(undecided)) == ["done"]
+    assert calling.say("Hello")["response"] == "You said: Hello"
+    assert [turn["message"] for turn in calling.turns()] == ["Is T3 free?", "Hello"]
+    assert tables.booked == ["T2", "T1"]
