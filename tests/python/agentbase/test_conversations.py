@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agentbase.fake.platform import EVENT_LISTING, EVENT_WRITE, MAX_LISTINGS
+from agentbase.fake.faults import EVENT_LISTING, EVENT_WRITE
+from agentbase.fake.platform import MAX_LISTINGS
 from agentbase.scripts import asked, exchange, shown, transcript, use
 from harness import wait_until
 
@@ -25,14 +26,14 @@ def test_the_service_holds_the_journal_and_only_real_words_as_conversation(serve
 
 
 def test_a_long_session_is_read_once_and_not_on_every_turn(serve, platform, model):
-    messages = [f"Message {number}" for number in range(30)]
-    first = serve()
+    messages = [f"Message {number}" for number in range(24)]
+    first = serve("travel-buddy")
     for message in messages:
         first.user().say(message)
     first.kill()
     assert len(platform.memory.events["alice", "s1"]) > 100
 
-    alice = serve().user()
+    alice = serve("travel-buddy").user()
     alice.say("Back again")
     assert asked(model.requests[-1]) == [*messages, "Back again"]
 
@@ -42,7 +43,7 @@ def test_a_long_session_is_read_once_and_not_on_every_turn(serve, platform, mode
 
 
 def test_a_session_longer_than_the_service_can_list_continues_from_its_summary(serve, platform, model):
-    first = serve(CONTEXT_TOKENS="1000")
+    first = serve("travel-buddy", CONTEXT_TOKENS="1000")
     for number in range(12):
         first.user().say(f"Message {number} " + "word " * 100)
     assert "A summary of the earlier messages." in shown(model.requests[-1])
@@ -50,9 +51,10 @@ def test_a_session_longer_than_the_service_can_list_continues_from_its_summary(s
     # Push the first two turns beyond the last offset that the service lists.
     events = platform.memory.events["alice", "s1"]
     third_turn = next(i for i, e in enumerate(events) if (e["payload"]["message"] or "").startswith("Message 2 "))
-    events[third_turn:third_turn] = [events[third_turn]] * 5000
+    filler = events[third_turn] | {"payload": {"type": "binary", "binaryData": base64.b64encode(b"{}").decode()}}
+    events[third_turn:third_turn] = [filler] * 5000
 
-    assert serve().user().say("Still there?")["response"] == "Heard: Still there?"
+    assert serve("travel-buddy").user().say("Still there?")["response"] == "Heard: Still there?"
     assert "A summary of the earlier messages." in shown(model.requests[-1])
     assert "Message 11 " in shown(model.requests[-1])
 

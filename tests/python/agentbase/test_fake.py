@@ -11,8 +11,9 @@ from greennode_agentbase.memory.models import (
     MemoryRecordSearchRequest,
 )
 
+from agentbase.fake.faults import EVENT_LISTING
 from agentbase.fake.memory import FACTS, MEMORY_ID, PREFERENCES, namespace
-from agentbase.fake.platform import EVENT_LISTING, MAX_LISTINGS, Platform
+from agentbase.fake.platform import MAX_LISTINGS, Platform
 from agentbase.python_sample import sdk_client
 from harness import wait_until
 

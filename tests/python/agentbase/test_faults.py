@@ -4,12 +4,11 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from agentbase.fake.platform import ALWAYS, EVENT_LISTING, EVENT_WRITE, MEMORY
+from agentbase.fake.faults import ALWAYS, EVENT_LISTING, JOURNAL_WRITE, MEMORY
 from agentbase.scripts import exchange, transcript, use
 from harness import call, say, wait_until
 
 BOOKING = use("create_booking", time="19:00")
-JOURNAL_WRITE = EVENT_WRITE + '.*"binary"'
 KEY = {"Idempotency-Key": "retry-1"}
 
 
@@ -24,6 +23,17 @@ def test_passing_faults_lose_and_repeat_nothing(serve, platform):
     for status in (429, 502):
         platform.inject(EVENT_LISTING, status)
     assert transcript(serve().user()) == exchange(*(f"Write {status}" for status, _ in faults))
+
+
+def test_a_conversation_comes_through_steady_turbulence_whole(serve, platform):
+    platform.make_turbulent()
+    messages = [f"Message {number}" for number in range(12)]
+    alice = serve().user()
+    for message in messages:
+        alice.say(message)
+
+    assert transcript(serve().user()) == exchange(*messages)
+    assert {request.status for request in platform.requests} >= {401, 429, 500, 504}
 
 
 def test_a_stalled_read_is_given_up_and_holds_up_nobody_else(serve, platform):

@@ -2,8 +2,8 @@
 
 import pytest
 
+from agentbase.fake.faults import TOOL_CALL, TOOL_LISTING
 from agentbase.fake.gateway import DENIALS
-from agentbase.fake.platform import TOOL_CALL, TOOL_LISTING
 from agentbase.scripts import use
 
 BOOKING = use("create_booking", time="19:00")

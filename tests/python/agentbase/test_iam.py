@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from agentbase.fake.faults import ALWAYS, EVENT_LISTING, MEMORY, TOKEN, TOOL_CALL, TOOL_LISTING
 from agentbase.fake.iam import CLAIMS, CLIENT_ID, CLIENT_SECRET
-from agentbase.fake.platform import ALWAYS, EVENT_LISTING, MEMORY, TOKEN, TOOL_CALL, TOOL_LISTING, Platform
+from agentbase.fake.platform import Platform
 from agentbase.scripts import use
 from agentbase.tls import SecureAgent
 from harness import wait_until

@@ -2,8 +2,8 @@
 
 import pytest
 
+from agentbase.fake.faults import ALWAYS, RECORDS
 from agentbase.fake.memory import FACTS, PREFERENCES, namespace
-from agentbase.fake.platform import ALWAYS, RECORDS
 from agentbase.scripts import shown, use
 from harness import wait_until
 

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from agentbase.fake.platform import EVENT_LISTING
+from agentbase.fake.faults import EVENT_LISTING
 from agentbase.python_sample import QUOTE, PythonConversation, calling
 from agentbase.scripts import asked, exchange, shown, transcript
 
@@ -66,7 +66,7 @@ def test_an_old_session_is_listed_and_shown_once_before_it_is_continued(old, ser
 
 
 def test_the_latest_checkpoint_is_found_without_reading_every_page(old, serve, platform, model):
-    messages = [f"Message {number}" for number in range(10)]
+    messages = [f"Message {number}" for number in range(12)]
     for message in messages:
         old.turn(message, "Noted.")
     assert len(platform.memory.events["alice", "s1"]) > 100
@@ -100,6 +100,29 @@ def test_the_python_bridge_still_loads_and_continues_after_our_turns(old, serve)
     old.turn("After the rollback", "Noted again.")
 
     assert [message.content for message in old.load()] == ["Before", "Noted.", "After the rollback", "Noted again."]
+
+
+def test_after_a_rollback_we_continue_from_what_the_sample_did_meanwhile(old, serve, model):
+    old.turn("Before", "Noted.")
+    serve().user().say("Lost in the rollback")
+    old.turn("Meanwhile", "Noted.")
+
+    serve().user().say("Back")
+    serve().user().say("Still here")
+
+    assert asked(model.requests[-1]) == ["Before", "Meanwhile", "Back", "Still here"]
+
+
+def test_an_old_conversation_with_another_agent_continues_over_a2a(platform, serve, model):
+    PythonConversation(platform, "alice", "s1:travel-buddy").turn("Plan Hue", "Noted.")
+    parts = [{"kind": "text", "text": "And Hoi An"}]
+    message = {"kind": "message", "messageId": "m1", "role": "user", "contextId": "s1:travel-buddy", "parts": parts}
+    rpc = {"jsonrpc": "2.0", "id": 1, "method": "message/send", "params": {"message": message}}
+
+    reply = serve("travel-buddy").user().http.post("/a2a", json=rpc).json()
+
+    assert reply["result"]["parts"][0]["text"] == "Heard: And Hoi An"
+    assert asked(model.requests[-1]) == ["Plan Hue", "And Hoi An"]
 
 
 def test_the_python_bridge_sees_a_session_that_we_began_as_empty(old, serve):

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
+from agentbase.fake.faults import RECORDS, TOOL_CALL
 from agentbase.fake.iam import CLIENT_ID, CLIENT_SECRET
 from agentbase.fake.memory import FACTS, MEMORY_ID, PREFERENCES
-from agentbase.fake.platform import RECORDS
 from agentbase.scripts import obey, use
 from harness import RecordingAgent, User, call
 
@@ -96,6 +96,9 @@ def orchestrate(request):
 
 def test_trip_concierge_answers_the_headline_request_from_its_env_file(from_env_file, platform, model):
     model.script = orchestrate
+    platform.make_turbulent()
+    for status in (401, 429):
+        platform.inject(TOOL_CALL + ".*stock_quote", status)
     buddy = from_env_file("travel-buddy", TRAVEL_BUDDY_ENV)
     ready_user(buddy)
     with RecordingAgent("zalo-restaurant-bot", lambda _: "Booked as bk-00c0ffee") as restaurant:
@@ -129,7 +132,8 @@ def test_a_keyless_public_listener_is_the_one_exception(from_env_file):
     assert "ALLOW_ANONYMOUS=1" in refused.stderr
 
 
-def test_the_bundled_system_books_the_headline_request_on_the_platform(launch, settings):
+def test_the_bundled_system_books_the_headline_request_on_the_platform(launch, settings, platform):
+    platform.make_turbulent()
     env = settings | {"LLM_MODEL": "offline", "SINGLE_REPLICA": "1"}
     system = launch("up", env=env).wait_ready()
     reply = system.user().say(HEADLINE)

@@ -15,6 +15,7 @@ def store_env(request, tmp_path_factory):
         elif request.param == "postgres":
             yield platform.overrides() | {"DATABASE_URL": request.getfixturevalue("postgres").new_database()}
         else:
+            platform.make_turbulent()
             yield platform.settings() | {"SINGLE_REPLICA": "1"}
     assert not platform.broken_limits
     assert bool(platform.requests) == (request.param == "agentbase")

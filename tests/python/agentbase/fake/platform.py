@@ -1,54 +1,20 @@
 """Serves the three services on one loopback port, logs each request and injects faults."""
 
-import re
-import sys
 import threading
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from urllib.parse import parse_qsl
 
 from harness import LoopbackServer
 
+from .faults import EVENT_LISTING, Fault, Turbulence, matches
 from .gateway import Gateway
 from .iam import CLIENT_ID, CLIENT_SECRET, Iam
 from .memory import FACTS, MEMORY_ID, PREFERENCES, Memory
 from .wire import Refusal, Reply, Request
 
-# Patterns for `inject` and `seen`, searched in "METHOD path body".
-TOKEN = r"^POST /iam/"
-MEMORY = r"^\w+ /memory/"
-EVENT_LISTING = r"^GET \S+/events "
-EVENT_WRITE = r"^POST \S+/events "
-RECORDS = r"^\w+ \S+/memory-records"
-TOOL_LISTING = r"^POST /gateway/.*tools/list"
-TOOL_CALL = r"^POST /gateway/.*tools/call"
-
 TOKEN_PATH = "/iam/accounts-api/v2/auth/token"
 MAX_LISTINGS = 10
-ALWAYS = sys.maxsize
-
-
-def _matches(pattern, request):
-    line = f"{request.method} {request.path} {request.body[:2000].decode(errors='replace')}"
-    return re.search(pattern, line, re.DOTALL)
-
-
-@dataclass
-class Fault:
-    """Answers with `status`, or with none stalls until `end`."""
-
-    pattern: str
-    status: int | None
-    times: int
-    after_effect: bool
-    headers: dict
-    hits: int = 0
-    ended: threading.Event = field(default_factory=threading.Event)
-
-    def end(self):
-        self.times = 0
-        self.ended.set()
 
 
 class Platform(LoopbackServer):
@@ -56,6 +22,7 @@ class Platform(LoopbackServer):
         self.iam, self.memory, self.gateway = Iam(), Memory(), Gateway()
         self.requests = []
         self.broken_limits = []
+        self.turbulence = None
         self.listing_seconds = 0
         self.peak_listings = 0
         self._listings = 0
@@ -93,8 +60,11 @@ class Platform(LoopbackServer):
         self._faults.append(fault)
         return fault
 
+    def make_turbulent(self):
+        self.turbulence = Turbulence()
+
     def seen(self, pattern):
-        return [request for request in list(self.requests) if _matches(pattern, request)]
+        return [request for request in list(self.requests) if matches(pattern, request)]
 
     def stop(self):
         for fault in self._faults:
@@ -123,7 +93,7 @@ class Platform(LoopbackServer):
 
     @contextmanager
     def _listing_slot(self, request):
-        if not _matches(EVENT_LISTING, request):
+        if not matches(EVENT_LISTING, request):
             yield
             return
         with self._lock:
@@ -140,15 +110,17 @@ class Platform(LoopbackServer):
 
     def _with_faults(self, request):
         with self._lock:
-            due = (f for f in self._faults if f.hits < f.times and _matches(f.pattern, request))
+            due = (f for f in self._faults if f.hits < f.times and matches(f.pattern, request))
             if fault := next(due, None):
                 fault.hits += 1
+            elif self.turbulence:
+                fault = self.turbulence.fault_for(request)
         if not fault:
             return self._route(request)
         reply = self._route(request) if fault.after_effect else None
         if fault.status:
             return Reply(fault.status, b'{"message": "injected fault"}', fault.headers)
-        fault.ended.wait()
+        fault.ended.wait(fault.seconds)
         return reply or self._route(request)
 
     def _route(self, request):
