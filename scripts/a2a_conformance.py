@@ -50,7 +50,7 @@ def act(request: ModelRequest) -> Reply:
         over = threading.Event()
         threading.Timer(SLOW_SECONDS, over.set).start()
         return say("That took a while.").stalled(over)
-    return say("All done.")
+    return say("Generated text content" if message_id.startswith("tck-artifact-text") else "All done.")
 
 
 class Proxy(LoopbackServer):

@@ -135,12 +135,13 @@ def test_context_ids_are_uuids_that_differ_by_user(open_desk, quirky):
     assert alice == alice_again != bob
 
 
-def test_a_context_id_issued_by_the_agent_is_adopted_and_survives_a_restart(open_desk, quirky):
-    quirky.publish().methods["message/send"] = result(message("Hello.", contextId="issued-by-agent"))
+@pytest.mark.parametrize("issued", ["issued-by-agent", "apps/hỏi/sessions/7"])
+def test_a_context_id_issued_by_the_agent_is_adopted_and_survives_a_restart(open_desk, quirky, issued):
+    quirky.publish().methods["message/send"] = result(message("Hello.", contextId=issued))
     desk = open_desk(remote(quirky.url))
 
     desk.delegate()
     desk.process.restart().wait_ready()
     desk.delegate()
 
-    assert quirky.sent[1]["contextId"] == "issued-by-agent"
+    assert quirky.sent[1]["contextId"] == issued

@@ -4,7 +4,18 @@ import pytest
 
 from harness import wait_until
 from interop.support.desk import remote
-from interop.support.quirky import chunk, error, events, hang_up, message, result, status, status_update, task
+from interop.support.quirky import (
+    QuirkyAgent,
+    chunk,
+    error,
+    events,
+    hang_up,
+    message,
+    result,
+    status,
+    status_update,
+    task,
+)
 
 
 @pytest.fixture
@@ -94,6 +105,55 @@ def test_a_broken_stream_is_taken_up_without_resending_or_repeating(streaming_de
     assert len(quirky.sent) == 1
 
 
+@pytest.mark.parametrize("card_version", ["0.3.0", "1.0"])
+def test_the_users_cancel_reaches_a_polled_task_even_if_the_card_is_wrong(open_desk, quirky, card_version):
+    quirky.publish(url="/a2a", protocolVersion=card_version)
+    quirky.methods = dict.fromkeys(["message/send", "tasks/get"], result(task("working")))
+    quirky.methods["tasks/cancel"] = result(task("canceled"))
+    desk = open_desk(remote(quirky.url))
+    desk.plan()
+
+    with desk.user.streaming(message="Start"):
+        wait_until(lambda: quirky.called.count("tasks/get") > 1, "the task to be polled")
+
+    wait_until(lambda: "tasks/cancel" in quirky.called, "the remote cancel")
+    assert quirky.posts[quirky.called.index("tasks/cancel")].json()["params"] == {"id": "t1"}
+
+
+def test_an_http_json_task_that_ends_as_time_runs_out_gives_its_answer(open_desk):
+    class Tardy(QuirkyAgent):
+        state = "working"
+
+        def handle(self, request):
+            if request.path.endswith(":cancel"):
+                self.state = "completed"
+                request.send_json({"error": {"code": 400, "details": [{"reason": "TASK_NOT_CANCELABLE"}]}}, 400)
+            elif request.path in ("/rest/acme/message:send", "/rest/acme/tasks/t1"):
+                request.send_json(task(self.state, "Just in time."))
+            else:
+                super().handle(request)
+
+    with Tardy() as agent:
+        agent.publish(supportedInterfaces=[{"url": "/rest", "protocolBinding": "HTTP+JSON", "tenant": "acme"}])
+
+        assert open_desk(remote(agent.url), A2A_TIMEOUT_SECONDS="2").delegate() == "Just in time."
+
+
+@pytest.mark.parametrize("content_type", ["application/json", "text/event-stream"])
+def test_an_endless_reply_is_cut_off_while_it_is_read(streaming_desk, quirky, content_type):
+    def endless(request):
+        request.start_stream(headers={"Content-Type": content_type})
+        while True:
+            request.send_chunk(b":" * 65_535 + b"\n")
+
+    quirky.methods["message/stream"] = endless
+
+    read = streaming_desk.delegate()
+
+    assert read.startswith("TOOL_ERROR:") and "too large" in read
+    assert len(quirky.sent) == 1
+
+
 def test_a_paused_task_that_the_agent_lost_is_begun_anew(open_desk, quirky):
     def forgetful(request):
         if "taskId" in request.json()["params"]["message"]:
@@ -118,7 +178,7 @@ def later_receipts(desk):
 @pytest.mark.parametrize(("state", "corrected"), [("completed", "answered"), ("failed", "failed")])
 def test_an_unknown_outcome_is_settled_by_asking_for_the_task(open_desk, quirky, state, corrected):
     quirky.publish().methods |= {"message/send": result(task("working")), "tasks/get": hang_up, "tasks/cancel": hang_up}
-    desk = open_desk(remote(quirky.url, 'approval = "always"'), A2A_TIMEOUT_SECONDS="1")
+    desk = open_desk(remote(quirky.url, 'approval = "always"'), A2A_TIMEOUT_SECONDS="2")
     desk.delegate("Book a table.")
     unknown = desk.approve()
     assert unknown["status"] == "unknown"

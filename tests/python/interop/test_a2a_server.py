@@ -94,6 +94,13 @@ def test_http_json_errors_carry_a_status_and_a_reason(url):
     assert outcome(push) == (400, "PUSH_NOTIFICATION_NOT_SUPPORTED")
 
 
+@pytest.mark.parametrize(("path", "http_status", "code"), [("/a2a", 200, -32005), ("/a2a/v1/message:send", 415, 415)])
+def test_1_0_refuses_a_body_that_is_not_declared_as_json(url, path, http_status, code):
+    response = WireCaller(url, "1.0").http.post(path, content="Hello", headers={"Content-Type": "text/plain"})
+
+    assert (response.status_code, response.json()["error"]["code"]) == (http_status, code)
+
+
 @pytest.mark.parametrize(("strict", "http_status", "kind"), [("0", 400, "message"), ("1", 200, "task")])
 def test_0_3_keeps_the_samples_shapes_unless_strict(open_desk, strict, http_status, kind):
     caller = WireCaller(open_desk(A2A_STRICT=strict).url, "0.3")

@@ -71,6 +71,31 @@ def test_a_paused_task_can_be_cancelled_and_its_conversation_goes_on(caller, mod
     assert caller.get(paused.task_id).state == "canceled"
 
 
+@pytest.mark.parametrize("dialect", ["1.0", "http+json"])
+def test_a_1_0_subscription_to_a_paused_task_waits_for_what_comes_next(desk, model, dialect):
+    caller = WireCaller(desk.url, dialect)
+    model.queue(QUESTION, QUESTION, "Planned.")
+    answered, cancelled = caller.send("One"), caller.send("Two")
+    first, second = caller.subscribe(answered.task_id), caller.subscribe(cancelled.task_id)
+    assert [next(first).state, next(second).state] == ["input-required"] * 2
+
+    caller.send("Huế", **answered.ids)
+    caller.cancel(cancelled.task_id)
+
+    events = list(first)
+    assert (assemble(events), events[-1].state) == ("Planned.", "completed")
+    assert list(second)[-1].state == "canceled"
+
+
+def test_a_0_3_subscription_to_a_paused_task_ends_with_its_question(desk, model):
+    caller = WireCaller(desk.url, "0.3")
+    model.queue(QUESTION)
+
+    *_, last = caller.subscribe(caller.send("Plan a trip").task_id)
+
+    assert (last.status_text, last.body["final"]) == ("Which city?", True)
+
+
 def test_a_0_3_answer_with_only_the_context_resumes_the_paused_task(desk, model):
     caller = WireCaller(desk.url, "0.3")
     model.queue(QUESTION)

@@ -1,5 +1,6 @@
 """What the three bundled MCP servers share, and the guide's and the market's tools."""
 
+import statistics
 
 import pytest
 from mcp import StdioServerParameters
@@ -61,3 +62,35 @@ def test_a_short_key_stops_the_start(launch):
 
     assert done.returncode != 0
     assert "MCP_API_KEYS" in done.stderr and "too-short" not in done.stderr
+
+
+def test_the_guide_plans_by_interest_and_diet(urls):
+    with connect(urls["guide"]) as guide:
+        plan = guide.call("plan_trip", destination="Đà Nẵng", days=3, interest="beach", diet="vegetarian")
+        places = guide.call("find_places", destination="Hoi An", interest="culture")
+        suggested = guide.call("suggest_destinations", interest="beach")
+        assert "Da Nang" in guide.refusal("plan_trip", destination="Paris")
+        assert all(tool.annotations.read_only_hint for tool in guide.tools().values())
+
+    assert [day["day"] for day in plan["itinerary"]] == [1, 2, 3]
+    assert "(beach)" in plan["itinerary"][0]["morning"]
+    assert all("chay" in day["dinner"] for day in plan["itinerary"])
+    assert {place["kind"] for place in places["places"]} == {"culture"}
+    assert "Hanoi" not in [entry["destination"] for entry in suggested["destinations"]]
+    assert all("sample data" in result["source"] for result in (plan, places, suggested))
+
+
+def test_the_markets_figures_agree_with_each_other(urls):
+    with connect(urls["market"]) as market:
+        gainers, losers = market.call("top_gainers", limit=3), market.call("top_losers", limit=3)
+        quote = market.call("stock_quote", symbol=gainers["stocks"][0]["symbol"].lower())
+        week = market.call("sector_week", sector="tourism")
+        assert market.refusal("stock_quote", symbol="NONE") and market.refusal("sector_week", sector="mining")
+        assert all(tool.annotations.read_only_hint for tool in market.tools().values())
+
+    rises, falls = ([stock["change_percent"] for stock in moved["stocks"]] for moved in (gainers, losers))
+    assert rises[0] >= rises[1] >= rises[2] > 0 > falls[2] >= falls[1] >= falls[0]
+    assert quote.items() >= gainers["stocks"][0].items()
+    mean = statistics.mean(stock["week_change_percent"] for stock in week["stocks"])
+    assert week["week_change_percent"] == pytest.approx(mean, abs=0.01)
+    assert all("sample data" in result["source"] for result in (gainers, losers, quote, week))

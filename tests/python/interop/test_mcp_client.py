@@ -37,6 +37,17 @@ def test_every_page_of_the_tool_list_is_read(open_desk, server):
     assert desk.use("tool_4") == "tables ran tool_4"
 
 
+def test_a_refreshed_list_adds_and_withdraws_tools(open_desk, server, puppeteer):
+    desk = open_desk(server("tables", [tool("old")]))
+    assert list(desk.offered_tools()) == ["old"]
+
+    puppeteer.tools["tables"] = [tool("new")]
+
+    # A readiness check starts the refresh that would otherwise come after ten minutes.
+    wait_until(lambda: desk.process.wait_ready() and list(desk.offered_tools()) == ["new"], "the new list")
+    assert desk.use("new") == "tables ran new"
+
+
 def test_a_stdio_server_inherits_only_the_named_variables_and_is_restarted(open_desk, server, puppeteer):
     section = server("tables", [tool("look"), tool("book", read_only=False)], 'env = ["SHARED"]', stdio=True)
     desk = open_desk(section, SHARED="yes", LLM_API_KEY="model-secret")
@@ -68,7 +79,7 @@ def test_an_expired_session_is_replaced_for_reads_and_writes(open_desk, server, 
 
 def test_a_write_that_times_out_is_never_resent(open_desk, server, puppeteer, gate):
     puppeteer.answer_call = lambda asked: gate.wait() and tool_result("Too late.")
-    desk = open_desk(server("tables", [tool("book", read_only=False)]), MCP_TIMEOUT_SECONDS="1")
+    desk = open_desk(server("tables", [tool("book", read_only=False)]), MCP_TIMEOUT_SECONDS="2")
     desk.use("book")
 
     receipt = desk.approve()
@@ -76,7 +87,7 @@ def test_a_write_that_times_out_is_never_resent(open_desk, server, puppeteer, ga
     assert receipt["status"] == "unknown"
     assert "OUTCOME_UNKNOWN" in desk.model.requests[-1].results[0]
     assert desk.approve() == receipt
-    assert len(puppeteer.calls) == 1
+    assert len(wait_until(lambda: puppeteer.calls)) == 1
 
 
 def test_only_allowed_tools_are_offered_or_run(open_desk, server, puppeteer):

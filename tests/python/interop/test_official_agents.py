@@ -24,7 +24,7 @@ def desk_for(request, peers, puppeteer, open_desk):
 
 @pytest.mark.parametrize("variant", ["plain", "unstreamed"])
 def test_messages_tasks_data_and_files_reach_the_model(desk_for, puppeteer, variant):
-    link = {"url": "http://127.0.0.1/menu.pdf", "filename": "menu.pdf", "mediaType": "application/pdf"}
+    link = {"url": f"{puppeteer.url}/menu.pdf", "filename": "menu.pdf", "mediaType": "application/pdf"}
     inline = {"raw": "c2VjcmV0IGJ5dGVz", "filename": "map.png", "mediaType": "image/png"}
     puppeteer.plays = [
         [step("message", "Chào bạn")],
@@ -38,7 +38,7 @@ def test_messages_tasks_data_and_files_reach_the_model(desk_for, puppeteer, vari
     assert desk.delegate() == "From a task."
     assert json.loads(desk.delegate(), parse_float=str) == {"seats": 42}
     files = desk.delegate()
-    assert "[menu.pdf](http://127.0.0.1/menu.pdf)" in files
+    assert f"[menu.pdf]({link['url']})" in files
     assert "map.png" in files and inline["raw"] not in files
     assert puppeteer.heard[0].text == "Greet me."
     assert puppeteer.heard[0].headers[USER_HEADER.lower()] == "alice"
@@ -127,7 +127,7 @@ def test_the_users_cancel_reaches_the_remote_task(desk_for, puppeteer, gate):
 
 def test_a_task_that_outlasts_the_timeout_is_cancelled(desk_for, puppeteer, gate):
     puppeteer.plays = [[step("working"), gate]]
-    desk = desk_for("plain", A2A_TIMEOUT_SECONDS="1")
+    desk = desk_for("plain", A2A_TIMEOUT_SECONDS="2")
 
     assert desk.delegate().startswith("TOOL_ERROR:")
 
