@@ -59,6 +59,29 @@ def test_a_session_longer_than_the_service_can_list_continues_from_its_summary(s
     assert "Message 11 " in shown(model.requests[-1])
 
 
+def test_a_session_goes_on_after_its_oldest_events_expire(serve, platform):
+    alice = serve().user()
+    for message in ("One", "Two"):
+        alice.say(message)
+
+    del platform.memory.events["alice", "s1"][0]
+    serve().user().say("Three")
+
+    assert transcript(serve().user()) == exchange("Two", "Three")
+
+
+def test_the_local_index_is_private_and_goes_with_the_process(serve, tmp_path):
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    process = serve(TMPDIR=str(scratch))
+    process.user().say("Hello")
+    assert [folder.stat().st_mode & 0o777 for folder in scratch.iterdir()] == [0o700]
+
+    process.stop()
+
+    assert not list(scratch.iterdir())
+
+
 def test_order_does_not_depend_on_what_the_contract_leaves_open(serve, platform):
     platform.memory.timestamp_precision = "seconds"
     platform.memory.ties_oldest_first = True

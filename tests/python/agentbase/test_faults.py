@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from agentbase.fake.faults import ALWAYS, EVENT_LISTING, JOURNAL_WRITE, MEMORY
+from agentbase.fake.faults import ALWAYS, AT_ONCE, EVENT_LISTING, JOURNAL_WRITE, MEMORY
 from agentbase.scripts import exchange, transcript, use
 from harness import call, say, wait_until
 
@@ -51,7 +51,7 @@ def test_nothing_is_sent_unrecorded_while_the_service_is_down(serve_desk, platfo
     alice = serve_desk(SINGLE_REPLICA="1").user()
     [approval] = alice.say(BOOKING)["approvals"]
     yes = {"decisions": [{"id": approval["id"], "approve": True}]}
-    outage = platform.inject(MEMORY, 503, ALWAYS)
+    outage = platform.inject(MEMORY, 503, ALWAYS, headers=AT_ONCE)
 
     refused = alice.http.post("/invocations", json=yes)
     assert (refused.status_code, "Retry-After" in refused.headers) == (503, True)
@@ -105,6 +105,19 @@ def test_a_write_in_flight_does_not_outlive_the_deletion_of_its_session(serve, p
 
     assert deletion.result().is_success
     assert "A secret" not in platform.memory.stored_text()
+
+
+def test_a_deletion_that_stops_half_way_revives_no_approval(serve_desk, platform):
+    alice = serve_desk(SINGLE_REPLICA="1").user()
+    [approval] = alice.say(BOOKING)["approvals"]
+    question = "|".join(event["id"] for event in platform.memory.events["alice", "s1"])
+    alice.decide(approval)
+    platform.inject(rf"^DELETE \S+/({question})", 503, ALWAYS, headers=AT_ONCE)
+
+    assert alice.http.delete("/api/sessions/s1").is_server_error
+    alice.http.post("/invocations", json={"decisions": [{"id": approval["id"], "approve": True}]})
+
+    assert len(platform.gateway.executed) == 1
 
 
 @pytest.mark.parametrize("nudge", ["retry", "cancel"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentbase.fake.faults import ALWAYS, RECORDS
+from agentbase.fake.faults import ALWAYS, AT_ONCE, RECORDS
 from agentbase.fake.memory import FACTS, PREFERENCES, namespace
 from agentbase.scripts import shown, use
 from harness import wait_until
@@ -75,7 +75,7 @@ def test_with_long_term_memory_off_the_service_gets_nothing_to_extract(serve, pl
 
 def test_a_turn_goes_on_when_records_cannot_be_read(serve, platform):
     alice = serve("travel-buddy").user()
-    platform.inject(RECORDS, 500, ALWAYS)
+    platform.inject(RECORDS, 500, ALWAYS, headers=AT_ONCE)
 
     assert alice.say("Hello")["response"] == "Heard: Hello"
     assert all(group["error"] and not group["records"] for group in alice.get("/api/memory")["groups"])

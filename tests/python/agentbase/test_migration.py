@@ -54,11 +54,12 @@ def test_the_call_of_a_cancelled_turn_is_unknown_and_is_not_sent(old, serve_desk
     assert not platform.gateway.attempts
 
 
-def test_an_old_session_is_listed_and_shown_once_before_it_is_continued(old, serve):
+@pytest.mark.parametrize("database", ["", "sqlite://concierge.db"])
+def test_an_old_session_is_listed_and_shown_once_before_it_is_continued(old, serve, database):
     old.turn("Hello", "Heard: Hello")
     for role, message in exchange("Hello"):
         old.transcribe(role, message)
-    alice = serve("travel-buddy").user()
+    alice = serve("travel-buddy", DATABASE_URL=database).user()
 
     assert alice.get("/api/actors")["actors"] == [{"actorId": "alice", "sessions": ["s1"]}]
     assert [(found["id"], found["title"]) for found in alice.get("/api/sessions")["sessions"]] == [("s1", "Hello")]
