@@ -47,6 +47,16 @@ def test_a_stalled_read_is_given_up_and_holds_up_nobody_else(serve, platform):
         assert stalled.result()["response"] == "Heard: Hello"
 
 
+def test_one_user_whose_sessions_cannot_be_read_hides_nobody(serve, platform):
+    for actor in ("alice", "bob"):
+        platform.memory.add_event(actor, "s1", {"type": "conversational", "role": "user", "message": "Hello"})
+    platform.inject(r"^GET \S+/actors/bob/", 500, ALWAYS, headers=AT_ONCE)
+
+    actors = serve().user().get("/api/actors")["actors"]
+
+    assert actors == [{"actorId": "alice", "sessions": ["s1"]}, {"actorId": "bob", "sessions": []}]
+
+
 def test_nothing_is_sent_unrecorded_while_the_service_is_down(serve_desk, platform):
     alice = serve_desk(SINGLE_REPLICA="1").user()
     [approval] = alice.say(BOOKING)["approvals"]

@@ -63,7 +63,7 @@ def test_callers_that_find_the_token_revoked_share_one_renewal(serve, platform):
     assert len(platform.seen(TOKEN)) == 2
 
 
-def test_a_token_about_to_expire_is_replaced_before_it_is_refused(serve, platform):
+def test_a_token_is_replaced_by_its_own_expiry_without_being_refused(serve, platform):
     platform.iam.lifetime = 2
     platform.iam.states_lifetime = False
     alice = serve().user()

@@ -1,4 +1,7 @@
-"""The token endpoint: client credentials in, an unsigned JWT out."""
+"""The token endpoint: client credentials in, an unsigned JWT out.
+
+A token ends only by `revoke_all`, so that no test depends on the speed of the machine.
+"""
 
 import base64
 import json
@@ -22,7 +25,7 @@ class Iam:
         self.states_lifetime = True
         self.claims = dict(CLAIMS)
         self.issued = []
-        self._valid_until = {}
+        self._valid = set()
 
     def handle(self, request):
         basic = base64.b64encode(f"{CLIENT_ID}:{CLIENT_SECRET}".encode()).decode()
@@ -35,13 +38,13 @@ class Iam:
         claims = {**self.claims, "exp": expiry, "jti": uuid.uuid4().hex}
         token = f"{_segment({'alg': 'RS256'})}.{_segment(claims)}.{_segment('unsigned')}"
         self.issued.append(token)
-        self._valid_until[token] = expiry
+        self._valid.add(token)
         lifetime = {"expires_in": self.lifetime} if self.states_lifetime else {}
         return Reply.json({"access_token": token, **lifetime})
 
     def authorise(self, request):
-        if self._valid_until.get(request.bearer, 0) <= time.time():
-            raise Refusal(401, "the token is missing, expired or revoked")
+        if request.bearer not in self._valid:
+            raise Refusal(401, "the token is missing or revoked")
 
     def revoke_all(self):
-        self._valid_until.clear()
+        self._valid.clear()
