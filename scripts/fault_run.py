@@ -89,6 +89,7 @@ def run(options: argparse.Namespace, folder: Path) -> Json:
         "sessions": len(stored),
         "turns": Counter(turn["state"] for turns in stored.values() for turn in turns),
         "acknowledged_turns": len({turn.request_id for turn in ledger.acknowledged}),
+        "summaries": len(system.model.summary_requests),
         "yeses": len(ledger.approved),
         "sends": len(ledger.sends),
         "receipts": Counter(receipt["status"] for receipt in last_receipts(stored).values()),

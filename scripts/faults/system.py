@@ -14,6 +14,8 @@ from safety.tables import Tables
 from .ledger import Ledger
 
 LEASE_SECONDS = 1
+# Small, so that sessions are summarised and recover from snapshots.
+CONTEXT_TOKENS = 1000
 # The tools that book: an MCP tool, a plain A2A agent, and an agent that gates its own MCP tool.
 ROUTES = ("book", "plain", "relay")
 
@@ -22,6 +24,7 @@ ROUTES = ("book", "plain", "relay")
 class System:
     replicas: list[Concierge]
     relay: Concierge
+    model: ScriptedModel
 
 
 def table_in(value: object) -> str:
@@ -60,7 +63,8 @@ def start_system(stack: ExitStack, folder: Path, store: str, ledger: Ledger, gat
     tables = stack.enter_context(Tables(lambda _, table: receive(table)))
     plain = stack.enter_context(RecordingAgent("plain", lambda received: receive(received.text)))
     database = stack.enter_context(Postgres()).new_database() if store == "postgres" else f"sqlite://{folder}/store.db"
-    env = model.env | {"DATABASE_URL": database, "LEASE_SECONDS": str(LEASE_SECONDS), "TURNS_PER_MINUTE": "100000"}
+    limits = {"LEASE_SECONDS": LEASE_SECONDS, "CONTEXT_TOKENS": CONTEXT_TOKENS, "TURNS_PER_MINUTE": 100_000}
+    env = model.env | {"DATABASE_URL": database} | {name: str(value) for name, value in limits.items()}
 
     launch = Launcher(folder)
     stack.callback(launch.close)
@@ -68,4 +72,4 @@ def start_system(stack: ExitStack, folder: Path, store: str, ledger: Ledger, gat
     relay = launch.agent(tools, name="relay", env=env).wait_ready()
     agents = f'[agents.plain]\nurl = "{plain.url}"\napproval = "always"\n[agents.relay]\nurl = "{relay.url}"\n'
     replicas = [launch.agent(tools + agents, env=env).wait_ready() for _ in range(2 if store == "postgres" else 1)]
-    return System(replicas, relay)
+    return System(replicas, relay, model)

@@ -14,6 +14,7 @@ NOT_YES = [
     "mình đặt được rồi, cảm ơn",  # I have already booked, thanks
     "ok em đặt rồi",  # ok, I have already booked
     "cho mình xác nhận",  # let me check
+    "anh có đặt bàn",  # I do have a booking
     "mình có rồi",  # I already have one
     "ok cho minh nhe",  # "chờ": wait for me
     "ok minh ban",  # "bận": I am busy

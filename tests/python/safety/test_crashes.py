@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import call, say, wait_until
+from harness import RecordingAgent, call, say, wait_until
 
 from .scenes import answer_after, ask, detach, results_read, settled, states, statuses, wait_for_model, yes_to
 from .tables import confirm
@@ -113,7 +113,44 @@ def test_a_resumed_turn_waits_for_a_slow_server_to_list_its_tools(serve, model, 
     model.queue(say("Never finished.").stalled())
     turn = detach(user, "look T1")
     wait_for_model(model)
-    tables.seconds_to_list = 1.5
+    tables.seconds_to_list = 2.5
     desk.restart()
     user.follow(turn)
     assert tables.calls == [("look", "T1")]
+
+
+class PausedAgent(RecordingAgent):
+    """Its one task asks a question. The next message is lost on the way, so the task never moves."""
+
+    def __init__(self, gate):
+        super().__init__()
+        self.gate = gate
+
+    def handle(self, request):
+        if request.command == "GET":
+            super().handle(request)
+            return
+        rpc = request.json()
+        if rpc["method"] == "message/send":
+            self.received.append(rpc)
+            if len(self.received) > 1:
+                self.gate.wait(60)
+                return
+        question = {"kind": "message", "role": "agent", "parts": [{"kind": "text", "text": "For how many?"}]}
+        task = {"kind": "task", "id": "t", "contextId": "c", "status": {"state": "input-required", "message": question}}
+        request.send_json({"jsonrpc": "2.0", "id": rpc["id"], "result": task})
+
+
+def test_an_old_question_is_not_taken_for_the_answer_to_a_lost_request(serve, model, gate):
+    with PausedAgent(gate) as agent:
+        desk = serve(agent.env("always"))
+        user = desk.user()
+        model.queue(call("helper", request="A table"), "Sure?", "For how many?", call("helper", request="For 4"))
+        user.say("A table, please")
+        assert statuses(user.say("yes")) == ["answered"]
+        user.say("For 4")
+        turn = detach(user, "yes")
+        wait_until(lambda: len(agent.received) == 2)
+        desk.restart()
+        assert statuses(user.follow(turn)[-1]) == ["unknown"]
+        assert len(agent.received) == 2

@@ -100,6 +100,17 @@ def test_five_simultaneous_clicks_share_one_outcome(up, guest):
     assert len(bookings(up)) == 1
 
 
+def test_the_question_survives_a_kill_and_the_booking_a_sigterm(up, guest):
+    approval = ask_headline(up, guest)
+    up.restart().wait_ready()
+    turn = guest.decide(approval, detach=True)["request_id"]
+    assert up.stop() == 0
+    assert len(bookings(up)) == 1
+    up.restart().wait_ready()
+    assert statuses(guest.follow(turn)[-1]) == ["done"]
+    assert len(bookings(up)) == 1
+
+
 def test_an_expired_approval_books_nothing(launch):
     up = start_up(launch, {"APPROVAL_TTL_SECONDS": "2"})
     clicker, typist = up.user("clicker"), up.user("typist")

@@ -7,7 +7,7 @@ import pytest
 
 from harness import call, wait_until
 
-from .scenes import EXTENSION, answer_after, ask, at_once, results_read, statuses
+from .scenes import EXTENSION, answer_after, ask, at_once, results_read, settled, statuses, yes_to
 
 
 @pytest.fixture
@@ -21,6 +21,12 @@ def chain(launch, model, serve):
         return front, back
 
     return start
+
+
+def user_behind(hop):
+    """The user, in the session that the agent in front opened there."""
+    [session] = hop.user().get("/api/sessions")["sessions"]
+    return hop.user(session=session["id"])
 
 
 def test_three_hops_raise_one_question_and_send_once(chain, tables):
@@ -45,8 +51,7 @@ def test_a_decline_reaches_the_last_hop(chain, tables):
     front, back = chain()
     user = front.user()
     assert statuses(user.decide(ask(user), approve=False)) == ["declined"]
-    [session] = back.user().get("/api/sessions")["sessions"]
-    at_back = back.user(session=session["id"])
+    at_back = user_behind(back)
     wait_until(lambda: "declined" in json.dumps(at_back.turns()), "the decline to be passed on")
 
     ask(user, "T2")
@@ -95,6 +100,24 @@ def test_a_hop_that_dies_mid_call_gives_an_unknown_outcome(chain, tables, gate):
     back.restart()
     assert statuses(user.follow(turn)[-1]) == ["unknown"]
     assert ask(user)["may_repeat"]
+    assert tables.booked == ["T1"]
+
+
+def test_a_front_that_dies_mid_call_learns_the_outcome_later(chain, tables, gate):
+    front, back = chain(hops=1)
+    user = front.user()
+    approval = ask(user)
+    tables.answer = answer_after(gate)
+    with user.streaming(decisions=yes_to(approval)):
+        wait_until(lambda: tables.booked)
+        front.restart()
+    assert statuses(settled(user)[-1]["events"][-1]) == ["unknown"]
+    gate.set()
+    settled(user_behind(back))
+
+    reply = user.say("Hello?")
+    assert [(each["id"], each["status"]) for each in reply["receipts"]] == [(approval["id"], "done")]
+    assert "book of T1 succeeded" in reply["response"]
     assert tables.booked == ["T1"]
 
 

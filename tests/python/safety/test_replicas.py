@@ -107,9 +107,12 @@ def test_a_second_process_for_one_agent_on_one_sqlite_file_is_refused(serve, lau
     model.queue(say("At last.").stalled(gate))
     turn = detach(first.user(), "Hello")
 
-    refused = launch.prepare("serve", str(first.folder / "agent.toml"), env=model.env | env).run()
-    assert refused.returncode != 0
-    assert "shared.db" in refused.stderr
+    (tmp_path / "link.db").symlink_to("shared.db")
+    for name in ("shared.db", "link.db"):
+        env = model.env | {"DATABASE_URL": f"sqlite://{tmp_path / name}"}
+        refused = launch.prepare("serve", str(first.folder / "agent.toml"), env=env).run(timeout=20)
+        assert refused.returncode != 0
+        assert "already serving" in refused.stderr
     gate.set()
     assert first.user().follow(turn)[-1]["response"] == "At last."
 
