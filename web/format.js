@@ -1,9 +1,14 @@
-import { locale } from "./i18n.js";
+import { locale, term } from "./i18n.js";
 
 /** `create_booking` becomes "Create booking". @param {string} name */
 export function sentenceCase(name) {
   const words = name.replace(/[_-]+/g, " ").trim() || name;
   return words.charAt(0).toUpperCase() + words.slice(1);
+}
+
+/** A tool's or field's name for reading. @param {string} name */
+export function labelOf(name) {
+  return term(name) ?? sentenceCase(name);
 }
 
 /** `travel-buddy` becomes "Travel Buddy". @param {string} name */

@@ -1,7 +1,7 @@
 import { byId, h } from "./dom.js";
 import { preferences } from "./storage.js";
 import { en } from "./strings/en.js";
-import { vi } from "./strings/vi.js";
+import { vi, viTerms } from "./strings/vi.js";
 
 /** @typedef {keyof typeof en} StringName */
 
@@ -15,6 +15,11 @@ export function locale() {
 /** @param {StringName} name @param {Record<string, string | number>} [values] */
 export function t(name, values = {}) {
   return (language === "vi" ? vi : en)[name].replace(/\{(\w+)\}/g, (_, key) => String(values[key]));
+}
+
+/** Translates a common name from a tool's schema. @param {string} name */
+export function term(name) {
+  return language === "vi" && Object.hasOwn(viTerms, name) ? viTerms[name] : undefined;
 }
 
 export function toggleLanguage() {

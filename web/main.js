@@ -1,6 +1,8 @@
 /** @import { Info } from "./types.js" */
+import { request } from "./api.js";
 import { loadInfo } from "./auth.js";
 import { Chat } from "./chat/chat.js";
+import { wentWrong } from "./chat/outcome.js";
 import { byId } from "./dom.js";
 import { titleCase } from "./format.js";
 import { t, toggleLanguage, translatePage } from "./i18n.js";
@@ -15,7 +17,8 @@ import { currentPlace, linkTo } from "./place.js";
 import { toggleTheme } from "./theme.js";
 
 const STATUS_EVERY_MS = 30_000;
-const START_RETRY_MS = 2000;
+/** While the server or one of its agents is down. */
+const RETRY_MS = 3000;
 
 /** @returns {Promise<Info>} */
 async function waitForServer() {
@@ -24,7 +27,7 @@ async function waitForServer() {
       return await loadInfo();
     } catch {
       byId("starting").textContent = t("waitingForServer");
-      await new Promise((resume) => setTimeout(resume, START_RETRY_MS));
+      await new Promise((resume) => setTimeout(resume, RETRY_MS));
     }
   }
 }
@@ -37,12 +40,12 @@ let place = currentPlace(info.user);
 
 const users = new UserPicker(place.user, Boolean(info.user));
 const sessions = new SessionList(place, titleCase(info.agent));
-const memory = new MemoryPanel(place.user, info.memory);
+const memory = new MemoryPanel(place.user, info.memory, (facts) => chat.showFacts(facts));
 const chat = new Chat(info, {
   accepted: () => Promise.allSettled([sessions.refresh(), users.refresh()]),
-  finished() {
+  finished(turn) {
     memory.watchForNewFacts();
-    Promise.allSettled([sessions.refresh(), refreshStatus()]);
+    Promise.allSettled([sessions.refresh(), turn.steps.some(wentWrong) ? probeStatus() : refreshStatus()]);
   },
 });
 
@@ -57,9 +60,21 @@ async function refreshStatus() {
   drawStatus(info, connected);
 }
 
+/** Has the server try its agents and tools first. It answers 503 if one is down, which the strip then shows. */
+async function probeStatus() {
+  await request("GET", "ready").catch(() => {});
+  await refreshStatus();
+}
+
+async function watchForRecovery() {
+  const allWell = connected && [...info.agents, ...info.servers].every(({ reachable }) => reachable);
+  if (!allWell && !document.hidden) await refreshStatus();
+  setTimeout(watchForRecovery, RETRY_MS);
+}
+
 /** Catches up with other tabs and clients. The status strip is what reports a failure here. */
 function refreshQuietly() {
-  if (!document.hidden) Promise.allSettled([refreshStatus(), refreshPanels()]);
+  if (!document.hidden) Promise.allSettled([refreshStatus(), refreshPanels(), chat.catchUp()]);
 }
 
 function openPlace() {
@@ -96,8 +111,10 @@ addEventListener("keydown", (event) => {
 });
 addEventListener("hashchange", openPlace);
 addEventListener("online", refreshQuietly);
+addEventListener("focus", refreshQuietly);
 document.addEventListener("visibilitychange", refreshQuietly);
 setInterval(refreshQuietly, STATUS_EVERY_MS);
+watchForRecovery();
 
 byId("brand").textContent = titleCase(info.agent);
 byId("starting").remove();

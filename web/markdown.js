@@ -66,7 +66,12 @@ function showHtml(element, text, html) {
     Object.assign(link, { target: "_blank", rel: "noopener noreferrer", title: link.getAttribute("href") ?? "" });
   }
   // What scrolls sideways must be reachable by keyboard.
-  for (const wide of template.content.querySelectorAll("table, pre")) wide.setAttribute("tabindex", "0");
+  for (const code of template.content.querySelectorAll("pre")) code.tabIndex = 0;
+  for (const table of template.content.querySelectorAll("table")) {
+    const frame = h("div", { class: "table-frame", tabindex: "0" });
+    table.replaceWith(frame);
+    frame.append(table);
+  }
 
   // Unchanged blocks stay, so that a selection survives streaming.
   const blocks = [...template.content.childNodes];

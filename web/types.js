@@ -17,7 +17,8 @@
 /**
  * @typedef {{user: string, session: string}} Place
  * @typedef {{id: string, title: string, updated_at: string}} Session
- * @typedef {{id: string, memory: string, source: string | null, relayed: boolean, expiresAt: string | null}} Fact
+ * @typedef {{id: string, memory: string, source: string | null, relayed: boolean, createdAt: string,
+ *   expiresAt: string | null}} Fact
  * @typedef {{strategy: string, records: Fact[], error?: string}} FactGroup
  * @typedef {"recalled" | "remembered" | "forgotten"} MemoryChange
  */
@@ -51,6 +52,7 @@
  * @typedef {object} StoredTurn
  * @property {string} request_id
  * @property {number} number
+ * @property {string} created_at
  * @property {string | null} message
  * @property {Decision[] | null} decisions
  * @property {Frame[]} events

@@ -11,11 +11,13 @@ async function propose(chat, desk, ...calls) {
 
 test("a card shows the exact action, and a double click sends it once", async ({ chat, page, scripted }) => {
   const desk = await scripted();
+  // A device whose clock is wrong must not take the approval for expired.
+  await page.clock.setSystemTime(Date.now() + 86_400_000);
   await chat.open(desk);
   await propose(chat, desk);
   await page.reload();
   await expect(chat.card("Needs your approval").getByRole("definition")).toHaveText([
-    "Sat 2031-03-08",
+    "Sat, 2031-03-08",
     "2",
     "Window seat",
   ]);
@@ -80,18 +82,26 @@ test("a refusal by the tool and a plain agent's answer are told apart from succe
   await expect(chat.card("Answered")).toContainText("Your tour is moved.");
 });
 
+test("a decision made elsewhere shows on coming back to the tab", async ({ chat, page, scripted }) => {
+  const desk = await scripted();
+  await page.goto(`${desk.url}/#user=${chat.user}&session=shared`);
+  await propose(chat, desk);
+  desk.model.says("Booked.");
+  await page.request.post(`${desk.url}/invocations`, {
+    headers: { "X-GreenNode-AgentBase-User-Id": chat.user, "X-GreenNode-AgentBase-Session-Id": "shared" },
+    data: { message: "yes" },
+    failOnStatusCode: true,
+  });
+  await page.evaluate(() => [1, 2].forEach(() => dispatchEvent(new Event("focus"))));
+  await expect(chat.card("Done")).toContainText("bk-1");
+  await expect(chat.turns).toHaveCount(2);
+  await expect(chat.button("Approve")).toHaveCount(0);
+});
+
 test("an approval that expires loses its buttons", async ({ chat, scripted }) => {
   const desk = await scripted({ env: { APPROVAL_TTL_SECONDS: "1" } });
   await chat.open(desk);
   await propose(chat, desk);
   await expect(chat.card("Expired")).toContainText("Nothing was sent.");
   await expect(chat.button("Approve")).toHaveCount(0);
-});
-
-test("a device whose clock is a day ahead can still approve", async ({ chat, page, scripted }) => {
-  const desk = await scripted();
-  await page.clock.setSystemTime(Date.now() + 86_400_000);
-  await chat.open(desk);
-  await propose(chat, desk);
-  await expect(chat.button("Approve")).toBeEnabled();
 });

@@ -14,9 +14,9 @@ test("the headline request ends in a booking, and the session reopens with all o
   await chat.ask(HEADLINE);
 
   await expect(chat.step("Travel Buddy")).toContainText("finished");
-  await expect(chat.step("Restaurant")).toContainText("finished");
+  await expect(chat.step("Restaurant")).toContainText("asked for your approval");
   await expect(chat.answer).toContainText(/Da Nang|Đà Nẵng/);
-  await expect(chat.card("Needs your approval")).toContainText(/Sat \d{4}-\d\d-\d\d/);
+  await expect(chat.card("Needs your approval")).toContainText(/Sat, \d{4}-\d\d-\d\d/);
   await expect(chat.card("Needs your approval")).toContainText("19:00");
   await expect(chat.lastTurn).not.toContainText(BOOKING_ID);
 
@@ -42,13 +42,15 @@ test("a typed yes books too", async ({ chat, bundled }) => {
 
 test("a preference from one session is recalled in the next, for that user only", async ({ chat, bundled }) => {
   await chat.open(bundled);
-  await chat.ask("I am vegetarian.");
+  await chat.ask("I am vegetarian. Where should I go next?");
+  await expect(chat.lastTurn.locator(".remembered")).toContainText(/vegetarian/i);
   const facts = chat.memory.getByRole("list", { name: "Preferences" }).getByRole("listitem");
-  await expect(facts).toContainText([/From “.*vegetarian/i]);
+  await expect(facts).toContainText([/vegetarian.*In your own words/i]);
 
   await chat.newChat();
   await chat.ask("Plan 2 days in Hue.");
   await expect(chat.lastTurn.locator(".recalled")).toContainText(/vegetarian/i);
+  await expect(chat.lastTurn.locator(".remembered")).toHaveCount(0);
 
   await chat.button("Add a user").click();
   await chat.enter(`${chat.user}-friend`);

@@ -79,7 +79,7 @@ test.describe("in a Vietnamese browser", () => {
     await chat.open(desk);
     await chat.ask("Đặt bàn giúp mình");
     await expect(page.locator("html")).toHaveAttribute("lang", "vi");
-    await expect(chat.card("Cần bạn đồng ý")).toBeVisible();
+    await expect(chat.card("Cần bạn đồng ý").getByRole("term")).toHaveText("Giờ");
 
     await chat.button("English").click();
     await expect(chat.card("Needs your approval")).toBeVisible();

@@ -50,11 +50,16 @@ test("markup is shown as text in every field, live and reopened", async ({ chat,
   await expectAsText(chat.dialog, "message");
 });
 
-test("markup in an agent's card or in the address makes no element", async ({ chat, page, scripted }) => {
+test("markup in an agent's card, a tool's error or the address makes no element", async ({ chat, page, scripted }) => {
   const desk = await scripted({ agentName: markup("card") });
   await page.goto(`${desk.url}/#${new URLSearchParams({ user: markup("user"), session: ".." })}`);
   await expect(chat.status).toContainText(/img.*card reachable/i);
   await expect(page).toHaveURL(/#user=guest&session=[0-9a-f]{24}$/);
+  desk.tools.result = { text: markup("error"), isError: true };
+  desk.model.says(call("look_up", {}));
+  desk.model.says("It failed.");
+  await chat.ask("Look it up");
+  await expect(page.locator(".step-reason")).toHaveText(markup("error"));
   await expect(page.locator("[data-planted]")).toHaveCount(0);
 });
 

@@ -68,6 +68,20 @@ test("a message sent with no network survives a reload", async ({ chat, page, sc
   await expectWholeReplyOnce(chat, desk);
 });
 
+test("a server that is killed in mid-reply finishes it after a restart", async ({ chat, scripted, behindProxy }) => {
+  const desk = await scripted();
+  const network = await behindProxy(desk);
+  desk.model.says("A first draft", gate());
+  desk.model.says("The whole answer.");
+  await chat.open(network);
+  await chat.send("Count");
+  await expect(chat.answer).toHaveText("A first draft");
+  network.target = await desk.crashAndRestart();
+  await chat.finished();
+  await expect(chat.answer).toHaveText("The whole answer.");
+  await expect(chat.turns).toHaveCount(1);
+});
+
 test("Stop cancels the reply in the server", async ({ chat, page, scripted }) => {
   const desk = await scripted();
   slowReply(desk);

@@ -36,7 +36,8 @@ test("an agent that goes down fails its step, and a retry reaches it once it is 
   desk.model.says(call("planner", { request: "Two days in Hue" }));
   desk.model.says("The planner is not answering.");
   await chat.ask("Plan Hue");
-  await expect(chat.step("Planner")).toContainText("failed");
+  await expect(chat.step("Planner")).toContainText("It may still have been carried out.");
+  await expect(chat.status).toContainText("Planner · unreachable");
 
   desk.agent.down = false;
   desk.model.says(call("planner", { request: "Two days in Hue" }));
@@ -47,11 +48,36 @@ test("an agent that goes down fails its step, and a retry reaches it once it is 
   expect(desk.agent.requests).toEqual(["Two days in Hue"]);
 });
 
-test("the status strip names an agent that is down from the start", async ({ chat, scripted }) => {
-  await chat.open(await scripted({ agentDown: true }));
+test("a failed part says why, and its retry waits until an approval is decided", async ({ chat, scripted }) => {
+  const desk = await scripted();
+  desk.tools.result = { text: "The guide is closed.", isError: true };
+  desk.model.says(call("look_up", {}), call("book_table", { time: "19:00" }));
+  desk.model.says("Please confirm.");
+  await chat.open(desk);
+  await chat.ask("Look it up and book");
+  await expect(chat.step("Look up").locator(".step-reason")).toHaveText("The guide is closed.");
+  await expect(chat.lastTurn).toContainText("could not be completed: Look up.");
+  await expect(chat.button("Try again")).toHaveCount(0);
+  await chat.expectAccessible();
+
+  await chat.button("Decline").click();
+  await expect(chat.card("Declined")).toBeVisible();
+  desk.model.says("Trying.");
+  await chat.button("Try again").click();
+  await expect(chat.lastTurn).toContainText(/Please try this part again: Look up\..*Trying\./);
+});
+
+test("the status strip names an agent that is down from the start, until it is up", async ({ chat, page, scripted }) => {
+  const desk = await scripted({ agentDown: true });
+  await chat.open(desk);
   await expect(chat.status).toContainText("Planner · unreachable");
   await expect(chat.status).toContainText("Tables reachable");
   await expect(chat.status).not.toContainText("Offline planner");
+
+  desk.agent.down = false;
+  // Spares the wait for the server's own next attempt.
+  await page.request.get(`${desk.url}/ready`);
+  await expect(chat.status).toContainText("Planner reachable");
 });
 
 test("a failed turn gives its reference and can be tried again", async ({ chat, scripted }) => {

@@ -2,7 +2,7 @@
 /** @import { IconName } from "../icons.js" */
 /** @import { Entry } from "./ledger.js" */
 import { h } from "../dom.js";
-import { dateText, revealHidden, sentenceCase, structured, titleCase } from "../format.js";
+import { dateText, labelOf, revealHidden, structured, titleCase } from "../format.js";
 import { t } from "../i18n.js";
 import { icon } from "../icons.js";
 import { showMarkdown } from "../markdown.js";
@@ -30,7 +30,7 @@ const LOOKS = {
 
 /** @param {Action} action */
 export function actionTitle(action) {
-  return "tool" in action ? revealHidden(sentenceCase(action.tool)) : t("sendRequest");
+  return "tool" in action ? revealHidden(labelOf(action.tool)) : t("sendRequest");
 }
 
 /** @param {Action} action */

@@ -1,4 +1,4 @@
-/** @import { Info, Input, Place } from "../types.js" */
+/** @import { Fact, Info, Input, Place } from "../types.js" */
 /** @import { Turn } from "./turn.js" */
 /** @import { TurnControls } from "./turn-view.js" */
 import { now } from "../api.js";
@@ -17,12 +17,24 @@ const STEP_TICK_MS = 100;
 /** A sleeping device delays timers, so expiry is looked at again at least this often. */
 const EXPIRY_TICK_MS = 10_000;
 
+/**
+ * Trying a part again is a new message, and would decline what is waiting. So it is offered once
+ * everything is decided.
+ * @param {Turn[]} turns @param {boolean} awaitingApproval
+ */
+function retryableOf(turns, awaitingApproval) {
+  if (turns.at(-1)?.state !== "done") return turns.at(-1);
+  return awaitingApproval ? undefined : turns.findLast(({ message }) => message !== null);
+}
+
 /** The middle column. */
 export class Chat {
   /** @type {Conversation | null} */
   #conversation = null;
   /** @type {Map<Turn, TurnView>} */
   #views = new Map();
+  /** @type {Fact[]} */
+  #facts = [];
   #frame = 0;
   #tick = 0;
   #composer = new Composer({
@@ -30,7 +42,7 @@ export class Chat {
     stop: () => this.#conversation?.stop().catch(report),
   });
 
-  /** @param {Info} info @param {{accepted: () => void, finished: () => void}} listener */
+  /** @param {Info} info @param {{accepted: () => void, finished: (turn: Turn) => void}} listener */
   constructor(info, listener) {
     this.info = info;
     this.listener = listener;
@@ -46,13 +58,23 @@ export class Chat {
       accepted: this.listener.accepted,
       finished: (turn) => {
         this.#announce(turn);
-        this.listener.finished();
+        this.listener.finished(turn);
       },
     });
     this.draw();
     followEnd();
     this.#composer.open(place);
     this.#conversation.open();
+  }
+
+  /** @param {Fact[]} facts All that is remembered about the user. */
+  showFacts(facts) {
+    this.#facts = facts;
+    this.draw();
+  }
+
+  catchUp() {
+    return this.#conversation?.catchUp();
   }
 
   draw() {
@@ -69,14 +91,14 @@ export class Chat {
       decide: (decision) => this.#send({ decisions: [decision] }),
       retry: (turn) => this.#act((current) => current.retry(turn)),
     };
-    this.#syncViews(turns);
-    for (const [turn, view] of this.#views) view.update(ledger, controls, turn === turns.at(-1));
-    this.#drawEmpty(conversation, controls);
-    byId("earlier").hidden = !conversation.hasEarlier;
-
     const expiries = [...ledger.values()].flatMap(({ entry }) =>
       entry.status === "pending" && entry.approval ? expiryOf(entry.approval) : [],
     );
+    const retryable = busy ? undefined : retryableOf(turns, expiries.length > 0);
+    this.#syncViews(turns);
+    for (const [turn, view] of this.#views) view.update(ledger, this.#facts, controls, turn === retryable);
+    this.#drawEmpty(conversation, controls);
+    byId("earlier").hidden = !conversation.hasEarlier;
     this.#composer.update({ ready: state === "ready", busy, awaitingApproval: expiries.length > 0 });
 
     clearTimeout(this.#tick);

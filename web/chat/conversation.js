@@ -1,4 +1,4 @@
-/** @import { Input, Place, Submission } from "../types.js" */
+/** @import { Input, Place, StoredTurn, Submission } from "../types.js" */
 import { ApiError } from "../api.js";
 import { randomId } from "../place.js";
 import { tab } from "../storage.js";
@@ -64,6 +64,20 @@ export class Conversation {
     this.listener.changed();
   }
 
+  /** Adds the turns that another tab or client has made since the last one shown. */
+  async catchUp() {
+    if (this.state !== "ready" || this.busy) return;
+    const stored = await storedTurns(this.place, { limit: PAGE }, this.#lifetime.signal);
+    // A turn that was sent meanwhile may have no id yet, and would be shown twice.
+    if (this.busy) return;
+    const last = this.turns.findLast(({ id }) => id);
+    const position = stored.findIndex(({ request_id }) => request_id === last?.id);
+    if (last && position < 0) return;
+    if (!last) this.#oldestNumber = stored[0]?.number ?? 1;
+    this.turns.push(...this.#adopt(stored.slice(position + 1)));
+    this.listener.changed();
+  }
+
   /** @param {Input} input */
   send(input) {
     this.#submit({ key: randomId(), input });
@@ -113,10 +127,15 @@ export class Conversation {
   /** @param {Record<string, number>} page */
   async #load(page) {
     const stored = await storedTurns(this.place, { limit: PAGE, ...page }, this.#lifetime.signal);
-    const turns = stored.filter(({ request_id }) => !this.turns.some(({ id }) => id === request_id)).map(Turn.from);
     this.#oldestNumber = stored[0]?.number ?? 1;
-    this.turns.unshift(...turns);
+    this.turns.unshift(...this.#adopt(stored));
+  }
+
+  /** Returns those that are not shown yet, and follows any that still run. @param {StoredTurn[]} stored */
+  #adopt(stored) {
+    const turns = stored.filter(({ request_id }) => !this.turns.some(({ id }) => id === request_id)).map(Turn.from);
     for (const turn of turns) if (turn.working) this.#follow(turn);
+    return turns;
   }
 
   /** @param {Submission} submission */

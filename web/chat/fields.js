@@ -1,5 +1,5 @@
 import { h } from "../dom.js";
-import { dateText, revealHidden, sentenceCase } from "../format.js";
+import { dateText, labelOf, revealHidden } from "../format.js";
 import { t } from "../i18n.js";
 
 /** Deeper values are shown as JSON. */
@@ -20,14 +20,14 @@ function textOf(value) {
 
 /** @param {string} name @param {unknown} value @param {number} depth @returns {HTMLElement} */
 function field(name, value, depth) {
-  const label = h("dt", {}, revealHidden(sentenceCase(name)));
+  const label = h("dt", {}, revealHidden(labelOf(name)));
   if (isRecord(value) && depth < MAX_DEPTH) {
     return h("div", { class: "group" }, label, h("dd", {}, fields(value, depth + 1)));
   }
   const text = textOf(value);
   // People ask for "Saturday"; the weekday lets them check the date at a glance.
   const weekday = /^\d{4}-\d\d-\d\d$/.test(text) && dateText(text, { weekday: "short", timeZone: "UTC" });
-  return h("div", { class: text.length > SHORT_VALUE && "wide" }, label, h("dd", {}, weekday && `${weekday} `, text));
+  return h("div", { class: text.length > SHORT_VALUE && "wide" }, label, h("dd", {}, weekday && `${weekday}, `, text));
 }
 
 /** Shows a JSON value as labelled fields, leaving nothing out. @param {unknown} value */
@@ -44,7 +44,7 @@ export function fields(value, depth = 1) {
 export function tidied(value) {
   if (typeof value === "boolean") return t(value ? "yes" : "no");
   if (typeof value === "string" && INSTANT.test(value))
-    return dateText(value, { day: "numeric", month: "short", hour: "numeric", minute: "2-digit" }) || value;
+    return dateText(value, { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" }) || value;
   if (!isRecord(value)) return value;
   const filled = Object.entries(value).filter(([, inner]) => inner !== null && inner !== "");
   // What was made, such as a booking, matters more than the flags beside it.

@@ -1,25 +1,49 @@
 /** @import { Step } from "./turn.js" */
 import { now } from "../api.js";
 import { h, redraw } from "../dom.js";
-import { duration, sentenceCase, structured, titleCase } from "../format.js";
+import { duration, labelOf, structured, titleCase } from "../format.js";
 import { t } from "../i18n.js";
 import { icon } from "../icons.js";
 import { showMarkdown } from "../markdown.js";
 import { jsonBlock } from "./fields.js";
+import { wentWrong } from "./outcome.js";
 
-const STATE_ICONS = /** @type {const} */ ({ running: "spinner", ok: "check", failed: "alert", stopped: "close" });
+const STATE_ICONS = /** @type {const} */ ({
+  running: "spinner",
+  ok: "check",
+  awaiting: "shield",
+  asking: "question",
+  failed: "alert",
+  unknown: "alert",
+  denied: "alert",
+  stopped: "close",
+});
+/** The engine's own request, when it passes a yes to the agent that asked for it. */
+const PASSED_ON_YES = "Approved by the user";
 
 /** @param {Step} step */
 function elapsedOf(step) {
   return step.elapsed ?? (step.state === "running" ? Math.max(0, now() - step.startedAt) : 0);
 }
 
+/** @param {Step} step */
+export function nameOf({ kind, name }) {
+  return kind === "agent" ? titleCase(name) : labelOf(name);
+}
+
 /** @param {unknown} input */
 function oneLine(input) {
+  if (input === PASSED_ON_YES) return t("passedOnYes");
   if (typeof input !== "object" || input === null) return String(input ?? "");
   return Object.entries(input)
     .map(([name, value]) => `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`)
     .join(" · ");
+}
+
+/** Why a step went wrong, to be seen without opening it. @param {Step} step */
+function reasonOf({ state, output }) {
+  if (state === "denied" || state === "unknown") return t(`reason_${state}`);
+  return state === "failed" ? output.charAt(0).toUpperCase() + output.slice(1) : "";
 }
 
 /** @param {Step[]} steps */
@@ -44,7 +68,8 @@ class StepRow {
     h("summary", {}, this.#label, h("span", { class: "step-track" }, this.#bar), this.#time, this.#state),
     this.#detail,
   );
-  element = h("li", {}, this.#details, this.#live);
+  #reason = h("p", { class: "step-reason" });
+  element = h("li", {}, this.#details, this.#live, this.#reason);
 
   /** @param {Step} step @param {number} start Of the whole timeline. @param {number} span */
   update(step, start, span) {
@@ -52,13 +77,15 @@ class StepRow {
     this.element.className = `step ${kind} ${state}`;
     redraw(this.#label, [kind, name, input], () => [
       h("span", { class: "step-kind" }, icon(kind)),
-      h("strong", {}, kind === "agent" ? titleCase(name) : sentenceCase(name)),
+      h("strong", {}, nameOf(step)),
       h("span", { class: "step-input" }, oneLine(input)),
     ]);
     redraw(this.#state, state, () => [
       icon(STATE_ICONS[state]),
       h("span", { class: "visually-hidden" }, t(`step_${state}`)),
     ]);
+    this.#state.title = t(`step_${state}`);
+    redraw(this.#reason, state, () => [reasonOf(step)]);
     this.#time.textContent = state === "stopped" ? "" : duration(elapsedOf(step));
     this.#bar.style.setProperty("--from", String((step.startedAt - start) / span));
     this.#bar.style.setProperty("--length", String(elapsedOf(step) / span));
@@ -76,14 +103,15 @@ class StepRow {
 }
 
 /** @param {Step} step */
-function detailOf({ kind, input, output, state }) {
+function detailOf(step) {
+  const { kind, input, output, state } = step;
   const asked = [
     h("p", { class: "eyebrow" }, t(kind === "agent" ? "request" : "arguments")),
     typeof input === "string" ? h("p", { class: "verbatim" }, input) : jsonBlock(input ?? {}),
   ];
   if (state === "running" || !output) return asked;
   const value = structured(output);
-  const isProse = !value && kind === "agent" && state !== "failed";
+  const isProse = !value && kind === "agent" && !wentWrong(step);
   const result = value
     ? jsonBlock(value)
     : isProse
@@ -120,14 +148,16 @@ export class StepsView {
       const count = new Set(steps.filter((step) => step.kind === kind).map((step) => step.name)).size;
       return count > 0 && t(count === 1 ? `one_${kind}` : `many_${kind}`, { count });
     };
-    const failures = steps.filter((step) => step.state === "failed").length;
+    const unknown = steps.filter((step) => step.state === "unknown").length;
+    const failures = steps.filter(wentWrong).length - unknown;
     const who = [counted("agent"), counted("tool")].filter(Boolean).join(t("and"));
     const timed = steps.every((step) => step.elapsed !== null);
     const how = [overlap(steps) && t("inParallel"), timed && duration(span)].filter(Boolean).join(" · ");
-    redraw(this.#summary, [who, how, failures], () => [
+    redraw(this.#summary, [who, how, failures, unknown], () => [
       icon("chevron"),
       h("strong", {}, who),
       failures > 0 && h("span", { class: "badge bad" }, t("failedCount", { count: failures })),
+      unknown > 0 && h("span", { class: "badge warn" }, t("unansweredCount", { count: unknown })),
       h("span", { class: "note" }, how),
     ]);
   }

@@ -1,4 +1,4 @@
-/** @import { MemoryChange } from "../types.js" */
+/** @import { Fact } from "../types.js" */
 /** @import { Controls } from "./cards.js" */
 /** @import { Ledger } from "./ledger.js" */
 /** @import { Turn } from "./turn.js" */
@@ -9,16 +9,10 @@ import { showMarkdown } from "../markdown.js";
 import { explain, toast } from "../notices.js";
 import { copy, download } from "../save.js";
 import { actionTitle, card, trace } from "./cards.js";
-import { StepsView } from "./steps.js";
+import { learnedFrom, memoryNote } from "./memory-notes.js";
+import { nameOf, StepsView } from "./steps.js";
 
 /** @typedef {Controls & {retry: (turn: Turn) => void}} TurnControls */
-
-/** @param {MemoryChange} change @param {string[] | undefined} facts */
-function memoryNote(change, facts) {
-  if (!facts?.length) return null;
-  const list = h("ul", {}, ...facts.map((fact) => h("li", {}, fact)));
-  return h("div", { class: `memory-note ${change}` }, h("strong", {}, icon("memory"), t(change)), list);
-}
 
 /** @param {Turn} turn */
 function progressOf(turn) {
@@ -61,13 +55,14 @@ export class TurnView {
     this.turn = turn;
   }
 
-  /** @param {Ledger} ledger @param {TurnControls} controls @param {boolean} isLast */
-  update(ledger, controls, isLast) {
+  /** @param {Ledger} ledger @param {Fact[]} facts @param {TurnControls} controls @param {boolean} mayRetry */
+  update(ledger, facts, controls, mayRetry) {
     const { turn } = this;
-    const { recalled, remembered, forgotten } = turn.memory;
+    const { recalled, forgotten } = turn.memory;
+    const remembered = [...new Set([...(turn.memory.remembered ?? []), ...learnedFrom(turn, facts)])];
     this.#reply.setAttribute("aria-busy", String(turn.working));
     this.#drawPrompt(ledger);
-    redraw(this.#recalled, recalled, () => [memoryNote("recalled", recalled)]);
+    redraw(this.#recalled, recalled, () => [turn.message !== null && memoryNote("recalled", recalled)]);
     this.#steps.update(turn.steps);
     showMarkdown(this.#text, turn.text);
     redraw(this.#memoryChanges, [remembered, forgotten], () => [
@@ -76,7 +71,6 @@ export class TurnView {
     ]);
     this.#drawCards(ledger, controls);
 
-    const mayRetry = isLast && controls.enabled;
     if (turn.working) {
       const progress = progressOf(turn);
       redraw(this.#ending, progress, () => [h("p", { class: "progress" }, h("span", { class: "pulse" }), progress)]);
@@ -138,14 +132,17 @@ export class TurnView {
         repeatable && retry(() => controls.retry(turn)),
       );
     }
-    const lastOutcomes = new Map(turn.steps.map((step) => [step.name, step.state]));
-    if (acted || ![...lastOutcomes.values()].includes("failed")) return null;
+    const lastAttempts = [...new Map(turn.steps.map((step) => [step.name, step])).values()];
+    const failed = lastAttempts.filter(({ state }) => state === "failed" || state === "unknown");
+    if (acted || !failed.length) return null;
+    const names = failed.map(nameOf).join(", ");
+    const nothingWorked = failed.length === turn.steps.length && !turn.approvals.length;
     return h(
       "div",
       { class: "callout warn" },
       icon("alert"),
-      h("p", {}, t("partFailed")),
-      retry(() => controls.say(t("retryMessage"))),
+      h("p", {}, t("partFailed", { names })),
+      retry(() => controls.say((nothingWorked && turn.message) || t("retryMessage", { names }))),
     );
   }
 

@@ -1,4 +1,6 @@
 /** @import { Approval, Decision, Failure, Frame, Input, MemoryChange, Receipt, StoredTurn, Submission } from "../types.js" */
+import { now } from "../api.js";
+import { outcomeOf } from "./outcome.js";
 
 /**
  * A call to an agent or a tool.
@@ -8,7 +10,7 @@
  * @property {string} name
  * @property {unknown} input
  * @property {string} output Partial while it runs.
- * @property {"running" | "ok" | "failed" | "stopped"} state
+ * @property {"running" | "ok" | "awaiting" | "asking" | "failed" | "unknown" | "denied" | "stopped"} state
  * @property {number} startedAt
  * @property {number | null} elapsed
  */
@@ -23,6 +25,7 @@ export class Turn {
   state = "working";
   /** Why it was refused. @type {unknown} */
   refusal = null;
+  startedAt = now();
   reconnecting = false;
   stopping = false;
   /** @type {Step[]} */
@@ -64,7 +67,8 @@ export class Turn {
   }
 
   /** @param {StoredTurn} stored */
-  restore({ request_id, events }) {
+  restore({ request_id, created_at, events }) {
+    this.startedAt = Date.parse(created_at);
     this.apply({ type: "turn", request_id });
     for (const frame of events) this.apply(frame);
   }
@@ -97,10 +101,9 @@ export class Turn {
         break;
       case "delegate_done":
       case "tool_done":
-        this.#change(frame.call, () => ({
-          state: frame.ok ? "ok" : "failed",
+        this.#change(frame.call, ({ kind }) => ({
+          ...outcomeOf(kind, frame.ok, frame.result),
           elapsed: frame.elapsed_ms,
-          output: frame.result ?? "",
         }));
         break;
       case "memory":

@@ -25,10 +25,11 @@ export class MemoryPanel {
   #timers = [];
   #refreshes = 0;
 
-  /** @param {string} user @param {boolean} enabled */
-  constructor(user, enabled) {
+  /** @param {string} user @param {boolean} enabled @param {(facts: Fact[]) => void} onChange */
+  constructor(user, enabled, onChange) {
     this.user = user;
     this.enabled = enabled;
+    this.onChange = onChange;
     byId("memory").hidden = byId("open-memory").hidden = !enabled;
     byId("add-fact").addEventListener("click", () => this.#write(t("addFact"), "", "POST", "api/memory"));
   }
@@ -60,9 +61,9 @@ export class MemoryPanel {
 
   draw() {
     const groups = this.#groups ?? [];
-    const fresh = groups
-      .flatMap(({ records }) => records.map(({ id }) => id))
-      .filter((id) => this.#old && !this.#old.has(id));
+    const facts = groups.flatMap(({ records }) => records);
+    const fresh = facts.map(({ id }) => id).filter((id) => this.#old && !this.#old.has(id));
+    this.onChange(facts);
     byId("open-memory").classList.toggle("has-news", fresh.length > 0);
     byId("memory-about").textContent = t("memoryAbout", { user: this.user });
     redraw(byId("facts"), [groups, fresh], () =>
@@ -92,7 +93,7 @@ export class MemoryPanel {
   #row({ id, memory, source, relayed, expiresAt }, isNew) {
     const path = route`api/memory/${id}`;
     const notes = [
-      source ? t("source", { source }) : t("noSource"),
+      source ? t(source === memory ? "ownWords" : "source", { source }) : t("noSource"),
       relayed && t("relayed"),
       expiresAt && t("keptUntil", { date: dateText(expiresAt, { day: "numeric", month: "short" }) }),
     ];

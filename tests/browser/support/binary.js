@@ -7,10 +7,7 @@ import { createInterface } from "node:readline";
 
 const BINARY = resolve(import.meta.dirname, "../../..", process.env.CONCIERGE_BIN ?? "target/debug/concierge");
 
-/** Runs `concierge` on a free port, in an empty folder, with none of the developer's settings. */
-export async function startConcierge(args, { env = {}, agentFile } = {}) {
-  const folder = await mkdtemp(join(tmpdir(), "concierge-browser-"));
-  if (agentFile) await writeFile(join(folder, "agent.toml"), agentFile);
+async function launch(args, folder, env, onLog) {
   const child = spawn(BINARY, args, {
     cwd: folder,
     env: {
@@ -23,22 +20,45 @@ export async function startConcierge(args, { env = {}, agentFile } = {}) {
     },
   });
   const exited = once(child, "exit");
-  let log = "";
-  child.stderr.on("data", (chunk) => (log += chunk));
-
+  child.stderr.on("data", onLog);
   const url = await new Promise((listening, failed) => {
     createInterface(child.stdout).on("line", (line) => {
       const address = /listening on (http\S+)/.exec(line)?.[1];
       if (address) listening(new URL(address).origin);
     });
-    exited.then(() => failed(new Error(`concierge ${args.join(" ")} exited:\n${log}`)), failed);
+    exited.then(() => listening(null), failed);
   });
   return {
     url,
-    log: () => log,
-    async stop() {
-      child.kill();
+    async kill(signal) {
+      child.kill(signal);
       await exited;
+    },
+  };
+}
+
+/** Runs `concierge` on a free port, in an empty folder, with none of the developer's settings. */
+export async function startConcierge(args, { env = {}, agentFile } = {}) {
+  const folder = await mkdtemp(join(tmpdir(), "concierge-browser-"));
+  if (agentFile) await writeFile(join(folder, "agent.toml"), agentFile);
+  let log = "";
+  const start = async () => {
+    const started = await launch(args, folder, env, (chunk) => (log += chunk));
+    if (!started.url) throw new Error(`concierge ${args.join(" ")} exited:\n${log}`);
+    return started;
+  };
+  let running = await start();
+  return {
+    url: running.url,
+    log: () => log,
+    /** Returns the new address. The database stays. */
+    async crashAndRestart() {
+      await running.kill("SIGKILL");
+      running = await start();
+      return running.url;
+    },
+    async stop() {
+      await running.kill("SIGTERM");
       await rm(folder, { recursive: true });
     },
   };

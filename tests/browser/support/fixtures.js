@@ -59,13 +59,13 @@ export const test = base.extend({
     await use(async ({ env = {}, agentName = "planner", agentDown = false, ...texts } = {}) => {
       const [model, agent, tools] = await Promise.all([startModel(), startAgent(agentName), startTools()].map(own));
       agent.down = agentDown;
-      const { url } = await own(
+      const { url, crashAndRestart } = await own(
         startConcierge(["serve", "agent.toml"], {
           env: { LLM_BASE_URL: model.url, LLM_MODEL: "scripted", A2A_STREAMING: "1", ...env },
           agentFile: agentFile({ agent, tools, ...texts }),
         }),
       );
-      return { url, model, agent, tools };
+      return { url, crashAndRestart, model, agent, tools };
     });
   },
 

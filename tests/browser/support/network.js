@@ -8,14 +8,14 @@ import { listen } from "./server.js";
  * browser gets "502" or nothing at all ("buffer").
  */
 export async function startNetwork(target, { prefix = "", headers = {} } = {}) {
-  const network = { up: true, streams: "pass", requests: [] };
+  const network = { target, up: true, streams: "pass", requests: [] };
   const server = await listen((request, response) => {
     if (!network.up) return response.destroy();
     if (!request.url.startsWith(`${prefix}/`)) return response.writeHead(404).end();
     const path = request.url.slice(prefix.length);
     network.requests.push({ path, headers: request.headers });
     const options = { path, method: request.method, headers: { ...request.headers, ...headers }, agent: false };
-    const upstream = forward(target, options, (reply) => {
+    const upstream = forward(network.target, options, (reply) => {
       if (network.streams !== "pass" && reply.headers["content-type"]?.startsWith("text/event-stream")) {
         if (network.streams === "502") response.writeHead(502).end("Bad gateway");
         return;
