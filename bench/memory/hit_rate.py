@@ -6,6 +6,7 @@ The data file is a JSON list of {"conversation": name, "facts": [text], "questio
 
 import argparse
 import json
+import time
 import unicodedata
 from collections.abc import Callable
 from functools import partial
@@ -15,6 +16,10 @@ from typing import Any
 from memory_under_test import Memory, add_store_option, embedding_settings, running_memory
 
 RESULTS = 10
+# The binary waits this long for a query's vector, and then searches by keywords alone for a while.
+EMBEDDING_WAIT_SECONDS = 2
+EMBEDDER_REST_SECONDS = 5
+TRIES = 5
 
 
 def without_accents(text: str) -> str:
@@ -43,8 +48,17 @@ class StoredConversation:
         return [self._is_hit(typed(asked["question"]), asked["relevant"]) for asked in self._questions]
 
     def _is_hit(self, question: str, relevant: list[int]) -> bool:
-        found = {record["id"] for record in self._memory.search(self._user, question, RESULTS)}
+        found = {record["id"] for record in self._search(question)}
         return any(self._ids[index] in found for index in relevant)
+
+    def _search(self, question: str) -> list[dict[str, Any]]:
+        for _ in range(TRIES):
+            start = time.monotonic()
+            records = self._memory.search(self._user, question, RESULTS)
+            if time.monotonic() - start < EMBEDDING_WAIT_SECONDS:
+                return records
+            time.sleep(EMBEDDER_REST_SECONDS)
+        raise SystemExit("searches are too slow to be sure that they used vectors")
 
 
 def report(label: str, hits: list[bool]) -> None:

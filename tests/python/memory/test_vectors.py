@@ -1,5 +1,7 @@
 """Vectors add to keywords, and nothing depends on them."""
 
+import unicodedata
+
 import pytest
 
 from harness import wait_until
@@ -39,6 +41,11 @@ def test_an_edit_drops_the_old_vector(desk):
     alice.http.patch(f"/api/memory/{record['id']}", json={"memory": TRAIN}).raise_for_status()
     assert search(alice, "seaside") == []
     wait_to_find(alice, "railway", TRAIN)
+
+
+def test_the_endpoint_gets_accents_composed(desk, embeddings):
+    search(desk.user(), unicodedata.normalize("NFD", "Đà Nẵng"))
+    assert embeddings.asked == ["Đà Nẵng"]
 
 
 def test_while_the_endpoint_is_down_keywords_work_and_vectors_follow_later(desk, embeddings):
