@@ -62,7 +62,7 @@ def test_a_model_that_refuses(check, serving, status, variable):
 
 def test_a_model_that_calls_no_tools(check, model):
     model.script = lambda _: "I only chat."
-    assert "tool" in check(model.env)[1]
+    assert_fails(check(model.env), "no tool", "LLM_MODEL")
 
 
 def test_an_agent_whose_card_needs_other_credentials(check, serving):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import REPOSITORY
+from harness import REPOSITORY, User
 from operations.support.commands import DESK, OFFLINE, run
 from operations.support.servers import nowhere
 
@@ -96,6 +96,23 @@ def test_a_port_in_use_is_named(launch):
 def test_a_broken_env_file_is_named_without_its_secret(launch):
     said = refusal(launch, files={".env": "PORT=0\nLLM_API_KEY=hush and more\n"})
     assert ".env" in said and "hush" not in said
+
+
+def test_an_env_file_from_windows_is_read(launch):
+    server = launch.prepare("serve")
+    (server.folder / ".env").write_text("\ufeffLLM_MODEL=offline\r\nAGENT_API_KEY=key\r\n")
+    shown = User(server.start().url, headers={"X-API-Key": "key"}).get("/api/info")
+    assert (shown["auth"], shown["offline"]) == ("key", True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["# A comment\rAGENT_API_KEY=hush\r", "AGENT_API_KEY=hush$word\n", "AGENT_API_KEY=hush\nAGENT_API_KEY=other\n"],
+    ids=["carriage returns", "bare dollar", "set twice"],
+)
+def test_an_env_file_that_could_be_misread_is_refused(launch, text):
+    code, said = run(launch, "check", env=OFFLINE, files={".env": text})
+    assert code == 1 and ".env" in said and "hush" not in said
 
 
 def test_the_environment_wins_over_the_env_file_and_no_parent_is_read(launch):

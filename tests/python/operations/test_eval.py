@@ -1,11 +1,14 @@
 """`concierge eval` judges a model, and changes nothing while it does."""
 
+import os
+import pty
 import re
+import subprocess
 import tomllib
 
 import pytest
 
-from harness import REPOSITORY, call, fail
+from harness import REPOSITORY, binary, call, fail, wait_until
 from operations.support.commands import DESK, OFFLINE, run
 
 SHIPPED = {path.stem: tomllib.loads(path.read_text()) for path in sorted(REPOSITORY.glob("scenarios/*.toml"))}
@@ -15,8 +18,9 @@ SHIPPED = {path.stem: tomllib.loads(path.read_text()) for path in sorted(REPOSIT
 def evaluate(launch, model, notes):
     """Runs one scenario against an agent file with the notes server and memory."""
 
-    def run_eval(scenario, runs=1, env=None):
-        files = {"desk.toml": DESK + notes.toml("[memory]"), "case.toml": f'name = "The case"\n{scenario}'}
+    def run_eval(scenario, runs=1, env=None, server_keys=""):
+        desk = DESK + notes.toml(f"{server_keys}\n[memory]")
+        files = {"desk.toml": desk, "case.toml": f'name = "The case"\n{scenario}'}
         arguments = ["eval", "case.toml", "--agent", "desk.toml", "--runs", str(runs)]
         return run(launch, *arguments, env=model.env | (env or {}), files=files)
 
@@ -72,6 +76,15 @@ def test_it_never_approves(evaluate, model, notes, agent):
     assert (notes.called, agent.received) == ([], [])
 
 
+def test_a_write_that_needs_no_yes_is_held_too(evaluate, model, notes, agent):
+    model.queue(call("save_note", text="tulip") + call("helper", request="Book it", changes_something=True), "Asked.")
+
+    code, said = evaluate(turn("Save it", "approvals = 2"), env=agent.env("never"), server_keys='approval = "never"')
+
+    assert (notes.called, agent.received) == ([], [])
+    assert code == 0, said
+
+
 def test_a_yes_passed_on_by_the_model_approves_nothing_downstream(evaluate, launch, model, notes):
     helper = launch.agent(notes.toml(), name="helper", env=model.env).wait_ready()
 
@@ -113,6 +126,17 @@ def test_the_real_store_is_left_alone(evaluate, model, tmp_path):
     model.queue("Fine.")
     assert evaluate(turn("Hi"), env={"DATABASE_URL": f"sqlite://{tmp_path}/real.db"})[0] == 0
     assert list(tmp_path.rglob("*.db")) == []
+
+
+def test_a_terminal_is_shown_a_progress_bar(launch):
+    process = launch.prepare(env=OFFLINE | {"TERM": "xterm"})
+    (process.folder / "case.toml").write_text(f'name = "The case"\n{turn("Hello")}')
+    screen, terminal = pty.openpty()
+    with open(screen, "rb", buffering=0) as shown, open(terminal, "wb") as stderr:
+        command = [binary(), "eval", "case.toml", "--runs", "2"]
+        subprocess.run(command, cwd=process.folder, env=process.env, stderr=stderr, check=True)
+        os.set_blocking(screen, False)
+        assert b"/2 The case" in wait_until(shown.readall, "the bar")
 
 
 def test_a_misspelt_expectation_is_an_error(evaluate, model):

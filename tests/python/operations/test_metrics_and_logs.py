@@ -45,6 +45,23 @@ def test_the_gauge_follows_turns_in_flight(launch, model):
     wait_until(lambda: metric(desk, "concierge_turns_in_flight") == 0, "the gauge to fall")
 
 
+def test_refusals_are_counted_by_status(launch):
+    desk = launch.agent(env=OFFLINE | {"AGENT_API_KEY": "key", "TURNS_PER_MINUTE": "1"})
+    for user in (desk.user(), desk.user(), desk.user(), User(desk.url)):
+        user.http.post("/invocations", json={"message": "hello"})
+
+    counts = {status: metric(desk, "concierge_refusals_total", status=status) for status in ("200", "401", "429")}
+    assert counts == {"200": 0, "401": 1, "429": 2}
+
+
+def test_a_scraper_may_send_the_key_as_a_bearer_token(launch, issuer):
+    for env in ({}, issuer.env):
+        desk = launch.agent(env=OFFLINE | env | {"AGENT_API_KEY": "key"})
+        scraper, stranger = (User(desk.url, headers=bearer(key)).http for key in ("key", "wrong"))
+        assert scraper.get("/metrics").status_code == 200
+        assert scraper.get("/api/sessions").status_code == stranger.get("/metrics").status_code == 401
+
+
 def test_labels_hold_nothing_that_a_user_or_the_model_chose(launch, model):
     desk = launch.agent(env=model.env)
     model.queue(call("marzipan_tool"), "Fine.")

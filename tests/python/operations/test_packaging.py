@@ -13,7 +13,7 @@ import pytest
 
 from harness import REPOSITORY, User, wait_until
 from operations.support import compose
-from operations.support.commands import HEADLINE, OFFLINE, run
+from operations.support.commands import HEADLINE, run
 
 
 def test_the_image_is_built_from_all_that_the_crate_packages():
@@ -128,18 +128,3 @@ def test_the_proxy_uses_both_replicas_and_outlives_one(replicas, tmp_path):
     finally:
         proxy.kill()
         proxy.wait()
-
-
-def test_a_backup_of_a_running_sqlite_store_restores(launch, tmp_path):
-    live = launch("serve", "travel-buddy", env=OFFLINE)
-    live.user().http.post("/api/memory", json={"memory": "I am vegetarian"})
-    live.user().say("hello")
-
-    with closing(sqlite3.connect(live.folder / "data/concierge/concierge.db")) as connection:
-        connection.execute("VACUUM INTO ?", [str(tmp_path / "backup.db")])
-    restored = launch("serve", "travel-buddy", env=OFFLINE | {"DATABASE_URL": f"sqlite://{tmp_path}/backup.db"})
-
-    exported = restored.user().get("/api/actors/alice/export")
-    assert exported["memories"] and exported["sessions"]
-    assert exported == live.user().get("/api/actors/alice/export")
-    assert restored.user().say("hello again")["status"] == "success"

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness import USER_HEADER, ScriptedModel, User, call
+from harness import USER_HEADER, ScriptedModel, User, call, sse_events
 from operations.support.commands import a2a_send, rpc
 from operations.support.issuer import Issuer, LoginProxy, bearer
 from operations.support.servers import NotesServer
@@ -110,7 +110,10 @@ def test_an_approval_is_not_another_users_to_decide(world, path):
     "method", ["tasks/get", "tasks/cancel", "tasks/resubscribe", "GetTask", "CancelTask", "SubscribeToTask"]
 )
 def test_a_task_does_not_exist_for_another_user(world, method):
-    assert rpc(world.bob, method, {"id": world.task["id"]}).json()["error"]["code"] == -32001
+    answer = rpc(world.bob, method, {"id": world.task["id"]})
+    # A2A 0.3 gives the error of a streaming call as an event.
+    [body] = sse_events(answer) if method == "tasks/resubscribe" else [answer.json()]
+    assert body["error"]["code"] == -32001
 
 
 def test_tasks_are_listed_and_read_by_their_owner_alone(world):
@@ -133,3 +136,10 @@ def test_the_page_works_behind_a_proxy_that_adds_the_token(world, serving):
     assert [turn["message"] for turn in browser.turns()] == ["hello"]
     assert browser.get("/api/memory", actor="carol")["actor"] == "carol"
     assert "<em>" in browser.http.post("/api/render", json={"texts": ["*hi*"]}).json()["html"][0]
+
+
+@pytest.mark.parametrize("path", ["/api/memory", "/a2a"])
+def test_a_form_on_another_site_cannot_post_through_the_proxy(world, serving, path):
+    browser = User(serving(LoginProxy(world.server.url, world.issuer.token("alice"))).url)
+    form = {"Sec-Fetch-Site": "cross-site", "Content-Type": "text/plain"}
+    assert browser.http.post(path, content='{"memory": "Planted"}', headers=form).status_code == 403

@@ -74,6 +74,7 @@ def test_model_spans_carry_the_usage_that_the_model_reported(busy_turn, collecto
     busy_turn(collector.env)
 
     first, second = (span.attributes for span in collector.named("chat scripted"))
+    assert first["gen_ai.provider.name"] == "openai"
     assert (first["gen_ai.usage.output_tokens"], second["gen_ai.usage.output_tokens"]) == (2, 1)
     assert 0 < first["gen_ai.usage.input_tokens"] < second["gen_ai.usage.input_tokens"]
 
