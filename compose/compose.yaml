@@ -8,6 +8,8 @@ x-container: &container
   tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+  # For a model or a collector on the host. Docker Desktop has this name already.
+  extra_hosts: ["host.docker.internal:host-gateway"]
   # Longer than SHUTDOWN_GRACE_SECONDS, so that running turns finish.
   stop_grace_period: 30s
 
