@@ -1,5 +1,8 @@
 """Memory across the bundled system, with the offline planner."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from .routes import delete, facts, records, wait_for_fact
@@ -65,6 +68,19 @@ def test_asking_to_forget_forgets(system):
     dan.say("I love kites")
     wait_for_fact(dan, "kites")
     assert len(facts(dan)) == 1
+
+
+def test_erasure_reaches_the_agents_behind(system):
+    def agents_with_a_conversation():
+        [path] = system.folder.rglob("*.db")
+        with closing(sqlite3.connect(path)) as database:
+            return {agent for (agent,) in database.execute("SELECT agent FROM conversations WHERE user_id = 'erin'")}
+
+    erin = system.user("erin")
+    erin.say(f"I'm allergic to peanuts. Plan two days in Hue. {BOOKING}")
+    assert agents_with_a_conversation() == {"trip-concierge", "travel-buddy", "restaurant"}
+    erin.http.delete("/api/actors/erin").raise_for_status()
+    assert agents_with_a_conversation() == set()
 
 
 def test_trip_concierge_alone_has_memory_only_when_asked(launch, model, agent):
