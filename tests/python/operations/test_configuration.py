@@ -93,24 +93,19 @@ def test_a_port_in_use_is_named(launch):
     assert "PORT" in said and port in said
 
 
-def test_a_broken_env_file_is_named_without_its_secret(launch):
-    said = refusal(launch, files={".env": "PORT=0\nLLM_API_KEY=hush and more\n"})
-    assert ".env" in said and "hush" not in said
-
-
-def test_an_env_file_from_windows_is_read(launch):
+def test_an_env_file_from_windows_is_read_as_written(launch):
     server = launch.prepare("serve")
-    (server.folder / ".env").write_text("\ufeffLLM_MODEL=offline\r\nAGENT_API_KEY=key\r\n")
-    shown = User(server.start().url, headers={"X-API-Key": "key"}).get("/api/info")
+    (server.folder / ".env").write_text("\ufeffLLM_MODEL=offline\r\nAGENT_API_KEY=a$b c#d # a comment\r\n")
+    shown = User(server.start().url, headers={"X-API-Key": "a$b c#d"}).get("/api/info")
     assert (shown["auth"], shown["offline"]) == ("key", True)
 
 
 @pytest.mark.parametrize(
     "text",
-    ["# A comment\rAGENT_API_KEY=hush\r", "AGENT_API_KEY=hush$word\n", "AGENT_API_KEY=hush\nAGENT_API_KEY=other\n"],
-    ids=["carriage returns", "bare dollar", "set twice"],
+    ["# A comment\rAGENT_API_KEY=hush\r", 'AGENT_API_KEY="hush\n', "AGENT_API_KEY=hush\nAGENT_API_KEY=other\n"],
+    ids=["carriage returns", "open quote", "set twice"],
 )
-def test_an_env_file_that_could_be_misread_is_refused(launch, text):
+def test_an_env_file_that_could_be_misread_is_refused_without_quoting_it(launch, text):
     code, said = run(launch, "check", env=OFFLINE, files={".env": text})
     assert code == 1 and ".env" in said and "hush" not in said
 
