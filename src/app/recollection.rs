@@ -72,7 +72,11 @@ impl Recollection {
         let embedder = self.embedder.as_ref().filter(|_| !resting)?;
         let answer = timeout(EMBEDDING_WAIT, embedder.embed(vec![query.to_owned()])).await;
         *self.embedder_stalled_at.lock() = answer.is_err().then(Instant::now);
-        answer.ok()?.ok()?.pop()
+        let vector = answer.ok().and_then(Result::ok).and_then(|mut vectors| vectors.pop());
+        if vector.is_none() {
+            tracing::warn!("the query got no vector in time, so this search uses keywords alone");
+        }
+        vector
     }
 
     /// The best matches, then the latest facts: "Where next?" shares no word with what answers it.

@@ -40,6 +40,10 @@ pub fn is_plain_yes(message: &str) -> bool {
         if yes == 0 && courtesy == 0 {
             return false;
         }
+        // Inside a sentence these are "have" and "can".
+        if !agreed && rest.len() < words.len() && matches!(rest[0], "có" | "được" | "duoc") {
+            return false;
+        }
         agreed |= yes >= courtesy;
         rest = &rest[yes.max(courtesy)..];
     }
@@ -109,6 +113,8 @@ mod tests {
             "ok minh ban",
             "co",
             "dạ cảm ơn",
+            "anh có đặt bàn",
+            "em đặt được",
         ] {
             assert!(!is_plain_yes(other), "{other}");
         }

@@ -242,6 +242,9 @@ impl Conversation {
     fn end(&mut self, report: &Report) {
         if !report.state.is_answered() {
             self.untold = report.receipts.iter().filter(|receipt| receipt.is_news()).cloned().collect();
+        } else if let Some(turn) = &self.open {
+            // Whatever is pending was put again in this task, which is where its answer will come.
+            self.pending.iter_mut().for_each(|pending| pending.task.clone_from(&turn.ticket.request.task));
         }
         let answered = matches!(self.history.last(), Some(Message::Assistant(step)) if step.calls.is_empty());
         if !answered {

@@ -20,7 +20,7 @@ use crate::{
         telemetry::Telemetry,
     },
     app::Engine,
-    domain::catalog::ToolGate,
+    domain::catalog::{AgentGate, ToolGate},
 };
 
 pub async fn check(agent: &str, env: &Env) -> Result<bool> {
@@ -102,11 +102,11 @@ async fn start_for_eval(system: &mut System, name: &str, is_real: bool, env: &En
     }
     let mut config = AgentConfig::load(name, env, &system.settings)?;
     // A write that the agent file lets through without a yes is held here too.
-    config
-        .profile
-        .servers
-        .iter_mut()
-        .filter(|server| server.gate == ToolGate::Never)
-        .for_each(|server| server.gate = ToolGate::Writes);
+    for server in config.profile.servers.iter_mut().filter(|server| server.gate == ToolGate::Never) {
+        server.gate = ToolGate::Writes;
+    }
+    for agent in config.profile.agents.iter_mut().filter(|agent| agent.gate == AgentGate::Never) {
+        agent.gate = AgentGate::Declared;
+    }
     Ok(system.start_agent(config).await?.engine)
 }

@@ -22,7 +22,7 @@ async fn a_reply_and_a_stream_have_the_samples_fields() {
         [&json!(session), &sent["params"]["message"]["contextId"], &sent["method"]],
         ["s1:helper", "s1:helper", "message/send"]
     );
-    assert_eq!(sent["params"]["configuration"], json!({ "blocking": true, "acceptedOutputModes": ["text/plain"] }));
+    assert_eq!(sent["params"]["configuration"], json!({ "blocking": false, "acceptedOutputModes": ["text/plain"] }));
 
     let types: Vec<_> = concierge.stream("Again").await.iter().map(|frame| frame["type"].clone()).collect();
     assert_eq!(types, ["delegate", "delegate_done", "token", "done"]);

@@ -3,7 +3,7 @@
 //! Invariant: where the service keeps the journal, it has an entry before the index does.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -202,9 +202,10 @@ impl PlatformJournal {
         loop {
             let ids = self.service.ids(&path, "id", usize::MAX).await?;
             let is_all = ids.len() < MOST_PAGES * PAGE_SIZE;
-            let delete =
-                |id: String| async move { self.service.delete(&[path.as_slice(), &[id.as_str()]].concat()).await };
-            stream::iter(ids).map(delete).buffer_unordered(REQUESTS_AT_ONCE).try_collect::<()>().await?;
+            // Oldest first and one at a time: what a failure leaves must not end at a question that has been answered.
+            for id in ids.iter().rev() {
+                self.service.delete(&[path.as_slice(), &[id.as_str()]].concat()).await?;
+            }
             if is_all {
                 return Ok(());
             }
@@ -327,19 +328,21 @@ impl Archive for PlatformJournal {
     }
 
     async fn sessions(&self, user: &UserId, limit: usize) -> StoreResult<Vec<SessionRecord>> {
-        self.import_user(user).await?;
+        self.import_actor(&actor_id(user), Some(user)).await?;
         self.index.sessions(user, limit).await
     }
 
     async fn users(&self, limit: usize) -> StoreResult<Vec<UserId>> {
-        if self.duties.keeps_journal {
-            let actors = self.service.ids(&["actors"], "actorId", limit).await?;
-            let import = |actor: String| async move {
-                self.import_actor(&actor, actor.parse().ok().filter(|_| !is_stand_in(&actor)).as_ref()).await
-            };
-            stream::iter(actors).map(import).buffer_unordered(REQUESTS_AT_ONCE).try_collect::<()>().await?;
-        }
-        self.index.users(limit).await
+        let actors = self.service.ids(&["actors"], "actorId", limit).await?;
+        // A user whose sessions cannot be read is still listed.
+        let import = |actor: String| async move {
+            let user: Option<UserId> = actor.parse().ok().filter(|_| !is_stand_in(&actor));
+            self.import_actor(&actor, user.as_ref()).await.err().and(user)
+        };
+        let unread: Vec<_> = stream::iter(actors).map(import).buffer_unordered(REQUESTS_AT_ONCE).collect().await;
+        let users: BTreeSet<_> =
+            self.index.users(limit).await?.into_iter().chain(unread.into_iter().flatten()).collect();
+        Ok(users.into_iter().take(limit).collect())
     }
 
     /// The index goes first, which fences out a running turn.
@@ -353,9 +356,9 @@ impl Archive for PlatformJournal {
         let _alone = self.lock(user).write_owned().await;
         self.index.delete_user(user).await?;
         let actor = actor_id(user);
-        for session in self.service.ids(&["actors", &actor, "sessions"], "sessionId", usize::MAX).await? {
-            self.delete_events(&actor, &session).await?;
-        }
-        Ok(())
+        let sessions = self.service.ids(&["actors", &actor, "sessions"], "sessionId", usize::MAX).await?;
+        let actor = &actor;
+        let delete = |session: String| async move { self.delete_events(actor, &session).await };
+        stream::iter(sessions).map(delete).buffer_unordered(REQUESTS_AT_ONCE).try_collect().await
     }
 }

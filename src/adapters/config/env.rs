@@ -15,7 +15,8 @@ impl Env {
     pub fn load() -> Result<Self> {
         match std::fs::read_to_string(".env") {
             Ok(text) => {
-                check_unambiguous(text.trim_start_matches('\u{feff}'))?;
+                let text = as_the_samples_read_it(text.trim_start_matches('\u{feff}'));
+                check_unambiguous(&text)?;
                 dotenvy::from_read(text.as_bytes()).map_err(|_| anyhow!(".env cannot be read"))?;
             }
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => {}
@@ -94,17 +95,28 @@ pub fn web_url(text: &str) -> Result<Url, &'static str> {
     }
 }
 
-/// Tools disagree on a name set twice and on `$`, so neither is guessed at. No message quotes a value.
+/// python-dotenv expands only `${NAME}`, and takes an unquoted value as it stands. dotenvy does so only if told by quotes.
+fn as_the_samples_read_it(text: &str) -> String {
+    let quote = |line: &str| {
+        let Some((name, value)) = line.split_once('=').filter(|(name, _)| !name.trim_start().starts_with('#')) else {
+            return format!("{line}\n");
+        };
+        let quoted = match value.trim_start().chars().next() {
+            Some('\'') => return format!("{line}\n"),
+            Some('"') => value.trim_start().replace("\\$", "$"),
+            _ => {
+                let bare = value.split(" #").next().unwrap_or_default().split("\t#").next().unwrap_or_default().trim();
+                format!("\"{}\"", bare.replace('\\', "\\\\").replace('"', "\\\""))
+            }
+        };
+        format!("{name}={}\n", quoted.replace('$', "\\$").replace("\\${", "${"))
+    };
+    text.lines().map(quote).collect()
+}
+
+/// Tools disagree on a name set twice, so it is not guessed at. No message quotes a value.
 fn check_unambiguous(text: &str) -> Result<()> {
-    for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim_start().starts_with('#')) {
-        let value = line.split_once('=').map_or("", |(_, value)| value.trim_start());
-        let value = value.split(" #").next().unwrap_or_default();
-        let has_bare_dollar = !value.starts_with('\'') && value.replace("${", "").replace("\\$", "").contains('$');
-        ensure!(
-            !has_bare_dollar,
-            ".env line {number}: `$` could start a variable; put the value in single quotes, or write ${{NAME}}"
-        );
-    }
+    ensure!(!text.contains('\r'), ".env has a carriage return with no line feed; save it with LF or CRLF line endings");
     let mut seen = HashMap::new();
     for setting in dotenvy::from_read_iter(text.as_bytes()) {
         let (name, value) = setting.map_err(|error| {
@@ -114,7 +126,7 @@ fn check_unambiguous(text: &str) -> Result<()> {
                 |line: &str| !line.trim_start().starts_with('#') && broken.is_some_and(|broken| line.contains(broken));
             let place =
                 text.lines().position(is_broken).map(|index| format!(" line {}", index + 1)).unwrap_or_default();
-            anyhow!(".env{place}: expected NAME=value, with quotes around a value that has spaces")
+            anyhow!(".env{place}: expected NAME=value, with any quotes closed")
         })?;
         let differs = seen.insert(name.clone(), value.clone()).is_some_and(|earlier| earlier != value);
         ensure!(!differs, ".env sets {name} twice, to different values; keep one");

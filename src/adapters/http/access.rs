@@ -111,6 +111,9 @@ pub async fn guard(
         Some(problem) => request.into_response(problem.error_response()),
         None => next.call(request).await?.map_into_boxed_body(),
     };
+    if response.status().as_u16() >= 400 {
+        site.metrics.count_refusal(&site.engine.profile.name, response.status().as_u16());
+    }
     let headers = response.headers_mut();
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     headers.insert(HeaderName::from_static("x-accel-buffering"), HeaderValue::from_static("no"));

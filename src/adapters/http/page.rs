@@ -104,6 +104,9 @@ fn to_html(markdown: &str) -> String {
     });
     let mut html = String::new();
     pulldown_cmark::html::push_html(&mut html, harmless);
+    // The policy allows no inline style.
+    let html =
+        html.replace("<th style=\"text-align: ", "<th align=\"").replace("<td style=\"text-align: ", "<td align=\"");
     SANITISER.clean(&html).to_string()
 }
 

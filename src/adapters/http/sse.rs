@@ -1,14 +1,16 @@
 //! Server-sent events.
 
-use std::{convert::Infallible, io::Write, time::Duration};
+use std::{convert::Infallible, future::ready, io::Write, time::Duration};
 
 use actix_web::{HttpResponse, web::Bytes};
-use futures::{StreamExt, stream};
+use futures::{StreamExt, future::maybe_done, stream};
 use serde::Serialize;
 use tokio::time::timeout;
 
 use crate::app::{Cursor, Following, Update};
 
+/// Without the charset, some clients read Latin-1.
+pub const CONTENT_TYPE: &str = "text/event-stream; charset=utf-8";
 const LONGEST_SILENCE: Duration = Duration::from_secs(15);
 
 #[derive(Default)]
@@ -29,21 +31,41 @@ impl Frames {
 pub fn respond(
     opening: Frames,
     following: Option<Following>,
-    tell: impl FnMut(&mut Frames, Cursor, Update) + 'static,
+    mut tell: impl FnMut(&mut Frames, Cursor, Update) + 'static,
+) -> HttpResponse {
+    let request_id = following.as_ref().map(|following| following.id.clone());
+    respond_when(opening, request_id, ready(following), move |frames, _, cursor, update| tell(frames, cursor, update))
+}
+
+/// The same for a turn that may not have begun, so `tell` is also given its id.
+pub fn respond_when(
+    opening: Frames,
+    request_id: Option<String>,
+    coming: impl Future<Output = Option<Following>> + 'static,
+    tell: impl FnMut(&mut Frames, &str, Cursor, Update) + 'static,
 ) -> HttpResponse {
     let mut head = HttpResponse::Ok();
-    head.content_type("text/event-stream");
-    if let Some(following) = &following {
-        head.insert_header(("X-Request-Id", following.id.as_str()));
+    head.content_type(CONTENT_TYPE);
+    if let Some(request_id) = request_id {
+        head.insert_header(("X-Request-Id", request_id));
     }
-    let rest = stream::unfold((following, tell), |(mut following, mut tell)| async move {
+    let rest = stream::unfold((Box::pin(maybe_done(coming)), tell), |(mut coming, mut tell)| async move {
         let mut frames = Frames::default();
-        match timeout(LONGEST_SILENCE, following.as_mut()?.next()).await {
-            Ok(updates) => updates?.into_iter().for_each(|(cursor, update)| tell(&mut frames, cursor, update)),
+        let told = timeout(LONGEST_SILENCE, async {
+            coming.as_mut().await;
+            let following: &mut Following = coming.as_mut().output_mut()?.as_mut()?;
+            for (cursor, update) in following.next().await? {
+                tell(&mut frames, &following.id, cursor, update);
+            }
+            Some(())
+        })
+        .await;
+        match told {
+            Ok(told) => told?,
             Err(_) => frames.0.extend_from_slice(b": waiting\n\n"),
         }
-        Some((frames, (following, tell)))
+        Some((frames, (coming, tell)))
     });
-    let chunks = stream::iter([opening]).chain(rest).filter(|frames| std::future::ready(!frames.0.is_empty()));
+    let chunks = stream::iter([opening]).chain(rest).filter(|frames| ready(!frames.0.is_empty()));
     head.streaming(chunks.map(|frames| Ok::<_, Infallible>(Bytes::from(frames.0))))
 }

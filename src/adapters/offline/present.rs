@@ -115,8 +115,16 @@ fn result(call: &ToolCall, situation: &Situation) -> String {
     };
     match situation.catalog.resolve(&call.name).map(|tool| &tool.target) {
         Some(Target::Memory(_)) => body,
-        Some(Target::Tool { server, .. }) => format!("#### {} ({server})\n\n{body}", label(&call.name)),
-        _ => format!("### {}\n\n{body}", call.name),
+        Some(Target::Tool { server, .. }) => format!("### {} ({server})\n\n{body}", label(&call.name)),
+        _ => format!("### {}\n\n{}", call.name, nested(&body)),
+    }
+}
+
+/// An agent's answer, to go under our heading. A lone heading of its own would only repeat that.
+fn nested(answer: &str) -> String {
+    match answer.strip_prefix("### ").and_then(|rest| rest.split_once("\n\n")) {
+        Some((_, rest)) if !rest.contains("\n### ") => rest.to_owned(),
+        _ => format!("\n{answer}").replace("\n### ", "\n#### ").trim_start().to_owned(),
     }
 }
 
@@ -125,24 +133,27 @@ fn label(name: &str) -> String {
     spaced.chars().take(1).flat_map(char::to_uppercase).chain(spaced.chars().skip(1)).collect()
 }
 
-/// Plain values as a list, and lists of objects as tables.
+/// Lists of objects as tables, then the plain values on one line.
 fn fields_in_markdown(fields: &Map<String, Value>) -> String {
-    let (mut lines, mut blocks) = (Vec::new(), Vec::new());
+    let (mut values, mut blocks) = (Vec::new(), Vec::new());
+    let has_several_tables = fields.values().filter(|value| value[0].is_object()).count() > 1;
     for (name, value) in fields.iter().filter(|(_, value)| !inline(value).is_empty()) {
         match (value, value[0].as_object()) {
             (Value::Array(rows), Some(first)) => {
                 let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
+                let rule = |value: &Value| if value.is_number() { "--:" } else { "---" }.to_owned();
                 let head =
-                    line(first.keys().map(|name| label(name)).collect()) + &line(vec!["---".to_owned(); first.len()]);
+                    line(first.keys().map(|name| label(name)).collect()) + &line(first.values().map(rule).collect());
                 let body: String =
                     rows.iter().map(|row| line(first.keys().map(|name| inline(&row[name])).collect())).collect();
-                blocks.push(format!("**{}**\n\n{head}{body}", label(name)));
+                let caption = if has_several_tables { format!("**{}**\n\n", label(name)) } else { String::new() };
+                blocks.push(format!("{caption}{head}{body}"));
             }
-            (Value::Object(inner), _) => blocks.push(format!("**{}**\n\n{}", label(name), fields_in_markdown(inner))),
-            _ => lines.push(format!("- {}: {}", label(name), inline(value))),
+            (Value::Object(inner), _) => blocks.push(format!("**{}**\n{}", label(name), fields_in_markdown(inner))),
+            _ => values.push(format!("{}: {}", label(name), inline(value))),
         }
     }
-    paragraphs([lines.join("\n")].into_iter().chain(blocks))
+    paragraphs(blocks.into_iter().chain([values.join(" · ")]))
 }
 
 fn inline(value: &Value) -> String {

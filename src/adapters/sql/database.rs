@@ -64,6 +64,8 @@ impl Database {
     async fn sqlite(path: &Path, lease: Duration) -> anyhow::Result<Self> {
         let path = std::path::absolute(path)?;
         std::fs::create_dir_all(path.parent().context("it is not a file")?)?;
+        // The lock files must be the same through every link to the database.
+        let path = path.canonicalize().unwrap_or(path);
         let url = url::Url::from_file_path(&path).ok().context("it is not a file")?;
         let options =
             format!("sqlite://{}?mode=rwc", url.path()).parse::<AnyConnectOptions>()?.disable_statement_logging();

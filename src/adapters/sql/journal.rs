@@ -270,8 +270,13 @@ impl Journal for SqlJournal {
             return Ok(Vec::new());
         }
         let (agent, worker, earlier) = (self.agent.clone(), self.presence.worker, self.in_doubt.lock().clone());
-        let query = "SELECT id FROM conversations
-            WHERE agent = $1 AND owner IS NOT NULL AND owner <> $2 AND owner NOT IN (SELECT id FROM live_workers) LIMIT $3";
+        // It steps from owner to owner in the index, so its cost does not grow with the turns in flight.
+        let query = "WITH RECURSIVE owners (id) AS (
+                SELECT min(owner) FROM conversations WHERE agent = $1 AND owner IS NOT NULL
+                UNION ALL SELECT (SELECT min(owner) FROM conversations WHERE agent = $1 AND owner > owners.id)
+                FROM owners WHERE id IS NOT NULL)
+            SELECT id FROM conversations WHERE agent = $1 AND owner IS NOT NULL
+                AND owner IN (SELECT id FROM owners WHERE id <> $2 AND id NOT IN (SELECT id FROM live_workers)) LIMIT $3";
         let orphans: Vec<(i64,)> =
             self.database.read(rows!(query, agent, worker, ADOPTED_AT_ONCE).fetch_all(&self.database.pool)).await?;
         let wanted: BTreeSet<_> = orphans.into_iter().map(|(id,)| id).chain(earlier).collect();

@@ -4,7 +4,7 @@ use std::{fs::File, sync::Arc};
 
 use anyhow::{Context, bail};
 use sqlx::{AnyConnection, Connection};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Database, database::beside, sql};
@@ -62,8 +62,10 @@ impl Presence {
 
 async fn keep_beating(database: Arc<Database>, mut connection: Option<AnyConnection>, worker: i64) {
     loop {
-        sleep(database.lease / BEATS_PER_LEASE / if connection.is_some() { 1 } else { 10 }).await;
+        // Timed from the start of a beat, so that a process which thaws during one beats again at once.
+        let began = Instant::now();
         let _ = timeout(database.lease, beat(&database, &mut connection, worker)).await;
+        sleep_until(began + database.lease / BEATS_PER_LEASE / if connection.is_some() { 1 } else { 10 }).await;
     }
 }
 

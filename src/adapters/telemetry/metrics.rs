@@ -21,6 +21,7 @@ pub struct Metrics {
     pub(super) model_calls: Family<Labels, Counter>,
     pub(super) model_tokens: Family<Labels, Counter>,
     pub(super) calls: Family<Labels, Counter>,
+    refusals: Family<Labels, Counter>,
     tasks: Gauge,
 }
 
@@ -51,6 +52,11 @@ impl Default for Metrics {
                 Family::<Labels, Counter>::default()
             ),
             calls: registered!("calls", "Calls to agents and tools", Family::<Labels, Counter>::default()),
+            refusals: registered!(
+                "refusals",
+                "Requests answered with an HTTP error",
+                Family::<Labels, Counter>::default()
+            ),
             tasks: registered!("tasks", "Async tasks that are alive", Gauge::default()),
             registry,
         }
@@ -58,6 +64,10 @@ impl Default for Metrics {
 }
 
 impl Metrics {
+    pub fn count_refusal(&self, agent: &str, status: u16) {
+        self.refusals.get_or_create(&vec![("agent", agent.to_owned()), ("status", status.to_string())]).inc();
+    }
+
     pub fn render(&self, tasks: usize) -> String {
         self.tasks.set(tasks.try_into().unwrap_or(i64::MAX));
         let mut text = String::new();

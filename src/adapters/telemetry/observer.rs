@@ -131,6 +131,8 @@ impl Observer for AgentObserver {
 
     fn model_started(&self, key: &ConversationKey, request: &ModelRequest) -> Span {
         let span = self.step(Operation::Chat, &self.model, key);
+        // The conventions name the API that is spoken, whoever serves it.
+        span.set_attribute("gen_ai.provider.name", "openai");
         self.show(&span, "input", || {
             json!({ "system": request.system, "summary": request.summary, "messages": request.history }).to_string()
         });

@@ -1,5 +1,9 @@
 """Every turn served over A2A is a task: private, durable, and the same on every replica."""
 
+import json
+from contextlib import closing
+from http.client import HTTPConnection
+
 import pytest
 
 from harness import call, say, wait_until
@@ -115,6 +119,19 @@ def test_a_stream_outlives_its_connection(desk, model, gate):
     gate.set()
 
     assert caller.wait_for(task_id, "completed").text == "Still here."
+
+
+def test_a_send_that_waits_is_cancelled_with_its_connection(desk, model, gate):
+    caller = WireCaller(desk.url, "1.0")
+    model.queue(say("Too late.").stalled(gate))
+    body = json.dumps({"message": caller.message("Take your time")})
+
+    with closing(HTTPConnection(desk.url.removeprefix("http://"))) as connection:
+        connection.request("POST", "/a2a/v1/message:send", body, caller.headers)
+        wait_until(lambda: model.requests)
+
+    [task] = caller.list()["tasks"]
+    caller.wait_for(task["id"], "canceled")
 
 
 @pytest.mark.parametrize("dialect", ["1.0", "http+json"])

@@ -24,7 +24,11 @@ use crate::{
             read,
         },
     },
-    domain::call::{CallError, CallResult},
+    domain::{
+        call::{CallError, CallResult},
+        ids::SessionId,
+        thread::sha256_hex,
+    },
     ports::{Address, Content, DiscoveryError, Listener},
 };
 
@@ -52,6 +56,8 @@ pub struct Exchange {
     to: Address,
     trace_parent: Option<String>,
     progress: Progress,
+    /// The agent has answered in this version, or the other was tried already.
+    version_is_settled: bool,
 }
 
 impl Fault {
@@ -66,7 +72,7 @@ impl Fault {
 
 impl Exchange {
     pub fn new(remote: Arc<Remote>, route: Route, to: Address, trace_parent: Option<String>) -> Self {
-        Self { progress: Progress::new(to.thread.clone()), remote, route, to, trace_parent }
+        Self { progress: Progress::new(to.thread.clone()), remote, route, to, trace_parent, version_is_settled: false }
     }
 
     pub async fn send(mut self, content: Content, listener: Listener) -> CallResult {
@@ -90,6 +96,10 @@ impl Exchange {
         .await;
         match asked {
             Ok(Err(fault)) => Err(self.unknown(&fault)),
+            // It may have been waiting since before our message. An agent with the extension says so in its receipts.
+            Ok(Ok(())) if self.progress.state == State::InputRequired && !self.route.card.card.relays => {
+                Err(CallError::Unknown("its task is waiting for an answer, and may not have got ours".into()))
+            }
             Ok(Ok(())) if !self.progress.state.is_running() => self.reply(),
             _ => Err(CallError::Unknown("it is still running".into())),
         }
@@ -145,23 +155,35 @@ impl Exchange {
     }
 
     async fn open(&mut self, content: &Content) -> Result<(Event, Response), Fault> {
-        let mut may_switch_version = true;
         loop {
             let fault = match self.post_message(content).await {
                 Err(fault) if fault.is_refusal() => fault,
-                outcome => return outcome,
-            };
-            match (&fault, self.route.card.binding) {
-                (Fault::Rpc { code: code::METHOD_NOT_FOUND | code::VERSION, .. }, Binding::JsonRpc(version))
-                    if may_switch_version =>
-                {
-                    may_switch_version = false;
-                    self.route.card.binding = Binding::JsonRpc(version.pick(Version::V1, Version::V0_3));
+                outcome => {
+                    self.version_is_settled = true;
+                    return outcome;
                 }
-                // The paused task is gone or over, so the message opens a new one.
-                (Fault::Rpc { .. }, _) if self.progress.thread.task.take().is_some() => {}
-                _ => return Err(fault),
+            };
+            if self.switch_version(&fault) {
+                continue;
             }
+            // The paused task is gone or over, so the message opens a new one.
+            if !(matches!(fault, Fault::Rpc { .. }) && self.progress.thread.task.take().is_some()) {
+                return Err(fault);
+            }
+        }
+    }
+
+    /// Takes up the other version, once, if the error says that the card's is wrong.
+    fn switch_version(&mut self, fault: &Fault) -> bool {
+        match (fault, self.route.card.binding) {
+            (Fault::Rpc { code: code::METHOD_NOT_FOUND | code::VERSION, .. }, Binding::JsonRpc(version))
+                if !self.version_is_settled =>
+            {
+                self.route.card.binding = Binding::JsonRpc(version.pick(Version::V1, Version::V0_3));
+                self.version_is_settled = true;
+                true
+            }
+            _ => false,
         }
     }
 
@@ -185,7 +207,7 @@ impl Exchange {
         if !streams {
             // Not waiting gives us the task's id early. A paused task would still read as paused, so its answer waits.
             params["configuration"] = version.pick(
-                json!({ "blocking": true, "acceptedOutputModes": ["text/plain"] }),
+                json!({ "blocking": thread.task.is_some(), "acceptedOutputModes": ["text/plain"] }),
                 json!({ "returnImmediately": thread.task.is_none() }),
             );
         }
@@ -240,9 +262,17 @@ impl Exchange {
 
     async fn ask_about_task(&mut self, method: Method) -> Result<(), Fault> {
         let id = self.progress.thread.task.clone().ok_or(Fault::Unreadable)?;
-        let mut response = self.call(method, json!({ "id": id })).await?;
-        self.progress.take(next_event(&mut response).await?.ok_or(Fault::Unreadable)?);
+        let event = match self.read_task(method, &id).await {
+            Err(fault) if self.switch_version(&fault) => self.read_task(method, &id).await,
+            outcome => outcome,
+        }?;
+        self.progress.take(event);
         Ok(())
+    }
+
+    async fn read_task(&self, method: Method, id: &str) -> Result<Event, Fault> {
+        let mut response = self.call(method, json!({ "id": id })).await?;
+        next_event(&mut response).await?.ok_or(Fault::Unreadable)
     }
 
     fn version(&self) -> Version {
@@ -277,6 +307,9 @@ impl Exchange {
     }
 
     fn headers(&self, method: Method) -> Vec<(&'static str, String)> {
+        let context = &self.progress.thread.context;
+        // A context that the agent issued need not be a valid session id.
+        let session = if context.parse::<SessionId>().is_ok() { context.clone() } else { sha256_hex(context) };
         let mut headers = vec![
             (
                 "Accept",
@@ -284,7 +317,7 @@ impl Exchange {
                     .to_owned(),
             ),
             (USER_HEADER, self.to.user.to_string()),
-            (SESSION_HEADER, self.progress.thread.context.clone()),
+            (SESSION_HEADER, session),
             ("X-GreenNode-AgentBase-Request-Id", self.to.request_id.clone()),
             (VIA_HEADER, self.to.via.join(",")),
         ];

@@ -9,7 +9,6 @@ use crate::{
         approval::{Action, Approval},
         call::{LONGEST_RESULT, Reply, ReplyKind},
         event::nests_within_limit,
-        ids::SessionId,
         report::paragraphs,
         request::MOST_DECISIONS,
         thread::Thread,
@@ -95,8 +94,7 @@ impl Progress {
     }
 
     fn adopt(&mut self, TaskRef { id, context }: TaskRef) {
-        // The context also travels in the session header.
-        if context.parse::<SessionId>().is_ok() {
+        if (1..=LONGEST_TASK_ID).contains(&context.len()) {
             self.thread.context = context;
         }
         if (1..=LONGEST_TASK_ID).contains(&id.len()) && self.thread.task.as_ref() != Some(&id) {

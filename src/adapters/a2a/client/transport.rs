@@ -13,7 +13,10 @@ use serde_json::Value;
 use sse_stream::SseByteStream;
 
 use crate::{
-    adapters::outbound::{CONNECT_TIMEOUT, Credentials, KEEP_ALIVE, retry_after},
+    adapters::{
+        a2a::model::code,
+        outbound::{CONNECT_TIMEOUT, Credentials, KEEP_ALIVE, retry_after},
+    },
     domain::text::one_line,
 };
 
@@ -155,7 +158,8 @@ fn events(bytes: Boxed<Bytes>) -> Boxed<Value> {
 fn rpc_error(value: &Value, status: u16) -> Option<Fault> {
     let error = value.get("error")?;
     let code = match error["details"][0]["reason"].as_str() {
-        Some("VERSION_NOT_SUPPORTED") => super::super::model::code::VERSION,
+        Some("VERSION_NOT_SUPPORTED") => code::VERSION,
+        Some("TASK_NOT_CANCELABLE") => code::TASK_NOT_CANCELABLE,
         _ => error["code"].as_i64()?,
     };
     Some(Fault::Rpc { code, said: one_line(error["message"].as_str().unwrap_or("it refused"), 300), status })

@@ -7,7 +7,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::timeout;
 
-use super::{error::A2aError, streaming::Stream, view};
+use super::{
+    error::A2aError,
+    streaming::{Stream, next_turn},
+    view,
+};
 use crate::{
     adapters::{
         SESSION_HEADER,
@@ -67,15 +71,20 @@ pub fn count(params: &Value, name: &str) -> Outcome<Option<usize>> {
     }
 }
 
+pub fn check_content_type(http: &HttpRequest, version: Version) -> Outcome<()> {
+    if version == Version::V1 && header(http, "Content-Type").is_some_and(|kind| !kind.contains("json")) {
+        return Err(A2aError::new(code::CONTENT_TYPE, "Content-Type must be application/json."));
+    }
+    Ok(())
+}
+
 impl<'a> Desk<'a> {
     pub fn open(site: &'a Site, http: &'a HttpRequest, version: Version) -> Outcome<Self> {
         let user = access::user(http, None)?;
         if header(http, VERSION_HEADER).is_some_and(|asked| Version::parse(asked).is_none()) {
             return Err(A2aError::new(code::VERSION, "This agent speaks A2A 0.3 and 1.0."));
         }
-        if version == Version::V1 && header(http, "Content-Type").is_some_and(|kind| !kind.contains("json")) {
-            return Err(A2aError::new(code::CONTENT_TYPE, "Content-Type must be application/json."));
-        }
+        check_content_type(http, version)?;
         let lists = EXTENSION_HEADERS
             .iter()
             .flat_map(|name| http.headers().get_all(*name))
@@ -153,7 +162,7 @@ impl<'a> Desk<'a> {
         let task = Event::Task(Task { of: of.clone(), status: status(State::Submitted), ..Task::default() });
         let working = Event::Status { of: of.clone(), status: status(State::Working) };
         let opening = if self.keeps_sample_shapes() { vec![working] } else { vec![task, working] };
-        Ok(Stream { opening, following: Some(following), of, relays: self.relays })
+        Ok(Stream { opening, following: Some(following), resumption: None, of, relays: self.relays })
     }
 
     async fn start(&mut self, params: &Value, detached: bool) -> Outcome<(TaskRef, Following)> {
@@ -226,11 +235,20 @@ impl<'a> Desk<'a> {
             return Err(A2aError::unsupported("The task has ended."));
         }
         let (of, status) = (task.of.clone(), task.status.clone());
-        let mut stream =
-            Stream { opening: vec![Event::Task(task)], following: None, of: of.clone(), relays: self.relays };
+        let mut stream = Stream {
+            opening: vec![Event::Task(task)],
+            following: None,
+            resumption: None,
+            of: of.clone(),
+            relays: self.relays,
+        };
         if last.state.is_open() {
             stream.relays |= last.ticket.request.caller == Caller::Relay;
             stream.following = self.site.engine.follow(&self.user, &last.ticket.request.id, Cursor::default()).await?;
+        } else if self.version == Version::V1 {
+            stream.relays |= last.ticket.request.caller == Caller::Relay;
+            let next = next_turn(self.site.engine.clone(), self.user.clone(), id.to_owned(), turns.len());
+            stream.resumption = Some(Box::pin(next));
         } else {
             stream.opening.push(Event::Status { of, status });
         }

@@ -59,8 +59,11 @@ fn route<'a>(verb: &str, path: &'a str) -> Option<(Method, &'a str)> {
 
 fn refuse(mut error: A2aError) -> HttpResponse {
     if error.problem.status == StatusCode::OK {
-        let is_missing = matches!(error.code, code::TASK_NOT_FOUND | code::METHOD_NOT_FOUND);
-        error.problem.status = if is_missing { StatusCode::NOT_FOUND } else { StatusCode::BAD_REQUEST };
+        error.problem.status = match error.code {
+            code::TASK_NOT_FOUND | code::METHOD_NOT_FOUND => StatusCode::NOT_FOUND,
+            code::CONTENT_TYPE => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            _ => StatusCode::BAD_REQUEST,
+        };
     }
     let status = match (error.problem.status.as_u16(), error.code) {
         (404, _) => "NOT_FOUND",

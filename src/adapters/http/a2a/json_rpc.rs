@@ -4,7 +4,7 @@ use actix_web::{HttpRequest, HttpResponse, http::StatusCode, web};
 use serde_json::{Value, json};
 
 use super::{
-    desk::{Answer, Desk, Outcome},
+    desk::{Answer, Desk, Outcome, check_content_type},
     error::A2aError,
 };
 use crate::adapters::{
@@ -13,7 +13,7 @@ use crate::adapters::{
         model::{Method, Version, code},
         write::without_nulls,
     },
-    http::{Shared, Site, reading},
+    http::{Shared, Site, reading, sse},
 };
 
 /// What is known of the request so far, for wording a reply.
@@ -38,6 +38,7 @@ pub async fn handle(site: Shared, http: HttpRequest, body: web::Payload) -> Http
 impl Envelope {
     async fn serve(&mut self, site: &Site, http: &HttpRequest, body: web::Payload) -> Outcome<Answer> {
         let body = reading::bytes(site, body).await?;
+        check_content_type(http, self.version)?;
         let request: Value =
             serde_json::from_slice(&body).map_err(|_| A2aError::new(code::PARSE_ERROR, "The body is not JSON."))?;
         let malformed = || A2aError::new(code::INVALID_REQUEST, "The body must be a JSON-RPC 2.0 request.");
@@ -76,7 +77,7 @@ impl Envelope {
         );
         // The official 0.3 client reads an error to a streaming call only from an event.
         if self.version == Version::V0_3 && self.streams && error.problem.status == StatusCode::OK {
-            return HttpResponse::Ok().content_type("text/event-stream").body(format!("data: {body}\n\n"));
+            return HttpResponse::Ok().content_type(sse::CONTENT_TYPE).body(format!("data: {body}\n\n"));
         }
         error.problem.head().json(body)
     }

@@ -1,7 +1,11 @@
 //! A turn's updates as A2A events: tokens go in one artifact, and progress in the status.
 
+use std::{future::ready, sync::Arc, time::Duration};
+
 use actix_web::HttpResponse;
+use futures::{FutureExt, future::LocalBoxFuture};
 use serde_json::Value;
+use tokio::time::sleep;
 
 use super::view::{agent_message, final_status, reply_artifact};
 use crate::{
@@ -12,39 +16,58 @@ use crate::{
             sse::{self, Frames},
         },
     },
-    app::{Following, Update},
-    domain::call::Job,
+    app::{Cursor, Engine, Following, Update},
+    domain::{call::Job, ids::UserId},
 };
+
+/// The answer to a paused task may reach any replica, so the store is asked.
+const PAUSED_POLL: Duration = Duration::from_millis(500);
 
 pub struct Stream {
     pub opening: Vec<Event>,
     /// `None` for a task that is not running.
     pub following: Option<Following>,
+    /// For a paused task, the turn that will take it up.
+    pub resumption: Option<LocalBoxFuture<'static, Option<Following>>>,
     pub of: TaskRef,
     pub relays: bool,
 }
 
 struct Teller {
     of: TaskRef,
-    request_id: String,
     relays: bool,
     has_text: bool,
+}
+
+/// Waits until the task has more than `seen` turns. `None` if it is deleted first, or the server stops.
+pub async fn next_turn(engine: Arc<Engine>, user: UserId, task: String, seen: usize) -> Option<Following> {
+    while !engine.is_draining() {
+        sleep(PAUSED_POLL).await;
+        let Ok(turns) = engine.ports.archive.task(&user, &task).await else { continue };
+        let last = turns.last()?;
+        if turns.len() > seen {
+            return engine.follow(&user, &last.ticket.request.id, Cursor::default()).await.ok()?;
+        }
+    }
+    None
 }
 
 impl Stream {
     pub fn respond(self, write: impl Fn(&Event) -> Value + 'static) -> HttpResponse {
         let mut opening = Frames::default();
         self.opening.iter().for_each(|event| opening.push(None, &write(event)));
-        let request_id = self.following.as_ref().map(|following| following.id.clone()).unwrap_or_default();
-        let mut teller = Teller { of: self.of, request_id, relays: self.relays, has_text: false };
-        sse::respond(opening, self.following, move |frames, _, update| {
-            teller.tell(update).iter().for_each(|event| frames.push(None, &write(event)))
+        let Self { following, resumption, of, relays, .. } = self;
+        let request_id = following.as_ref().map(|following| following.id.clone());
+        let coming = resumption.unwrap_or_else(|| ready(following).boxed_local());
+        let mut teller = Teller { of, relays, has_text: false };
+        sse::respond_when(opening, request_id, coming, move |frames, request_id, _, update| {
+            teller.tell(request_id, update).iter().for_each(|event| frames.push(None, &write(event)))
         })
     }
 }
 
 impl Teller {
-    fn tell(&mut self, update: Update) -> Vec<Event> {
+    fn tell(&mut self, request_id: &str, update: Update) -> Vec<Event> {
         match update {
             Update::Token(text) => {
                 let append = std::mem::replace(&mut self.has_text, true);
@@ -70,11 +93,11 @@ impl Teller {
                     append: false,
                     is_last: true,
                 });
-                let status = final_status(&self.of, &self.request_id, &report, self.relays.then_some(&report.receipts));
+                let status = final_status(&self.of, request_id, &report, self.relays.then_some(&report.receipts));
                 whole.into_iter().chain([Event::Status { of: self.of.clone(), status }]).collect()
             }
             // Not `failed`: the task goes on when the store is back, and may then act.
-            Update::StoreDown => self.say(State::Working, format!("{STORE_IS_DOWN} (request {})", self.request_id)),
+            Update::StoreDown => self.say(State::Working, format!("{STORE_IS_DOWN} (request {request_id})")),
             Update::Deleted => self.say(State::Canceled, "The session was deleted.".into()),
             Update::CallEnded { .. } | Update::Partial { .. } | Update::Memory { .. } => Vec::new(),
         }
