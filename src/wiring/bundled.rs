@@ -53,7 +53,7 @@ impl System {
         if !env.has("LONG_TERM_MEMORY") {
             env.set("LONG_TERM_MEMORY", "1");
         }
-        let mut own = Vec::new();
+        let (mut own, earlier) = (Vec::new(), self.engines.len());
         let mut labels: Vec<_> =
             env.text("A2A_AGENTS")?.unwrap_or_default().split(',').map(|label| label.trim().to_owned()).collect();
         for (agent, its_labels) in AGENTS.into_iter().filter(|_| name == FRONT) {
@@ -70,7 +70,8 @@ impl System {
         for (place, (label, (url, key))) in own.into_iter().enumerate() {
             config.insert_own_agent(place, label, url.parse()?, key.into());
         }
-        self.start_agent(config).await
+        let behind = self.engines[earlier..].to_vec();
+        Ok(Site { behind, ..self.start_agent(config).await? })
     }
 
     /// Returns its URL and key. It recalls from the front agent's memory, and never writes to it.

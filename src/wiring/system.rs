@@ -39,7 +39,7 @@ pub struct System {
     /// A database that goes with the process.
     scratch: Option<(TempDir, Arc<Database>)>,
     /// Each after those that it calls.
-    engines: Vec<Arc<Engine>>,
+    pub(super) engines: Vec<Arc<Engine>>,
     servers: Vec<ServerHandle>,
 }
 
@@ -170,6 +170,7 @@ impl System {
         self.engines.push(engine.clone());
         Ok(Site {
             engine,
+            behind: Vec::new(),
             access: settings.access.clone(),
             metrics: self.telemetry.metrics.clone(),
             largest_body: settings.numbers.max_body_bytes as usize,

@@ -63,6 +63,10 @@ impl Access {
             authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
         let refuse = |message| Err(Problem::new(StatusCode::UNAUTHORIZED, message));
         match (&self.issuer, token, &self.api_key) {
+            // Prometheus sends its credentials this way.
+            (_, Some(token), Some(key)) if request.path() == "/metrics" && matches_key(token, key) => {
+                Ok(Principal::Trusted)
+            }
             (Some(issuer), Some(token), _) => issuer.verify(token).await.map(Principal::User),
             (None, _, None) => Ok(Principal::Trusted),
             (_, _, Some(key))
@@ -90,6 +94,11 @@ fn is_foreign(request: &HttpRequest) -> bool {
     !is_local || origin.is_some_and(|origin| origin.as_bytes().strip_prefix(b"http://") != Some(host.as_bytes()))
 }
 
+/// A login proxy adds the user's token to whatever their browser sends, another site's form included.
+fn is_forged(request: &HttpRequest) -> bool {
+    !request.method().is_safe() && matches!(header(request, "Sec-Fetch-Site"), Some("cross-site" | "same-site"))
+}
+
 pub async fn guard(
     site: Shared,
     request: ServiceRequest,
@@ -100,6 +109,8 @@ pub async fn guard(
             StatusCode::FORBIDDEN,
             "This server has no authentication, so it answers only under its loopback address.",
         ))
+    } else if is_forged(request.request()) {
+        Some(Problem::new(StatusCode::FORBIDDEN, "Another site's page may not send this request."))
     } else {
         let principal = site.access.identify(request.request()).await;
         principal

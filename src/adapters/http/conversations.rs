@@ -259,6 +259,9 @@ async fn export(site: Shared, http: HttpRequest, actor: web::Path<String>) -> Re
 #[utoipa::path(responses((status = 200, description = "They are gone", body = Success)))]
 #[delete("/api/actors/{actor}")]
 async fn erase(site: Shared, http: HttpRequest, actor: web::Path<String>) -> Result<web::Json<Success>, Problem> {
-    site.engine.erase_user(&access::user(&http, Some(&actor))?).await?;
+    let user = access::user(&http, Some(&actor))?;
+    for engine in std::iter::once(&site.engine).chain(&site.behind) {
+        engine.erase_user(&user).await?;
+    }
     Ok(SUCCESS)
 }

@@ -34,6 +34,8 @@ const BACKLOG: u32 = 4_096;
 /// One agent, with what its routes must know of the process around it.
 pub struct Site {
     pub engine: Arc<Engine>,
+    /// The agents of this process that it delegates to. They hold its users' words too.
+    pub behind: Vec<Arc<Engine>>,
     pub access: Access,
     pub metrics: Arc<Metrics>,
     pub largest_body: usize,

@@ -13,15 +13,21 @@ use crate::domain::{
     text::spaced,
 };
 
+const OPENERS: &str = "actually|by the way|now|please remember that|remember that|remember|gio|bay gio|thuc ra|nho la";
 const SUBJECTS: &str = "i|im|my|we|our|user|the user|toi|minh|em|tui";
-const FILLERS: &str =
-    "am|m|are|re|is|a|an|also|really|now|still|have|don t|do not|not|no longer|bi|rat|cung|khong|la|dang";
-const NEGATIONS: &str = "don t|not|no longer|hate|dislike|khong|ghet";
+const FILLERS: &str = "am|m|are|re|is|a|an|also|really|now|still|have|\
+    don t|do not|can t|cannot|never|not|no longer|bi|rat|cung|khong|la|dang";
+const NEGATIONS: &str = "don t|can t|cannot|never|not|no longer|hate|dislike|khong|ghet";
+const MEATLESS: &str = "vegetarian|vegan|an chay";
+const ANIMALS: &str = "fish|meat|seafood|pork|beef|chicken|ca|thit|hai san";
+/// They do not change what a statement is about.
+const ASIDES: &str = "the|a|now|again|anymore|roi|nua|duoc";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Topic {
     Diet,
     Allergy,
+    Food,
     Budget,
     Home,
     Name,
@@ -30,13 +36,10 @@ pub enum Topic {
 }
 
 /// The words that follow the subject, and whether the subject may be left out.
-const CUES: [(Topic, &str, bool); 7] = [
-    (
-        Topic::Diet,
-        "vegetarian|vegan|pescatarian|halal|eat fish|eat meat|eat seafood|eat halal|an chay|an man|an ca|an thit",
-        false,
-    ),
-    (Topic::Allergy, "allergic|di ung", false),
+const CUES: [(Topic, &str, bool); 8] = [
+    (Topic::Diet, "vegetarian|vegan|pescatarian|halal|eat halal|an chay|an man", false),
+    (Topic::Allergy, "allergic|allergy|allergies|di ung", false),
+    (Topic::Food, "eat|an", false),
     (Topic::Budget, "budget|ngan sach", true),
     (Topic::Home, "live in|song o", false),
     (Topic::Name, "name is|ten la", false),
@@ -47,23 +50,57 @@ const CUES: [(Topic, &str, bool); 7] = [
 /// The topic of a statement, and its words after the cue.
 pub fn topic(clause: &str) -> Option<(Topic, String)> {
     let folded = spaced(clause);
-    let subject = after_any(&folded, SUBJECTS).or_else(|| after_any(&folded, "is"));
+    let folded = after_any(&folded, OPENERS).unwrap_or(&folded);
+    let subject = after_any(folded, SUBJECTS).or_else(|| after_any(folded, "is"));
     let mut places =
-        std::iter::successors(Some(subject.unwrap_or(&folded)), |rest| subject.and(after_any(rest, FILLERS)));
+        std::iter::successors(Some(subject.unwrap_or(folded)), |rest| subject.and(after_any(rest, FILLERS)));
     let cue = |rest| {
-        CUES.into_iter()
-            .filter(|(.., alone)| *alone || subject.is_some())
-            .find_map(|(topic, cues, _)| Some((topic, after_any(rest, cues)?)))
+        let cues = CUES.into_iter().filter(|(.., alone)| *alone || subject.is_some());
+        cues.filter_map(|(topic, cues, _)| Some((topic, after_any(rest, cues)?)))
+            .find(|(topic, object)| is_sound(*topic, object, clause))
     };
-    let (topic, object) = places.find_map(cue).filter(|_| !clause.contains('?'))?;
-    // "I am going to book" is no trip, and "I like to see the menu" no taste.
-    let names_a_place = clause.split_whitespace().skip(1).any(|word| word.starts_with(char::is_uppercase));
-    let is_sound = if topic == Topic::Trip {
-        names_a_place && after_any(object, "book|need|ask").is_none()
-    } else {
-        after_any(object, "to").is_none() || topic == Topic::Allergy
+    let allergen = || subject.and_then(|rest| after_any(rest, "have")?.strip_suffix("allergy "));
+    let found = places.find_map(cue).or_else(|| Some((Topic::Allergy, allergen()?)));
+    found.filter(|_| !clause.contains('?')).map(|(topic, object)| (topic, object.to_owned()))
+}
+
+/// "I am going to book" is no trip, "I like it" no taste, and "budget hotels" no budget.
+fn is_sound(topic: Topic, object: &str, clause: &str) -> bool {
+    let is_vague = object.trim().is_empty() || after_any(object, "to|it|that|this|them|at|there|luc|o").is_some();
+    match topic {
+        Topic::Trip => {
+            let names_a_place = clause.split_whitespace().skip(1).any(|word| word.starts_with(char::is_uppercase));
+            names_a_place && after_any(object, "book|need|ask").is_none()
+        }
+        Topic::Budget => object.contains(|letter: char| letter.is_ascii_digit()) || has_any(object, "is|la"),
+        Topic::Food => !is_vague && (is_negative(clause) || after_any(object, ANIMALS).is_some()),
+        Topic::Taste => !is_vague,
+        Topic::Diet | Topic::Allergy | Topic::Home | Topic::Name => true,
+    }
+}
+
+/// Whether only the later of two statements can still be true.
+fn contradict(one: &str, other: &str) -> bool {
+    let matter = |object: &str| {
+        terms(
+            &object
+                .split(' ')
+                .filter(|word| !ASIDES.split('|').any(|aside| aside == *word))
+                .collect::<Vec<_>>()
+                .join(" "),
+        )
     };
-    is_sound.then(|| (topic, object.to_owned()))
+    let meatless_and_meat =
+        |diet: &str, food: &str| has_any(&spaced(diet), MEATLESS) && !is_negative(diet) && !is_negative(food);
+    match topic(one).zip(topic(other)) {
+        Some(((Topic::Diet, _), (Topic::Food, _))) => meatless_and_meat(one, other),
+        Some(((Topic::Food, _), (Topic::Diet, _))) => meatless_and_meat(other, one),
+        Some(((ours, _), (theirs, _))) if ours != theirs => false,
+        Some(((Topic::Allergy | Topic::Food | Topic::Taste | Topic::Trip, ours), (_, theirs))) => {
+            matter(&ours) == matter(&theirs)
+        }
+        both => both.is_some(),
+    }
 }
 
 pub fn is_negative(fact: &str) -> bool {
@@ -72,7 +109,7 @@ pub fn is_negative(fact: &str) -> bool {
 
 /// What a kitchen should be told.
 pub fn is_need(fact: &str) -> bool {
-    has_any(&spaced(fact), "allergy|allergies") || CUES[..2].iter().any(|(_, cues, _)| has_any(&spaced(fact), cues))
+    CUES[..2].iter().any(|(_, cues, _)| has_any(&spaced(fact), cues)) || matches!(topic(fact), Some((Topic::Food, _)))
 }
 
 /// Answers the engine's extraction request.
@@ -81,16 +118,8 @@ pub fn extract(question: &str) -> String {
     let statements = clauses(&message).into_iter().filter(|clause| clause.kind == Kind::Statement);
     let facts = statements.filter_map(|clause| {
         let quote = message[clause.span].trim().to_owned();
-        let (topic, object) = topic(&quote)?;
-        let is_replaced = |earlier: &str| match self::topic(earlier) {
-            Some((Topic::Allergy | Topic::Taste | Topic::Trip, theirs))
-                if self::topic(earlier).is_some_and(|(other, _)| other == topic) =>
-            {
-                terms(&theirs) == terms(&object)
-            }
-            other => other.is_some_and(|(other, _)| other == topic),
-        };
-        let replaces = known.iter().filter(|fact| is_replaced(&fact.text)).map(|fact| fact.id.clone()).collect();
+        let (topic, _) = topic(&quote)?;
+        let replaces = known.iter().filter(|fact| contradict(&fact.text, &quote)).map(|fact| fact.id.clone()).collect();
         let strategy = if topic == Topic::Trip { Strategy::TripFacts } else { Strategy::UserPreferences };
         Some(Candidate { text: quote.clone(), strategy: strategy.name().into(), quote, replaces: Some(replaces) })
     });

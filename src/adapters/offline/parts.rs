@@ -8,7 +8,7 @@ use super::{after_any, facts};
 use crate::domain::text::{spaced, words};
 
 static BREAK: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)[.!;,]+(?:\s+|$)(?:(?:and|then|và|va|rồi)\s+)*|\s+(?:and|then|và|va|rồi)\s+|\n+|(\?+)\s*").unwrap()
+    Regex::new(r"(?i)[.!;,]+(?:\s+|$)(?:(?:and|then|but|và|va|rồi|nhưng)\s+)*|\s+(?:and|then|but|và|va|rồi|nhưng)\s+|\n+|(\?+)\s*").unwrap()
 });
 
 /// A clause that begins so is a request of its own, even if nothing on offer matches it.

@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
+use unicode_normalization::UnicodeNormalization;
 
 use super::{
     ModelEndpoint,
@@ -43,6 +44,8 @@ impl Embedder for OpenAiEmbedder {
     }
 
     async fn embed(&self, texts: Vec<String>) -> Result<Vec<Embedding>, ModelError> {
+        // Some tokenizers read decomposed accents as other words.
+        let texts: Vec<String> = texts.iter().map(|text| text.nfc().collect()).collect();
         let request = json!({ "model": self.model(), "input": texts, "encoding_format": "float" });
         let response = self
             .0

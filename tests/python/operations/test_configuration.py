@@ -58,15 +58,15 @@ def test_a_bad_setting_is_named(launch, variable, env):
         ('timezone = "Asia/Atlantis"', 4, "timezone"),
         ('[limits]\nmodel_calls = "ten"', 5, "model_calls"),
         ("[limits]\nmodel_calls = 0", 5, "model_calls"),
-        (f'[agents.helper]\nurl = "{URL}"\napproval = "sometimes"', 6, "approval"),
-        (f'[mcp.notes]\nurl = "{URL}"\nalow = ["read_note"]', 6, "alow"),
+        ('[agents.helper]\nurl = "URL"\napproval = "sometimes"', 6, "approval"),
+        ('[mcp.notes]\nurl = "URL"\nalow = ["read_note"]', 6, "alow"),
         ('[mcp.notes]\nurl = "notes"', 5, "url"),
         ('name = "twice"', 4, "name"),
         ("[memory", 4, "memory"),
     ],
 )
 def test_a_mistake_in_an_agent_file_has_its_file_line_and_key(launch, toml, line, words):
-    said = refusal(launch, "desk.toml", files={"desk.toml": f"{DESK}{toml}\n"})
+    said = refusal(launch, "desk.toml", files={"desk.toml": f"{DESK}{toml.replace('URL', URL)}\n"})
     assert "desk.toml" in said and words in said
     assert re.search(rf"(line |desk\.toml:){line}\b", said), said
 
