@@ -31,12 +31,13 @@ pub fn is_overflow(error: &str) -> bool {
     OVERFLOW.iter().any(|wording| error.contains(wording))
 }
 
+/// Rare fields are boxed, because a chunk is built and moved for every token.
 #[derive(Deserialize)]
 struct Chunk<'a> {
     #[serde(borrow)]
     choices: Option<Vec<Choice<'a>>>,
-    usage: Option<Value>,
-    error: Option<Value>,
+    usage: Option<Box<Value>>,
+    error: Option<Box<Value>>,
 }
 
 #[derive(Deserialize)]
@@ -53,8 +54,8 @@ struct Choice<'a> {
 struct Delta<'a> {
     #[serde(borrow)]
     content: Option<Text<'a>>,
-    reasoning_content: Option<Value>,
-    reasoning: Option<Value>,
+    reasoning_content: Option<Box<Value>>,
+    reasoning: Option<Box<Value>>,
     tool_calls: Option<Vec<CallDelta>>,
 }
 
