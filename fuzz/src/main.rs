@@ -87,7 +87,8 @@ fn a2a(text: &str, version: Version) {
         progress.take(event);
     }
     let thread = progress.into_reply(true).thread.unwrap();
-    assert!(thread.context.bytes().all(|byte| byte.is_ascii_graphic()), "the context goes into a header");
+    let ids = [Some(&thread.context), thread.task.as_ref()];
+    assert!(ids.into_iter().flatten().all(|id| (1..=512).contains(&id.len())), "an agent's ids are opaque, but stored");
 }
 
 fn agent_card(text: &str) {
