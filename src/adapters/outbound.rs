@@ -11,6 +11,8 @@ use super::{API_KEY_HEADER, agentbase::Iam};
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Below the 5 s of common servers, so that a request never meets a connection that is closing.
 pub const KEEP_ALIVE: Duration = Duration::from_secs(4);
+/// An idle connection keeps its buffers, which a fast reply grows to tens of kilobytes.
+const MOST_IDLE_CONNECTIONS: usize = 256;
 /// Blanking out anything shorter would garble ordinary words.
 const SHORTEST_REDACTED: usize = 8;
 
@@ -29,6 +31,7 @@ pub fn client_for(url: &Url) -> reqwest::Result<reqwest::Client> {
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
         .connect_timeout(CONNECT_TIMEOUT)
+        .pool_max_idle_per_host(MOST_IDLE_CONNECTIONS)
         .pool_idle_timeout(KEEP_ALIVE);
     if is_loopback(url) {
         client = client.no_proxy();

@@ -33,7 +33,8 @@ pub struct Performer<'a> {
     pub request: &'a TurnRequest,
     pub catalog: Arc<Catalog>,
     /// For signals that come while an effect is still running.
-    pub notices: mpsc::UnboundedSender<Signal>,
+    /// Boxed, because a channel makes room for 32 at once.
+    pub notices: mpsc::UnboundedSender<Box<Signal>>,
 }
 
 impl Performer<'_> {
@@ -191,7 +192,9 @@ impl Performer<'_> {
         let (for_text, for_task) = (call.to_owned(), call.to_owned());
         Listener {
             text: Arc::new(move |text, append| feed.write_partial(&for_text, text, append)),
-            task: Arc::new(move |thread| drop(notices.send(Signal::TaskOpened { call: for_task.clone(), thread }))),
+            task: Arc::new(move |thread| {
+                drop(notices.send(Box::new(Signal::TaskOpened { call: for_task.clone(), thread })))
+            }),
         }
     }
 }

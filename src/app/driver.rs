@@ -137,13 +137,13 @@ impl Engine {
             if signals.is_empty() {
                 tokio::select! {
                     biased;
-                    Some(signal) = noticed.recv() => signals.push(signal),
+                    Some(signal) = noticed.recv() => signals.push(*signal),
                     stop = &mut stopped => signals.push(Signal::Stop(stop)),
                     Some(signal) = running.next() => signals.extend(signal),
                 }
             }
             // A task's id must be known before the result that follows it.
-            let earlier: Vec<_> = std::iter::from_fn(|| noticed.try_recv().ok()).collect();
+            let earlier: Vec<_> = std::iter::from_fn(|| noticed.try_recv().ok()).map(|signal| *signal).collect();
             let now = self.ports.clock.now();
             earlier.into_iter().chain(signals).for_each(|signal| turn.handle(signal, now));
         }

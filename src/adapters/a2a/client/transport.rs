@@ -122,6 +122,8 @@ impl Request {
 
 impl Response {
     pub async fn next(&mut self) -> Result<Option<Value>, Fault> {
+        // One read can bring thousands of events, and other turns share this thread.
+        tokio::task::consume_budget().await;
         self.values.try_next().await
     }
 
