@@ -178,20 +178,17 @@ async fn stream(site: Shared, http: HttpRequest, body: web::Payload) -> Result<H
     if detached {
         return Ok(resumable(following, true));
     }
-    let id = following.id.clone();
-    Ok(sse::respond(Frames::default(), Some(following), move |frames, _, update| {
-        Some(Frame::of(update, &id)).filter(Frame::is_known_to_samples).inspect(|frame| frames.push(None, frame));
+    Ok(sse::respond(Frames::default(), following, |frames, id, _, update| {
+        Some(Frame::of(update, id)).filter(Frame::is_known_to_samples).inspect(|frame| frames.push(None, frame));
     }))
 }
 
 fn resumable(following: Following, from_start: bool) -> HttpResponse {
-    let (id, mut opening) = (following.id.clone(), Frames::default());
+    let mut opening = Frames::default();
     if from_start {
-        opening.push(Some(Cursor::default()), &Frame::Turn { request_id: id.clone() });
+        opening.push(Some(Cursor::default()), &Frame::Turn { request_id: following.id.clone() });
     }
-    sse::respond(opening, Some(following), move |frames, cursor, update| {
-        frames.push(Some(cursor), &Frame::of(update, &id))
-    })
+    sse::respond(opening, following, |frames, id, cursor, update| frames.push(Some(cursor), &Frame::of(update, id)))
 }
 
 /// Follows a turn from its start, or from `Last-Event-ID`.

@@ -27,17 +27,17 @@ impl Frames {
     }
 }
 
-/// Sends `opening`, then what `tell` makes of each update. Nothing is read from the turn faster than the client reads.
+/// Sends `opening`, then what `tell` makes of the request id and each update.
+/// Nothing is read from the turn faster than the client reads.
 pub fn respond(
     opening: Frames,
-    following: Option<Following>,
-    mut tell: impl FnMut(&mut Frames, Cursor, Update) + 'static,
+    following: Following,
+    tell: impl FnMut(&mut Frames, &str, Cursor, Update) + 'static,
 ) -> HttpResponse {
-    let request_id = following.as_ref().map(|following| following.id.clone());
-    respond_when(opening, request_id, ready(following), move |frames, _, cursor, update| tell(frames, cursor, update))
+    respond_when(opening, Some(following.id.clone()), ready(Some(following)), tell)
 }
 
-/// The same for a turn that may not have begun, so `tell` is also given its id.
+/// The same for a turn that may not have begun.
 pub fn respond_when(
     opening: Frames,
     request_id: Option<String>,

@@ -240,13 +240,11 @@ impl<'a> Desk<'a> {
             following: None,
             resumption: None,
             of: of.clone(),
-            relays: self.relays,
+            relays: self.relays || last.ticket.request.caller == Caller::Relay,
         };
         if last.state.is_open() {
-            stream.relays |= last.ticket.request.caller == Caller::Relay;
             stream.following = self.site.engine.follow(&self.user, &last.ticket.request.id, Cursor::default()).await?;
         } else if self.version == Version::V1 {
-            stream.relays |= last.ticket.request.caller == Caller::Relay;
             let next = next_turn(self.site.engine.clone(), self.user.clone(), id.to_owned(), turns.len());
             stream.resumption = Some(Box::pin(next));
         } else {
