@@ -6,6 +6,8 @@ def test_delegation(launch, model, agent):
     assert desk.user().say("Ask the helper")["response"] == "It is open."
 """
 
+import threading
+
 import pytest
 
 from harness import Launcher, Postgres, RecordingAgent, ScriptedModel
@@ -24,6 +26,14 @@ def model():
 def agent():
     with RecordingAgent() as recording:
         yield recording
+
+
+@pytest.fixture
+def gate():
+    """Holds a model or a peer mid-call until the test sets it."""
+    event = threading.Event()
+    yield event
+    event.set()
 
 
 @pytest.fixture

@@ -2,10 +2,7 @@
 
 from agentbase.scripts import shown, use
 from contract.world import facts, remember
-
-
-def search(user, query, **params):
-    return [record["memory"] for record in user.get("/api/memory", q=query, **params)["records"]]
+from harness.views import search
 
 
 def test_facts_are_stored_as_given_grouped_and_newest_first(world, alice):

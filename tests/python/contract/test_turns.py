@@ -8,14 +8,11 @@ import httpx
 import pytest
 
 from agentbase.scripts import asked, exchange, transcript
-from contract.world import BOOKING, post, states
+from contract.world import BOOKING, post
 from harness import wait_until
+from harness.views import states, statuses
 
 KEY = {"Idempotency-Key": "retry-1"}
-
-
-def statuses(reply):
-    return [receipt["status"] for receipt in reply["receipts"]]
 
 
 def test_sixteen_messages_wait_in_order_and_the_next_is_refused(world, alice):

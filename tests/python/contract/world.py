@@ -55,10 +55,6 @@ def post(user, key=None, **body):
     return user.http.post("/invocations", json=body, headers={"Idempotency-Key": key} if key else None)
 
 
-def states(user):
-    return [turn["state"] for turn in user.turns()]
-
-
 def session_ids(user):
     return [session["id"] for session in user.get("/api/sessions")["sessions"]]
 

@@ -1,4 +1,3 @@
-import threading
 from functools import partial
 
 import pytest
@@ -26,14 +25,6 @@ def peers(shared_puppeteer):
 def puppeteer(shared_puppeteer):
     shared_puppeteer.reset()
     return shared_puppeteer
-
-
-@pytest.fixture
-def gate():
-    """Holds back a model or a peer until the test sets it."""
-    event = threading.Event()
-    yield event
-    event.set()
 
 
 @pytest.fixture

@@ -25,10 +25,6 @@ def facts(user):
     return sorted(record["memory"] for record in records(user))
 
 
-def search(user, query):
-    return [record["memory"] for record in user.get("/api/memory", q=query)["records"]]
-
-
 def wait_for_fact(user, words):
     """The first record that contains the words."""
     return wait_until(lambda: [r for r in records(user) if words in r["memory"]], f"a fact with {words!r}")[0]

@@ -6,8 +6,9 @@ import threading
 import pytest
 
 from harness import call, say, wait_until
+from harness.views import search
 
-from .routes import add, delete, facts, on_both_stores, search, shown_to, wait_for_fact
+from .routes import add, delete, facts, on_both_stores, shown_to, wait_for_fact
 
 VEGETARIAN = "I am vegetarian"
 

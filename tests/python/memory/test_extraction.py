@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 import pytest
 
 from harness import call, fail, say, wait_until
+from harness.views import search
 
-from .routes import add, facts, on_both_stores, records, search, shown_to, wait_for_fact
+from .routes import add, facts, on_both_stores, records, shown_to, wait_for_fact
 
 VEGETARIAN = "I am vegetarian"
 

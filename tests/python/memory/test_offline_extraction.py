@@ -2,7 +2,9 @@
 
 import pytest
 
-from .routes import facts, search, wait_for_fact
+from harness.views import search
+
+from .routes import facts, wait_for_fact
 
 
 def settle(user):

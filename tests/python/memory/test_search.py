@@ -4,7 +4,9 @@ import unicodedata
 
 import pytest
 
-from .routes import add, facts, search
+from harness.views import search
+
+from .routes import add, facts
 
 DA_NANG = "Tháng sáu tôi đi Đà Nẵng."
 STORED = [

@@ -5,8 +5,9 @@ import unicodedata
 import pytest
 
 from harness import wait_until
+from harness.views import search
 
-from .routes import add, delete, facts, on_both_stores, search
+from .routes import add, delete, facts, on_both_stores
 
 BEACH = "Loves the beach."
 TRAIN = "Prefers the train."

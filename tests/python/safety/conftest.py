@@ -1,5 +1,3 @@
-import threading
-
 import pytest
 
 from .scenes import obliging
@@ -10,14 +8,6 @@ from .tables import Tables
 def tables():
     with Tables() as server:
         yield server
-
-
-@pytest.fixture
-def gate():
-    """Holds a model or a receiver mid-call until it is set."""
-    event = threading.Event()
-    yield event
-    event.set()
 
 
 @pytest.fixture(scope="package")

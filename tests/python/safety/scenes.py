@@ -4,6 +4,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import call, wait_until
+from harness.views import states
 
 from .tables import confirm
 
@@ -30,14 +31,6 @@ def ask(user, table="T1"):
 
 def yes_to(approval):
     return [{"id": approval["id"], "approve": True}]
-
-
-def statuses(reply):
-    return [receipt["status"] for receipt in reply["receipts"]]
-
-
-def states(user):
-    return [turn["state"] for turn in user.turns()]
 
 
 def settled(user):

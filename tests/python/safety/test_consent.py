@@ -5,8 +5,9 @@ import json
 import pytest
 
 from harness import call, say
+from harness.views import statuses
 
-from .scenes import ask, at_once, detach, results_read, send_a2a, statuses, wait_for_model, yes_to
+from .scenes import ask, at_once, detach, results_read, send_a2a, wait_for_model, yes_to
 
 YES = ["Yes, book it.", "ok", "dạ, đặt giúp mình nhé", "dong y"]
 NOT_YES = [

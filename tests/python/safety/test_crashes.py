@@ -3,8 +3,9 @@
 import pytest
 
 from harness import RecordingAgent, call, say, wait_until
+from harness.views import states, statuses
 
-from .scenes import answer_after, ask, detach, results_read, settled, states, statuses, wait_for_model, yes_to
+from .scenes import answer_after, ask, detach, results_read, settled, wait_for_model, yes_to
 from .tables import confirm
 
 

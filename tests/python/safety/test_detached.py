@@ -1,8 +1,9 @@
 """Following and cancelling turns, and what a disconnect does."""
 
 from harness import call, say, sse_events, wait_until
+from harness.views import states, statuses
 
-from .scenes import answer_after, ask, detach, settled, states, statuses, wait_for_model, yes_to
+from .scenes import answer_after, ask, detach, settled, wait_for_model, yes_to
 
 OPENING = "Let me look at that table."
 CLOSING = "The table by the window is free tonight."

@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 import pytest
 
 from harness import wait_until
+from harness.views import statuses
 
-from .scenes import at_once, statuses, yes_to
+from .scenes import at_once, yes_to
 
 HEADLINE = (
     "Plan a 2-day Da Lat food trip, book a table for 4 on Saturday at 19:00 under the name An, "

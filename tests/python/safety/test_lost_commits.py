@@ -3,9 +3,10 @@
 import pytest
 
 from harness import say, wait_until
+from harness.views import states, statuses
 
 from .lossy_link import LossyLink
-from .scenes import ask, detach, settled, states, statuses, wait_for_model, yes_to
+from .scenes import ask, detach, settled, wait_for_model, yes_to
 
 
 @pytest.fixture

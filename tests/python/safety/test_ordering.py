@@ -1,8 +1,9 @@
 """Many requests to one session: the queue, retries and deletion."""
 
 from harness import call, say, wait_until
+from harness.views import states, statuses
 
-from .scenes import answer_after, ask, at_once, detach, settled, states, statuses, wait_for_model, yes_to
+from .scenes import answer_after, ask, at_once, detach, settled, wait_for_model, yes_to
 
 KEY = {"Idempotency-Key": "key-1"}
 

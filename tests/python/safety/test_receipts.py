@@ -3,8 +3,9 @@
 import pytest
 
 from harness import call, fail
+from harness.views import statuses
 
-from .scenes import answer_after, ask, results_read, statuses, yes_to
+from .scenes import answer_after, ask, results_read, yes_to
 from .tables import confirm
 
 

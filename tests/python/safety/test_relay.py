@@ -6,8 +6,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from harness import call, wait_until
+from harness.views import statuses
 
-from .scenes import EXTENSION, answer_after, ask, at_once, results_read, settled, statuses, yes_to
+from .scenes import EXTENSION, answer_after, ask, at_once, results_read, settled, yes_to
 
 
 @pytest.fixture

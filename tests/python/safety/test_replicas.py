@@ -3,8 +3,9 @@
 import signal
 
 from harness import call, say, wait_until
+from harness.views import states, statuses
 
-from .scenes import answer_after, ask, at_once, detach, settled, states, statuses, wait_for_model
+from .scenes import answer_after, ask, at_once, detach, settled, wait_for_model
 
 # On a busy machine it can lapse unprovoked, so a replica that has it is given only detached turns.
 SHORT_LEASE = {"LEASE_SECONDS": "1"}

@@ -5,8 +5,9 @@ import signal
 import httpx
 
 from harness import say, wait_until
+from harness.views import statuses
 
-from .scenes import answer_after, ask, detach, settled, statuses, wait_for_model, yes_to
+from .scenes import answer_after, ask, detach, settled, wait_for_model, yes_to
 
 
 def refuses_turns(desk):

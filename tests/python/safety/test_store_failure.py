@@ -7,8 +7,9 @@ from contextlib import contextmanager
 import pytest
 
 from harness import Postgres, call, wait_until
+from harness.views import statuses
 
-from .scenes import answer_after, ask, settled, statuses, wait_for_model, yes_to
+from .scenes import answer_after, ask, settled, wait_for_model, yes_to
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 from a2a.types import AgentCard, Part, TaskState
 from a2a.utils import new_agent_parts_message, new_task
-from common import ask_test, ask_test_once, serve
+from common import ask_test_once, serve, steps_for
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
@@ -28,14 +28,8 @@ class Puppet(AgentExecutor):
     async def execute(self, context, event_queue):
         updater = TaskUpdater(event_queue, context.task_id, context.context_id)
         opened = context.current_task is not None
-        heard = {
-            "agent": self.name,
-            "task_id": context.task_id,
-            "context_id": context.context_id,
-            "parts": [part.model_dump(mode="json", exclude_none=True) for part in context.message.parts],
-            "headers": context.call_context.state["headers"],
-        }
-        async for step in ask_test("execute", heard):
+        heard = [part.model_dump(mode="json", exclude_none=True) for part in context.message.parts]
+        async for step in steps_for(self.name, context, heard):
             parts = [old_part(part) for part in step["parts"]]
             if step["do"] == "crash":
                 raise RuntimeError("the agent crashed")

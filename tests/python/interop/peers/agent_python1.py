@@ -9,7 +9,7 @@ from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes, create_rest_routes
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 from a2a.types import AgentCard, Part, TaskState
-from common import ask_test, ask_test_once, serve
+from common import ask_test_once, serve, steps_for
 from google.protobuf.json_format import MessageToDict, ParseDict
 from starlette.applications import Starlette
 from starlette.routing import Mount
@@ -22,14 +22,8 @@ class Puppet(AgentExecutor):
     async def execute(self, context, event_queue):
         updater = TaskUpdater(event_queue, context.task_id, context.context_id)
         opened = context.current_task is not None
-        heard = {
-            "agent": self.name,
-            "task_id": context.task_id,
-            "context_id": context.context_id,
-            "parts": [MessageToDict(part) for part in context.message.parts],
-            "headers": context.call_context.state["headers"],
-        }
-        async for step in ask_test("execute", heard):
+        heard = [MessageToDict(part) for part in context.message.parts]
+        async for step in steps_for(self.name, context, heard):
             parts = [ParseDict(part, Part()) for part in step["parts"]]
             if step["do"] == "crash":
                 raise RuntimeError("the agent crashed")

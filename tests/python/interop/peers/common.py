@@ -25,6 +25,18 @@ async def ask_test_once(topic, question):
     return (await http.post(f"{sys.argv[1]}/{topic}", json=question)).json()
 
 
+def steps_for(agent, context, parts):
+    """Tells the test what a puppet heard, and yields what it is to do."""
+    heard = {
+        "agent": agent,
+        "task_id": context.task_id,
+        "context_id": context.context_id,
+        "parts": parts,
+        "headers": context.call_context.state["headers"],
+    }
+    return ask_test("execute", heard)
+
+
 def serve(make_app):
     listener = socket.create_server(("127.0.0.1", 0))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
