@@ -34,10 +34,13 @@
  */
 
 /**
- * @typedef {{request_id: string, response: string, reply: string, approvals: Approval[], receipts: Receipt[]}} Reply
+ * @typedef {{agent: string, text: string}} Question
+ * @typedef {{request_id: string, response: string, reply: string, approvals: Approval[], receipts: Receipt[],
+ *   truncated?: boolean, correction?: string, questions?: Question[]}} Reply
+ * @typedef {"model_busy" | "model_refused_key" | "model_silent" | "model_failed" | "internal"} Cause
  * @typedef {"failed" | "cancelled" | "interrupted" | "unavailable"} Failure
  * @typedef {{type: "turn", request_id: string}
- *   | {type: "token", text: string}
+ *   | {type: "token", text: string, model_busy_seconds?: number}
  *   | {type: "reset"}
  *   | {type: "delegate", call: string, agent: string, request: string, at: number}
  *   | {type: "delegate_text", call: string, text: string, append: boolean}
@@ -45,7 +48,7 @@
  *   | {type: "delegate_done" | "tool_done", call: string, ok: boolean, elapsed_ms: number, result: string}
  *   | {type: "memory", change: MemoryChange, facts: string[]}
  *   | {type: "done"} & Reply
- *   | {type: "error", request_id: string, state: Failure, receipts?: Receipt[]}} Frame
+ *   | {type: "error", request_id: string, state: Failure, receipts?: Receipt[], cause?: Cause}} Frame
  */
 
 /**

@@ -23,6 +23,8 @@ mod adapters {
     }
     pub mod openai {
         pub mod assembly;
+        pub mod calls;
+        pub mod failure;
         pub mod thinking;
     }
 }
@@ -74,7 +76,7 @@ fn model_stream(text: &str) {
             shown = if append { shown + news } else { news.to_owned() };
         }
     }
-    if let Ok(completion) = assembly.finish() {
+    if let Ok(completion) = assembly.finish(&[]) {
         assert!(completion.step.text.starts_with(&shown));
         assert_storable(completion.step);
     }

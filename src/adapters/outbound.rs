@@ -58,8 +58,13 @@ pub fn cause(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
 }
 
+/// Seconds, or a date.
 pub fn retry_after(header: Option<&str>) -> Option<Duration> {
-    header?.trim().parse().ok().map(Duration::from_secs)
+    let header = header?.trim();
+    let until = || jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(header).ok();
+    let seconds =
+        header.parse().ok().or_else(|| Some(until()?.duration_since(jiff::Timestamp::now()).as_secs_f64()))?;
+    Duration::try_from_secs_f64(f64::max(seconds, 0.0)).ok()
 }
 
 #[derive(Clone, Default)]

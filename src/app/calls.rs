@@ -11,11 +11,9 @@ use crate::{
     domain::{
         approval::Decision,
         call::{AgentRef, CallError, CallResult, Job},
-        catalog::Catalog,
         conversation::Conversation,
-        history,
-        model::{ModelRequest, Purpose, Situation},
-        phrases, prompt,
+        model::ModelRequest,
+        phrases,
         request::TurnRequest,
         retry::resend_after,
         thread::{ContextForm, Thread},
@@ -24,14 +22,10 @@ use crate::{
     ports::{Address, Content, Listener, discard_text},
 };
 
-/// While summaries fail, the prompt may grow to this many times its budget.
-const OVERDRAFT: usize = 4;
-
 pub struct Performer<'a> {
     pub engine: &'a Arc<Engine>,
     pub feed: &'a Arc<Feed>,
     pub request: &'a TurnRequest,
-    pub catalog: Arc<Catalog>,
     /// For signals that come while an effect is still running.
     /// Boxed, because a channel makes room for 32 at once.
     pub notices: mpsc::UnboundedSender<Box<Signal>>,
@@ -46,15 +40,15 @@ impl Performer<'_> {
         let must_end = match &effect {
             Effect::Send { job, approved, .. } => *approved || matches!(job, Job::Decide { .. }),
             Effect::Inquire { call, .. } => is_approved(call),
-            Effect::Recall | Effect::Summarise(_) | Effect::AskModel | Effect::CancelTask { .. } => false,
+            Effect::Recall | Effect::Summarise { .. } | Effect::AskModel(_) | Effect::CancelTask { .. } => false,
         };
         let work = match effect {
             Effect::Recall => self.recall().boxed(),
-            Effect::Summarise(messages) => {
-                let request = prompt::summary_request(state.summary.as_deref(), &state.history[..messages]);
-                self.summarise(request, messages).boxed()
+            Effect::Summarise { messages, request } => {
+                async move { Signal::Summarised { messages, reply: self.model().ask(&request, discard_text()).await } }
+                    .boxed()
             }
-            Effect::AskModel => self.ask_model(self.model_request(state)).boxed(),
+            Effect::AskModel(request) => self.ask_model(request).boxed(),
             Effect::Send { call, job, approved } => {
                 let delegation = self.delegation(&job, approved, state);
                 async move { Signal::Returned { result: self.send(&call, &job, delegation).await, call } }.boxed()
@@ -93,37 +87,16 @@ impl Performer<'_> {
 
     async fn recall(&self) -> Signal {
         let message = self.request.input.text().unwrap_or_default();
-        match &self.engine.memory {
-            Some(memory) => Signal::Recalled(memory.recall_for_turn(&self.feed.key.user, message).await),
-            None => Signal::Recalled(Vec::new()),
-        }
-    }
-
-    async fn summarise(&self, request: ModelRequest, messages: usize) -> Signal {
-        let summary = self.model().ask(request, discard_text()).await.ok().map(|step| step.text);
-        Signal::Summarised { messages, summary: summary.filter(|text| !text.trim().is_empty()) }
-    }
-
-    fn model_request(&self, state: &Conversation) -> ModelRequest {
-        let profile = &self.engine.profile;
-        let situation = Situation {
-            catalog: self.catalog.clone(),
-            now: self.engine.ports.clock.now().to_zoned_datetime(profile.timezone.clone()),
-            language: state.language,
-            recalled: state.open.as_ref().and_then(|turn| turn.recalled.clone()).unwrap_or_default(),
-            user: self.feed.key.user.clone(),
+        let (facts, is_all) = match &self.engine.memory {
+            Some(memory) => memory.recall_for_turn(&self.feed.key.user, message).await,
+            None => Default::default(),
         };
-        ModelRequest {
-            system: prompt::system(&profile.prompt, &situation),
-            summary: state.summary.clone(),
-            history: history::window(&state.history, OVERDRAFT * profile.rules.context_tokens).to_vec(),
-            purpose: Purpose::Converse(situation),
-        }
+        Signal::Recalled { facts, is_all }
     }
 
-    async fn ask_model(&self, request: ModelRequest) -> Signal {
+    async fn ask_model(&self, request: Box<ModelRequest>) -> Signal {
         let feed = self.feed.clone();
-        Signal::Model(self.model().ask(request, Arc::new(move |text, append| feed.write_draft(text, append))).await)
+        Signal::Model(self.model().ask(&request, Arc::new(move |text, append| feed.write_draft(text, append))).await)
     }
 
     fn address(&self, agent: &AgentRef, thread: Thread) -> Address {

@@ -114,7 +114,7 @@ impl Directory {
     }
 
     /// Until every source has been tried once.
-    pub(super) async fn first_round(&self) {
+    pub async fn first_round(&self) {
         let tried = async |source: &Source| drop(source.attempts.subscribe().wait_for(|count| *count > 0).await);
         let _ = timeout_at(self.started + LONGEST_FIRST_ROUND, join_all(self.sources.iter().map(tried))).await;
     }
@@ -183,7 +183,8 @@ impl Directory {
             Policy::Agent(policy) => {
                 let card = self.agents.discover(&policy.label).await?;
                 let agent = AgentRef { label: policy.label.clone(), name: card.name };
-                Ok(vec![ToolSpec::agent(agent, card.description, policy.gate, card.relays)])
+                let spec = ToolSpec::agent(agent, &card.description, policy.gate, card.relays, policy.shares_message);
+                Ok(vec![ToolSpec { keywords: card.keywords, ..spec }])
             }
             Policy::Server(policy) => {
                 Ok(self.tools.list(&policy.name).await?.into_iter().map(|tool| tool_spec(policy, tool)).collect())
@@ -193,7 +194,10 @@ impl Directory {
 
     fn rebuild(&self) {
         let mut current = self.current.write();
-        let mut catalog = Catalog { tools: built_in_tools(&self.profile), unreachable: Vec::new() };
+        let mut catalog = Catalog {
+            tools: built_in_tools(&self.profile).into_iter().map(Arc::new).collect(),
+            unreachable: Vec::new(),
+        };
         let mut known = Vec::new();
         for (index, source) in self.sources.iter().enumerate() {
             let found = source.found.lock();
@@ -250,5 +254,5 @@ fn tool_spec(policy: &ServerPolicy, tool: ListedTool) -> ToolSpec {
     } else {
         Target::Forbidden
     };
-    ToolSpec { name, description: tool.description, parameters: tool.parameters, target }
+    ToolSpec { name, description: tool.description, keywords: tool.keywords, parameters: tool.parameters, target }
 }

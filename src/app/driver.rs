@@ -17,7 +17,7 @@ use crate::{
         conversation::Conversation,
         event::Entry,
         report::Report,
-        turn::{Signal, Stop, Turn},
+        turn::{Setting, Signal, Stop, Turn},
     },
     ports::{Due, Lease, StoreError, StoreResult},
 };
@@ -102,12 +102,16 @@ impl Engine {
         }
         let catalog = self.directory.catalog().await;
         let (notices, mut noticed) = mpsc::unbounded_channel();
-        let performer = Performer { engine: self, feed, request: &request, catalog: catalog.clone(), notices };
-        let mut turn = Turn::new(state, self.profile.rules.clone(), catalog, self.ports.clock.now());
+        let performer = Performer { engine: self, feed, request: &request, notices };
+        let setting = Setting { profile: self.profile.clone(), catalog, user: lease.key.user.clone() };
+        let mut turn = Turn::new(state, setting, self.ports.clock.now());
         turn.begin(due.ticket, stop);
 
         let mut running = FuturesUnordered::new();
         let mut stopped = pin!(feed.stopped().fuse());
+        // A specialist in this process may be the one that waits, so every open turn hears of it.
+        let mut model_busy = self.ports.model_gate.watch();
+        model_busy.mark_changed();
         loop {
             let (events, effects) = turn.take_output();
             let mut signals = Vec::new();
@@ -140,6 +144,7 @@ impl Engine {
                     Some(signal) = noticed.recv() => signals.push(*signal),
                     stop = &mut stopped => signals.push(Signal::Stop(stop)),
                     Some(signal) = running.next() => signals.extend(signal),
+                    Ok(()) = model_busy.changed() => feed.report_model_busy(*model_busy.borrow()),
                 }
             }
             // A task's id must be known before the result that follows it.

@@ -11,7 +11,7 @@ use tokio::{runtime::Handle, sync::oneshot, time::timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use uuid::Uuid;
 
-use super::{Cursor, Directory, Following, Recollection, feed::Feed};
+use super::{Cursor, Directory, Following, ModelGate, Recollection, feed::Feed};
 use crate::{
     domain::{
         ids::{ConversationKey, UserId},
@@ -29,6 +29,8 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 #[derive(Clone)]
 pub struct Ports {
     pub llm: Arc<dyn Llm>,
+    /// Shared by the agents that use the same model.
+    pub model_gate: Arc<ModelGate>,
     pub agents: Arc<dyn RemoteAgents>,
     pub tools: Arc<dyn Tools>,
     pub journal: Arc<dyn Journal>,

@@ -2,7 +2,7 @@
 //!
 //! Followers pull from it at their own pace, so a client that stops reading costs nothing more.
 
-use tokio::sync::watch;
+use tokio::{sync::watch, time::Instant};
 
 use crate::domain::{event::Event, ids::ConversationKey, request::TurnRequest, turn::Stop};
 
@@ -21,6 +21,7 @@ pub struct Progress {
     pub draft: Option<Draft>,
     /// Remote agents' answers, by call.
     pub partials: Vec<(String, Draft)>,
+    pub model_busy_until: Option<Instant>,
     pub store_is_down: bool,
     pub closed: bool,
 }
@@ -84,6 +85,12 @@ impl Feed {
             }
             progress.partials.iter_mut().filter(|(id, _)| id == call).for_each(|(_, draft)| draft.write(text, append));
         });
+    }
+
+    pub fn report_model_busy(&self, until: Option<Instant>) {
+        if until > Some(Instant::now()) {
+            self.progress.send_modify(|progress| progress.model_busy_until = until);
+        }
     }
 
     pub fn report_store_down(&self) {

@@ -8,9 +8,8 @@ use tokio::time::{Instant, sleep, timeout};
 use super::{Ports, Recollection, model_call::ModelCaller};
 use crate::{
     domain::{
-        consent::is_plain_yes,
         memory::{Fact, Strategy, extraction},
-        model::ModelError,
+        model::{Fault, ModelError},
         request::Caller,
     },
     ports::{Embedder, Embedding, Extraction, MemoryIndex, NewFact, StoreResult, discard_text},
@@ -92,15 +91,17 @@ impl MemoryUpkeep {
 
     async fn work_on(&self, job: &Extraction) -> StoreResult<Progress> {
         let (user, request) = (&job.key.user, &job.request);
-        let Some(message) = request.input.text().filter(|text| !is_plain_yes(text)) else {
+        let Some(message) = request.input.text().filter(|text| extraction::may_hold_facts(text)) else {
             return self.ports.journal.settle_extraction(job, None).await.map(|_| Progress::Done);
         };
-        let mut known = self.memory.relevant(user, message, KNOWN_TOKENS).await?;
+        let (mut known, _) = self.memory.relevant(user, message, KNOWN_TOKENS).await?;
         known.retain(|fact| fact.created_at <= request.received_at);
         let model = ModelCaller { ports: &self.ports, key: &job.key };
-        let reply = match model.ask(extraction::request(message, &known), discard_text()).await {
+        let reply = match model.ask(&extraction::request(message, &known), discard_text()).await {
             Ok(reply) => reply,
-            Err(ModelError::Unavailable { .. }) => return Ok(Progress::ModelDown),
+            Err(error) if error.fault.is_passing() || error.fault == Fault::RefusedKey => {
+                return Ok(Progress::ModelDown);
+            }
             Err(_) => return Ok(Progress::Unreadable),
         };
         let Some(candidates) = extraction::read(&reply.text, message, &known) else { return Ok(Progress::Unreadable) };
@@ -170,7 +171,7 @@ async fn embed_each(embedder: &dyn Embedder, facts: &[Fact]) -> Result<Vec<Embed
     for text in texts {
         match embedder.embed(vec![text]).await {
             Ok(vector) => vectors.extend(vector),
-            Err(error @ ModelError::Unavailable { .. }) => return Err(error),
+            Err(error) if error.fault.is_passing() => return Err(error),
             Err(_) => vectors.push(Embedding { model: embedder.model(), values: Vec::new() }),
         }
     }

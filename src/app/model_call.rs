@@ -5,16 +5,16 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use tracing::Instrument;
 
 use super::Ports;
 use crate::{
     domain::{
-        history::{self, Step},
+        history::Step,
         ids::ConversationKey,
-        model::{ModelError, ModelRequest, Purpose},
-        retry::ask_again_after,
+        model::{Fault, ModelError, ModelRequest, Purpose},
+        retry::{MODEL_PATIENCE, ask_again_after},
     },
     ports::TextSink,
 };
@@ -25,7 +25,7 @@ pub struct ModelCaller<'a> {
 }
 
 impl ModelCaller<'_> {
-    pub async fn ask(&self, mut request: ModelRequest, sink: TextSink) -> Result<Step, ModelError> {
+    pub async fn ask(&self, request: &ModelRequest, sink: TextSink) -> Result<Step, ModelError> {
         let is_visible = matches!(request.purpose, Purpose::Converse(_));
         let shown = Arc::new(AtomicBool::new(false));
         let noting = shown.clone();
@@ -33,23 +33,37 @@ impl ModelCaller<'_> {
             noting.store(is_visible, Ordering::Relaxed);
             sink(text, append);
         });
-        let (mut attempts, mut can_shorten) = (0, is_visible);
+        let (began, mut attempts) = (Instant::now(), 0);
         loop {
-            let span = self.ports.observer.model_started(self.key, &request);
-            let result = self.ports.llm.complete(&request, sink.clone()).instrument(span.clone()).await;
-            self.ports.observer.model_ended(&span, &result);
-            let error = match result {
-                Ok(completion) => return Ok(completion.step),
+            let error = match self.attempt(request, sink.clone(), began + MODEL_PATIENCE).await {
+                Ok(step) => return Ok(step),
                 Err(error) => error,
             };
             tracing::warn!(%error, "a model call failed");
-            let shown = shown.load(Ordering::Relaxed);
-            if error == ModelError::Overflow && !shown && std::mem::take(&mut can_shorten) {
-                request.history = history::shortened(&request.history);
-                continue;
+            // Once the user has seen tokens, any other attempt would repeat them.
+            if shown.load(Ordering::Relaxed) {
+                return Err(if error.fault.may_lie_in_request() { Fault::Other.because(error.detail) } else { error });
             }
             attempts += 1;
-            sleep(ask_again_after(&error, attempts, shown).ok_or(error)?).await;
+            match (ask_again_after(error.fault, attempts, began.elapsed()), error.fault) {
+                (None, _) => return Err(error),
+                // The gate holds this call with the others.
+                (Some(_), Fault::Busy(Some(_))) => {}
+                (Some(wait), _) => sleep(wait).await,
+            }
         }
+    }
+
+    async fn attempt(&self, request: &ModelRequest, sink: TextSink, deadline: Instant) -> Result<Step, ModelError> {
+        let Ports { llm, model_gate, observer, .. } = self.ports;
+        match request.purpose {
+            Purpose::Extract => model_gate.admit_in_background().await,
+            Purpose::Converse(_) | Purpose::Summarise => model_gate.admit(deadline).await?,
+        }
+        let span = observer.model_started(self.key, request);
+        let result = llm.complete(request, sink).instrument(span.clone()).await;
+        observer.model_ended(&span, &result);
+        model_gate.note(result.as_ref().err().map(|error| error.fault));
+        result.map(|completion| completion.step)
     }
 }

@@ -4,6 +4,7 @@ use std::{collections::HashMap, fmt, str::FromStr};
 
 use jiff::Timestamp;
 use serde::Serialize;
+use tokio::time::Instant;
 
 use super::feed::Progress;
 use crate::domain::{
@@ -25,6 +26,8 @@ pub enum Update {
     Token(String),
     /// The tokens of the unfinished message no longer count.
     Reset,
+    /// The model takes no request for so many seconds.
+    ModelBusy(u64),
     CallStarted {
         call: String,
         job: Job,
@@ -68,6 +71,7 @@ pub struct Narrator {
     draft_edition: Option<u32>,
     /// The edition and length of each partial answer, as last told.
     partials: HashMap<String, (u32, usize)>,
+    model_busy_until: Option<Instant>,
     told: Vec<(Cursor, Update)>,
 }
 
@@ -120,7 +124,18 @@ impl Narrator {
             }
         }
         self.tell_partials(progress);
+        self.tell_of_wait(progress.model_busy_until);
         std::mem::take(&mut self.told)
+    }
+
+    fn tell_of_wait(&mut self, until: Option<Instant>) {
+        let is_news = std::mem::replace(&mut self.model_busy_until, until) != until;
+        let has_ended = matches!(self.told.last(), Some((_, Update::Ended(_))));
+        if let Some(left) =
+            until.filter(|_| is_news && !has_ended).and_then(|until| until.checked_duration_since(Instant::now()))
+        {
+            self.tell(Update::ModelBusy(left.as_secs() + 1));
+        }
     }
 
     fn tell(&mut self, update: Update) {
@@ -152,7 +167,7 @@ impl Narrator {
         let memory =
             |change, facts: &Vec<String>| (!facts.is_empty()).then(|| Update::Memory { change, facts: facts.clone() });
         match event {
-            Event::Recalled { facts } => memory(MemoryChange::Recalled, facts),
+            Event::Recalled { facts, .. } => memory(MemoryChange::Recalled, facts),
             // Passing on a no is housekeeping.
             Event::Sent { job: Job::Decide { approve: false, .. }, .. } => None,
             Event::Sent { call, job, at, .. } => {

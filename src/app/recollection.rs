@@ -80,22 +80,28 @@ impl Recollection {
     }
 
     /// The best matches, then the latest facts: "Where next?" shares no word with what answers it.
-    pub(super) async fn relevant(&self, user: &UserId, message: &str, tokens: usize) -> StoreResult<Vec<Fact>> {
+    /// Also says whether these are all of the user's facts.
+    pub(super) async fn relevant(&self, user: &UserId, message: &str, tokens: usize) -> StoreResult<(Vec<Fact>, bool)> {
         let matching =
             async { if message.is_empty() { Ok(Vec::new()) } else { self.search(user, message, MATCHES).await } };
         let recent = try_join_all(Strategy::ALL.map(|strategy| self.store.list(user, strategy, RECENT)));
         let (matching, recent) = tokio::try_join!(matching, recent)?;
         // The strategies take turns, so that neither crowds out the other.
-        let recent = (0..RECENT).flat_map(|place| recent.iter().filter_map(move |facts| facts.get(place).cloned()));
-        Ok(within_budget(matching.into_iter().map(|found| found.fact).chain(recent), tokens))
+        let mixed = (0..RECENT).flat_map(|place| recent.iter().filter_map(move |facts| facts.get(place).cloned()));
+        let chosen = within_budget(matching.into_iter().map(|found| found.fact).chain(mixed), tokens);
+        let is_whole = |listed: &Vec<Fact>| {
+            listed.len() < RECENT && listed.iter().all(|fact| chosen.iter().any(|one| one.text == fact.text))
+        };
+        let is_all = recent.iter().all(is_whole);
+        Ok((chosen, is_all))
     }
 
-    pub(super) async fn recall_for_turn(&self, user: &UserId, message: &str) -> Vec<String> {
-        let facts = timeout(RECALL_WAIT, self.relevant(user, message, self.policy.recall_tokens)).await;
-        let facts = facts.unwrap_or_else(|_| Err(StoreError::Unavailable("no answer in time".into())));
-        let facts =
-            facts.inspect_err(|error| tracing::warn!(%error, "the turn goes on without memory")).unwrap_or_default();
-        facts.into_iter().map(|fact| fact.text).collect()
+    pub(super) async fn recall_for_turn(&self, user: &UserId, message: &str) -> (Vec<String>, bool) {
+        let found = timeout(RECALL_WAIT, self.relevant(user, message, self.policy.recall_tokens)).await;
+        let found = found.unwrap_or_else(|_| Err(StoreError::Unavailable("no answer in time".into())));
+        let (facts, is_all) =
+            found.inspect_err(|error| tracing::warn!(%error, "the turn goes on without memory")).unwrap_or_default();
+        (facts.into_iter().map(|fact| fact.text).collect(), is_all)
     }
 
     /// Stores `text` as given.
@@ -162,7 +168,7 @@ impl Recollection {
     async fn recall(&self, user: &UserId, query: &str) -> StoreResult<Vec<Fact>> {
         let matching = self.search(user, query, MATCHES).await?;
         if matching.is_empty() {
-            return self.relevant(user, "", self.policy.recall_tokens).await;
+            return Ok(self.relevant(user, "", self.policy.recall_tokens).await?.0);
         }
         Ok(matching.into_iter().map(|found| found.fact).collect())
     }
@@ -183,7 +189,7 @@ impl Recollection {
 mod tests {
     use super::*;
     use crate::{
-        domain::model::ModelError,
+        domain::model::Fault,
         ports::{MockClock, MockEmbedder, MockMemory},
     };
 
@@ -200,7 +206,7 @@ mod tests {
     #[tokio::test]
     async fn recall_puts_matches_first_and_survives_a_dead_embedder() {
         let (mut store, mut embedder) = (MockMemory::new(), MockEmbedder::new());
-        embedder.expect_embed().returning(|_| Err(ModelError::Failed("down".into())));
+        embedder.expect_embed().returning(|_| Err(Fault::Unavailable.because("down")));
         store
             .expect_search()
             .withf(|_, _, meaning, _| meaning.is_none())
@@ -208,6 +214,6 @@ mod tests {
         store.expect_list().returning(|_, _, _| Ok(vec![fact(&"long ".repeat(50)), fact("vegan"), fact("beach")]));
 
         let recalled = recollection(store, embedder, 10).recall_for_turn(&"alice".parse().unwrap(), "sea?").await;
-        assert_eq!(recalled, ["beach", "vegan"]);
+        assert_eq!(recalled, (vec!["beach".into(), "vegan".into()], false));
     }
 }

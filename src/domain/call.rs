@@ -17,6 +17,8 @@ pub const OUTCOME_UNKNOWN: &str = "OUTCOME_UNKNOWN";
 pub const DENIED_BY_POLICY: &str = "DENIED_BY_POLICY";
 pub const INPUT_REQUIRED: &str = "INPUT_REQUIRED:";
 pub const AWAITING_APPROVAL: &str = "AWAITING_APPROVAL:";
+pub const AGENT_SAID: &str = "The agent said:\n";
+pub const NO_TEXT: &str = "(no text)";
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AgentRef {
@@ -118,6 +120,8 @@ pub struct Reply {
     pub thread: Option<Thread>,
     pub approvals: Vec<Approval>,
     pub receipts: Vec<Receipt>,
+    /// The agent changed nothing beyond `receipts`.
+    pub receipts_complete: bool,
     /// What a memory tool saved, found or forgot.
     pub facts: Vec<String>,
 }
@@ -180,11 +184,13 @@ pub struct Outcome {
     pub thread: Option<Thread>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub facts: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub receipts_complete: bool,
 }
 
 impl Outcome {
     pub fn new(status: Status, text: impl Into<String>) -> Self {
-        Self { status, text: text.into(), thread: None, facts: Vec::new() }
+        Self { status, text: text.into(), thread: None, facts: Vec::new(), receipts_complete: false }
     }
 
     pub fn error(reason: impl std::fmt::Display) -> Self {

@@ -1,16 +1,19 @@
 //! The tools on offer in one turn, each with its gate.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
     call::{AgentRef, MemoryOperation},
-    text::{clip, fold},
+    history::value_tokens,
+    text::{clip, estimate_tokens, fold},
 };
 
 pub const ASK_USER: &str = "ask_user";
+/// For its name and the JSON around it.
+const TOKENS_PER_TOOL: usize = 20;
 
 /// Says what is wrong with a call's arguments.
 pub type ArgumentCheck = Arc<dyn Fn(&Value) -> Result<(), String> + Send + Sync>;
@@ -19,6 +22,8 @@ pub type ArgumentCheck = Arc<dyn Fn(&Value) -> Result<(), String> + Send + Sync>
 pub struct ToolSpec {
     pub name: String,
     pub description: String,
+    /// For finding it by a user's words. No language model reads them.
+    pub keywords: String,
     pub parameters: Value,
     pub target: Target,
 }
@@ -30,6 +35,7 @@ pub enum Target {
         agent: AgentRef,
         gate: AgentGate,
         relays: bool,
+        shares_message: bool,
     },
     /// The adapter fills the `hidden` argument, whatever the model wrote there.
     Tool {
@@ -74,9 +80,9 @@ impl ToolGate {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Catalog {
-    pub tools: Vec<ToolSpec>,
+    pub tools: Vec<Arc<ToolSpec>>,
     /// The agents and servers that are down.
     pub unreachable: Vec<String>,
 }
@@ -93,21 +99,25 @@ impl Catalog {
             let mut names = std::iter::once(prefixed.clone()).chain(numbered);
             spec.name = names.find(|name| self.find(name).is_none()).unwrap_or_default();
         }
-        self.tools.push(spec);
+        self.tools.push(Arc::new(spec));
         true
     }
 
     pub fn find(&self, name: &str) -> Option<&ToolSpec> {
-        self.tools.iter().find(|tool| tool.name == name)
+        self.tools.iter().map(Arc::as_ref).find(|tool| tool.name == name)
     }
 
     /// Also accepts a name with or without its gateway prefix, if only one tool fits.
     pub fn resolve(&self, name: &str) -> Option<&ToolSpec> {
-        let mut alike = self.tools.iter().filter(|tool| bare_name(&tool.name) == name || tool.name == bare_name(name));
+        let mut alike = self
+            .tools
+            .iter()
+            .map(Arc::as_ref)
+            .filter(|tool| bare_name(&tool.name) == name || tool.name == bare_name(name));
         self.find(name).or_else(|| alike.next().filter(|_| alike.next().is_none()))
     }
 
-    pub fn offered(&self) -> impl Iterator<Item = &ToolSpec> {
+    pub fn offered(&self) -> impl Iterator<Item = &Arc<ToolSpec>> {
         self.tools.iter().filter(|tool| !matches!(tool.target, Target::Forbidden))
     }
 }
@@ -124,8 +134,22 @@ pub fn tool_name(raw: &str) -> String {
     raw.chars().map(safe).take(64).collect()
 }
 
+impl fmt::Debug for ToolSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
 impl ToolSpec {
-    pub fn agent(agent: AgentRef, description: String, gate: AgentGate, relays: bool) -> Self {
+    pub fn new(name: &str, description: &str, parameters: Value, target: Target) -> Self {
+        Self { name: name.into(), description: description.into(), keywords: String::new(), parameters, target }
+    }
+
+    pub fn tokens(&self) -> usize {
+        TOKENS_PER_TOOL + estimate_tokens(&self.description) + 3 * value_tokens(&self.parameters) / 2
+    }
+
+    pub fn agent(agent: AgentRef, description: &str, gate: AgentGate, relays: bool, shares_message: bool) -> Self {
         let mut parameters =
             one_text("request", "A request that stands alone, with every detail, in the user's language.");
         if gate == AgentGate::Declared && !relays {
@@ -134,7 +158,7 @@ impl ToolSpec {
                 "description": "True if the request creates, changes or cancels anything. The user is then asked first.",
             });
         }
-        Self { name: agent.name.clone(), description, parameters, target: Target::Agent { agent, gate, relays } }
+        Self::new(&agent.name.clone(), description, parameters, Target::Agent { agent, gate, relays, shares_message })
     }
 
     pub fn memory(operation: MemoryOperation) -> Self {
@@ -149,17 +173,12 @@ impl ToolSpec {
                 ("Deletes a remembered fact when the user asks for that.", "The fact, as it was recalled.")
             }
         };
-        let parameters = one_text(argument, hint);
-        Self { name: name.into(), description: description.into(), parameters, target: Target::Memory(operation) }
+        Self::new(name, description, one_text(argument, hint), Target::Memory(operation))
     }
 
     pub fn ask_user() -> Self {
-        Self {
-            name: ASK_USER.into(),
-            description: "Asks the user for a missing detail and ends this turn. Not for confirmations.".into(),
-            parameters: one_text("question", "One question, in the user's language."),
-            target: Target::AskUser,
-        }
+        let description = "Asks for a detail that the user has not given.";
+        Self::new(ASK_USER, description, one_text("question", "One question, in the user's language."), Target::AskUser)
     }
 }
 
@@ -181,7 +200,7 @@ mod tests {
             hidden: None,
             check,
         };
-        ToolSpec { name: "search".into(), description: String::new(), parameters: json!({}), target }
+        ToolSpec::new("search", "", json!({}), target)
     }
 
     #[test]

@@ -9,15 +9,20 @@ use super::{
     approval::{Approval, Pending, Receipt, ReceiptStatus},
     call::{Job, MemoryOperation, Outcome, Status},
     event::{Event, Risk},
-    history::{Message, Step, ToolCall},
+    history::{self, Aside, Message, Step, ToolCall},
     language::Language,
+    model::Cause,
     phrases,
     report::Report,
     request::Ticket,
+    text::{estimate_tokens, one_line},
     thread::Thread,
 };
 
 const RECEIPTS_KEPT: usize = 32;
+/// In tokens. Repeating more with every message would cost more than caching saves.
+const FEW_FACTS: usize = 150;
+const LONGEST_UPDATE: usize = 1_000;
 /// For how many turns an agent is asked about a task whose outcome is unknown.
 const TURNS_TO_SETTLE: u64 = 5;
 
@@ -28,6 +33,12 @@ pub struct Conversation {
     pub language: Language,
     pub summary: Option<String>,
     pub history: Vec<Message>,
+    /// For the latest of the user's messages in `history`, in order.
+    #[serde(default)]
+    pub asides: Vec<Aside>,
+    /// What the model took after it had refused more.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub room: Option<Room>,
     pub pending: Vec<Pending>,
     /// The latest, for a decision that comes too late.
     pub receipts: Vec<Receipt>,
@@ -42,11 +53,20 @@ pub struct Conversation {
     pub open: Option<OpenTurn>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Room {
+    pub tokens: usize,
+    /// The model may change, and a refusal may have had another cause.
+    pub until_turn: u64,
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OpenTurn {
     pub ticket: Ticket,
     pub model_calls: usize,
     pub recalled: Option<Vec<String>>,
+    #[serde(default)]
+    pub recalled_all: bool,
     pub memories_used: Vec<String>,
     pub calls: Vec<Call>,
     pub receipts: Vec<Receipt>,
@@ -64,6 +84,9 @@ pub struct Call {
     pub sent: Option<(Risk, Timestamp)>,
     pub thread: Option<Thread>,
     pub ended: Option<(Status, Timestamp)>,
+    /// The agent said that it changed nothing beyond its receipts.
+    #[serde(default)]
+    pub receipts_complete: bool,
 }
 
 impl Call {
@@ -101,10 +124,7 @@ impl Conversation {
                     turn.calls.extend(step.calls.iter().map(|call| Call { id: call.id.clone(), ..Call::default() }));
                 });
             }
-            Event::Recalled { facts } => self.in_turn(|turn| {
-                turn.recalled = Some(facts.clone());
-                turn.memories_used.clone_from(facts);
-            }),
+            Event::Recalled { facts, is_all } => self.recall(facts, *is_all),
             Event::Questioned { question } => self.in_turn(|turn| turn.question = Some(question.clone())),
             Event::Sent { call, job, risk, at } => self.in_call(call, |call| {
                 call.job = Some(job.clone());
@@ -116,10 +136,23 @@ impl Conversation {
 
     /// The model's call with this id, and the step that made it.
     pub fn find_call(&self, id: &str) -> Option<(&Step, &ToolCall)> {
-        self.history.iter().rev().find_map(|message| match message {
-            Message::Assistant(step) => step.calls.iter().find(|call| call.id == id).map(|call| (step, call)),
-            Message::User(_) => None,
-        })
+        history::steps(&self.history).rev().find_map(|step| Some((step, step.calls.iter().find(|call| call.id == id)?)))
+    }
+
+    pub fn result_of(&self, call: &Call) -> &str {
+        self.find_call(&call.id).and_then(|(_, call)| call.result.as_deref()).unwrap_or_default()
+    }
+
+    /// The open turn's messages, or the last one's.
+    pub fn latest_turn(&self) -> &[Message] {
+        history::turns(&self.history).next_back().unwrap_or_default()
+    }
+
+    /// Puts `summary` in the place of the first `messages`.
+    pub fn compact(&mut self, messages: usize, summary: String) {
+        self.history.drain(..messages);
+        self.asides.drain(..self.asides.len().saturating_sub(history::turns(&self.history).count()));
+        self.summary = Some(summary);
     }
 
     fn in_turn(&mut self, change: impl FnOnce(&mut OpenTurn)) {
@@ -130,14 +163,8 @@ impl Conversation {
         self.open.as_mut().and_then(|turn| turn.calls.iter_mut().find(|call| call.id == id)).map(change);
     }
 
-    fn set_result(&mut self, id: &str, change: impl FnOnce(&mut String)) {
-        let steps = self.history.iter_mut().rev().filter_map(|message| match message {
-            Message::Assistant(step) => Some(step),
-            Message::User(_) => None,
-        });
-        if let Some(call) = steps.flat_map(|step| &mut step.calls).find(|call| call.id == id) {
-            change(call.result.get_or_insert_default());
-        }
+    fn tell_model(&mut self, update: String) {
+        self.asides.last_mut().into_iter().for_each(|aside| aside.updates.push(update.clone()));
     }
 
     fn start(&mut self, ticket: &Ticket) {
@@ -148,16 +175,26 @@ impl Conversation {
         self.language = input.text().and_then(Language::detect).unwrap_or(self.language);
         let approved = input.decisions().iter().any(|decision| decision.approve);
         self.history.push(Message::User(input.text().unwrap_or(phrases::decided(self.language, approved)).to_owned()));
+        self.asides.push(Aside { at: Some(ticket.request.received_at), ..Aside::default() });
         self.unsettled.retain(|(number, _)| number + TURNS_TO_SETTLE >= ticket.number);
         self.open = Some(OpenTurn {
             ticket: ticket.clone(),
             model_calls: 0,
             recalled: None,
+            recalled_all: false,
             memories_used: Vec::new(),
             calls: Vec::new(),
             receipts: std::mem::take(&mut self.untold),
             question: None,
         });
+    }
+
+    fn recall(&mut self, facts: &[String], is_all: bool) {
+        self.in_turn(|turn| {
+            (turn.recalled, turn.recalled_all, turn.memories_used) = (Some(facts.into()), is_all, facts.into())
+        });
+        let are_few = is_all && facts.iter().map(|fact| estimate_tokens(fact)).sum::<usize>() <= FEW_FACTS;
+        self.asides.last_mut().into_iter().filter(|_| are_few).for_each(|aside| aside.facts = facts.into());
     }
 
     fn take_pending(&mut self, approval: &str) -> Option<Pending> {
@@ -175,24 +212,26 @@ impl Conversation {
                 self.doubted.remove(&job.target_key());
             }
             let calls = vec![ToolCall { id: id.to_owned(), result: None, ..call }];
-            self.history.push(Message::Assistant(Step { text: String::new(), calls, reasoning }));
+            self.history.push(Message::Assistant(Step { calls, reasoning, ..Step::default() }));
         } else {
-            self.note_not_sent(&call.id, "The user did not approve");
+            self.note_not_sent(&approval, "The user did not approve");
         }
         let call =
             Call { id: id.to_owned(), job: Some(job), approval: approved.then_some(approval), ..Call::default() };
         self.in_turn(|turn| turn.calls.push(call));
     }
 
-    fn note_not_sent(&mut self, call: &str, why: &str) {
-        self.set_result(call, |result| result.push_str(&format!("\nUpdate: {why}, so it was never sent.")));
+    fn note_not_sent(&mut self, approval: &Approval, why: &str) {
+        let action = one_line(&serde_json::json!(approval.action).to_string(), LONGEST_UPDATE);
+        self.tell_model(format!("{why}, so it was never sent: {action}"));
     }
 
     fn finish(&mut self, id: &str, outcome: &Outcome, at: Timestamp) {
-        self.set_result(id, |result| result.clone_from(&outcome.text));
+        let mut calls = history::steps_mut(&mut self.history).rev().flat_map(|step| &mut step.calls);
+        calls.find(|call| call.id == id).into_iter().for_each(|call| call.result = Some(outcome.text.clone()));
         let Some(turn) = &mut self.open else { return };
         let Some(call) = turn.calls.iter_mut().find(|call| call.id == id) else { return };
-        call.ended = Some((outcome.status, at));
+        (call.ended, call.receipts_complete) = (Some((outcome.status, at)), outcome.receipts_complete);
         if matches!(call.job, Some(Job::Memory { operation: MemoryOperation::Forget, .. })) {
             turn.memories_used.retain(|fact| !outcome.facts.contains(fact));
             turn.recalled.iter_mut().for_each(|facts| facts.retain(|fact| !outcome.facts.contains(fact)));
@@ -219,15 +258,18 @@ impl Conversation {
                 ReceiptStatus::Declined => "The user did not approve",
                 _ => "The server could not act on the approval",
             };
-            self.note_not_sent(&pending.call.id, why);
+            self.note_not_sent(&pending.approval, why);
         }
         let is_corrected = |(_, call): &mut (u64, Call)| {
             receipt.status != ReceiptStatus::Unknown
                 && call.approval.as_ref().is_some_and(|approval| approval.id == receipt.id)
         };
-        for (_, call) in self.unsettled.extract_if(.., is_corrected).collect::<Vec<_>>() {
-            let update = format!("\nUpdate: the outcome is now known ({:?}): {}", receipt.status, receipt.result);
-            self.set_result(&call.id, |result| result.push_str(&update));
+        if self.unsettled.extract_if(.., is_corrected).count() > 0 {
+            let (Receipt { target, status, .. }, result) = (receipt, one_line(&receipt.result, LONGEST_UPDATE));
+            let result = serde_json::json!(result);
+            self.tell_model(format!(
+                "For the call to '{target}', the outcome is now known ({status:?}). It said: {result}"
+            ));
         }
         let replace = |receipts: &mut Vec<Receipt>| {
             receipts.retain(|earlier| earlier.id != receipt.id);
@@ -246,6 +288,7 @@ impl Conversation {
             // Whatever is pending was put again in this task, which is where its answer will come.
             self.pending.iter_mut().for_each(|pending| pending.task.clone_from(&turn.ticket.request.task));
         }
+        self.asides.last_mut().into_iter().for_each(|aside| aside.failed = report.cause == Some(Cause::ModelFailed));
         let answered = matches!(self.history.last(), Some(Message::Assistant(step)) if step.calls.is_empty());
         if !answered {
             let said =

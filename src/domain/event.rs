@@ -35,6 +35,9 @@ pub enum Event {
     Started(Box<Ticket>),
     Recalled {
         facts: Vec<String>,
+        /// The user has no others.
+        #[serde(default)]
+        is_all: bool,
     },
     Replied(Step),
     /// A call was stored instead of sent.

@@ -1,16 +1,14 @@
-//! What the model is shown of a conversation, and how it is kept within a budget.
+//! What the model is shown of a conversation.
 //!
 //! Invariant: a result is stored inside its call, so no cut can part them.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::text::{estimate_tokens, truncate};
+use super::text::estimate_tokens;
 
-const MESSAGES_KEPT: usize = 12;
 const TOKENS_PER_MESSAGE: usize = 8;
-/// Of a result, once the model has said that the prompt is too long.
-const SHORTENED_RESULT: usize = 1_500;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -27,6 +25,9 @@ pub struct Step {
     pub calls: Vec<ToolCall>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reasoning: Option<Reasoning>,
+    /// The model reached its limit before the end.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub truncated: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -42,11 +43,26 @@ pub struct ToolCall {
     pub result: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reasoning {
     /// The field that it came in, and must go back in.
     pub field: String,
     pub text: String,
+    /// Signed or encrypted blocks, which go back as they came.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub details: Vec<Value>,
+}
+
+/// What the engine knows about one of the user's messages.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Aside {
+    pub at: Option<Timestamp>,
+    /// What has become of earlier calls. It is told here, so that their results never change.
+    pub updates: Vec<String>,
+    /// The facts that were recalled for it, if they are few enough to stay with it.
+    pub facts: Vec<String>,
+    /// The model failed on this turn, perhaps for something in it.
+    pub failed: bool,
 }
 
 impl Step {
@@ -84,7 +100,7 @@ impl Message {
     }
 }
 
-fn value_tokens(value: &Value) -> usize {
+pub fn value_tokens(value: &Value) -> usize {
     match value {
         Value::String(text) => estimate_tokens(text),
         Value::Array(items) => items.iter().map(value_tokens).sum(),
@@ -97,68 +113,21 @@ pub fn tokens(history: &[Message]) -> usize {
     history.iter().map(Message::tokens).sum()
 }
 
-/// Where each turn starts, latest first.
-fn turn_starts(history: &[Message]) -> impl Iterator<Item = usize> {
-    (0..history.len()).rev().filter(|index| history[*index].user_text().is_some())
+/// Each turn's messages, oldest first.
+pub fn turns(history: &[Message]) -> impl DoubleEndedIterator<Item = &[Message]> {
+    history.chunk_by(|_, next| next.user_text().is_none())
 }
 
-/// How many leading messages to summarise: whole turns, leaving at least the last twelve messages.
-pub fn due_for_summary(history: &[Message], budget: usize) -> Option<usize> {
-    if tokens(history) <= budget {
-        return None;
-    }
-    let sent_as = |kept: &[Message]| kept.iter().map(|message| 1 + message.calls().len()).sum::<usize>();
-    turn_starts(history).find(|start| sent_as(&history[*start..]) >= MESSAGES_KEPT).filter(|start| *start > 0)
+pub fn steps(history: &[Message]) -> impl DoubleEndedIterator<Item = &Step> {
+    history.iter().filter_map(|message| match message {
+        Message::Assistant(step) => Some(step),
+        Message::User(_) => None,
+    })
 }
 
-/// The latest whole turns that fit in `budget`, and always the current one.
-pub fn window(history: &[Message], budget: usize) -> &[Message] {
-    let (mut start, mut used) = (history.len(), 0);
-    for earlier in turn_starts(history) {
-        used += tokens(&history[earlier..start]);
-        if used > budget && start < history.len() {
-            return &history[start..];
-        }
-        start = earlier;
-    }
-    history
-}
-
-/// At most half of `history` where it has several turns, with long results cut.
-pub fn shortened(history: &[Message]) -> Vec<Message> {
-    let mut kept = window(history, tokens(history) / 2).to_vec();
-    for message in &mut kept {
-        let Message::Assistant(step) = message else { continue };
-        for result in step.calls.iter_mut().filter_map(|call| call.result.as_mut()) {
-            *result = truncate(result, SHORTENED_RESULT);
-        }
-    }
-    kept
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Each turn is sent as five messages.
-    fn turns(count: usize) -> Vec<Message> {
-        let call = ToolCall { result: Some("r".repeat(4_000)), ..ToolCall::default() };
-        let asking = Step { calls: vec![call.clone(), call], ..Step::default() };
-        let turn = [Message::User("q".into()), Message::Assistant(asking), Message::Assistant(Step::saying("a"))];
-        turn.iter().cycle().take(count * 3).cloned().collect()
-    }
-
-    #[test]
-    fn a_summary_leaves_whole_turns_of_at_least_twelve_messages() {
-        assert_eq!(due_for_summary(&turns(10), 16_000), Some(21));
-        assert_eq!(due_for_summary(&turns(10), 100_000), None);
-        assert_eq!(due_for_summary(&turns(3), 10), None);
-    }
-
-    #[test]
-    fn the_window_keeps_the_current_turn_whatever_it_costs() {
-        assert_eq!(window(&turns(4), 1).len(), 3);
-        assert_eq!(window(&turns(4), 4_500).len(), 6);
-        assert!(tokens(&shortened(&turns(1))) < tokens(&turns(1)) / 2);
-    }
+pub fn steps_mut(history: &mut [Message]) -> impl DoubleEndedIterator<Item = &mut Step> {
+    history.iter_mut().filter_map(|message| match message {
+        Message::Assistant(step) => Some(step),
+        Message::User(_) => None,
+    })
 }

@@ -4,9 +4,14 @@ use serde_json::Value;
 
 use super::{
     approval::{Action, Approval, Receipt, ReceiptStatus},
+    claims::Correction,
     language::Language,
+    report::Question,
     text::{code_span, one_line},
 };
+
+/// Between a request to an agent and the message that it came from.
+pub const OWN_WORDS: &str = "\n\nThe user also said: ";
 
 pub fn apology(language: Language) -> &'static str {
     language.pick(
@@ -20,6 +25,40 @@ pub fn no_answer(language: Language) -> &'static str {
         "I could not write a full answer, but here is where things stand.",
         "Mình chưa viết được câu trả lời đầy đủ, nhưng tình hình hiện tại như sau.",
     )
+}
+
+pub fn truncated(language: Language) -> &'static str {
+    language.pick("**This answer was cut short.**", "**Câu trả lời này bị cắt giữa chừng.**")
+}
+
+pub fn specialist_asks(language: Language, question: &Question) -> String {
+    format!("**{} {}:** {}", question.agent, language.pick("asks", "hỏi"), code_span(&question.text))
+}
+
+/// Plain text, for the page to show as it is.
+pub fn correction(language: Language, correction: &Correction) -> String {
+    match correction {
+        Correction::Nothing => language.pick(
+            "Nothing was booked, changed, cancelled or refunded in this reply.",
+            "Không có gì được đặt, thay đổi, huỷ hay hoàn tiền trong lượt trả lời này.",
+        ),
+        Correction::NothingNew => language.pick(
+            "Nothing new was booked, changed, cancelled or refunded in this reply.",
+            "Không có gì mới được đặt, thay đổi, huỷ hay hoàn tiền trong lượt trả lời này.",
+        ),
+        Correction::NothingElse => language.pick(
+            "Apart from what is listed below, nothing was booked, changed, cancelled or refunded in this reply.",
+            "Ngoài những việc nêu dưới đây, không có gì được đặt, thay đổi, huỷ hay hoàn tiền trong lượt trả lời này.",
+        ),
+        Correction::NothingApproved(agents) => {
+            let agents = agents.join(", ");
+            return language.pick(
+                format!("Nothing was booked, changed, cancelled or refunded with your approval in this reply. Only {agents} can say whether it did anything by itself."),
+                format!("Không có gì được đặt, thay đổi, huỷ hay hoàn tiền với sự đồng ý của bạn trong lượt trả lời này. Chỉ {agents} mới biết mình có tự làm gì hay không."),
+            );
+        }
+    }
+    .to_owned()
 }
 
 /// Stands in the history for a click.

@@ -25,6 +25,26 @@ pub struct Profile {
     pub servers: Vec<ServerPolicy>,
 }
 
+#[cfg(test)]
+impl Profile {
+    pub fn example() -> Self {
+        let rules = Rules {
+            model_calls: 10,
+            tool_calls: 12,
+            calls_per_agent: 3,
+            context_tokens: 16_000,
+            approval_lifetime: std::time::Duration::from_secs(900),
+            typed_yes: true,
+            recalls: false,
+            guided: false,
+            sends_approved: true,
+        };
+        let (description, skills, ask_user, memory, agents, servers) = Default::default();
+        let (name, prompt) = ("desk".parse().unwrap(), "You are the desk.".into());
+        Self { name, description, prompt, timezone: TimeZone::UTC, skills, rules, ask_user, memory, agents, servers }
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Skill {
@@ -42,6 +62,8 @@ pub struct AgentPolicy {
     pub label: String,
     pub gate: AgentGate,
     pub context: ContextForm,
+    /// It gets the user's own words with each request.
+    pub shares_message: bool,
 }
 
 #[derive(Debug, Clone, Default)]

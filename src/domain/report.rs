@@ -3,11 +3,15 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::approval::{Approval, Receipt};
+use super::{
+    approval::{Approval, Receipt},
+    model::Cause,
+};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum TurnState {
+    #[default]
     Queued,
     Working,
     Completed,
@@ -51,18 +55,39 @@ impl TurnState {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub state: TurnState,
     /// The model's answer, or the engine's apology.
     pub reply: String,
-    /// The engine's own lines on receipts and approvals.
+    /// All of the engine's own lines.
     pub notice: String,
     pub delegations: Vec<Delegation>,
     pub memories_used: Vec<String>,
     pub approvals: Vec<Approval>,
     pub receipts: Vec<Receipt>,
     pub at: Timestamp,
+    #[serde(default)]
+    pub truncated: bool,
+    /// The engine's line against a claim of an action that the journal does not hold.
+    #[serde(default)]
+    pub correction: Option<String>,
+    /// Those that the model did not pass on.
+    #[serde(default)]
+    pub questions: Vec<Question>,
+    /// Nothing was changed that `receipts` lacks.
+    #[serde(default)]
+    pub receipts_complete: bool,
+    /// Why the model gave no answer.
+    #[serde(default)]
+    pub cause: Option<Cause>,
+}
+
+/// What a specialist asks the user.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    pub agent: String,
+    pub text: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

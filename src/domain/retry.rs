@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
-use super::{call::CallError, model::ModelError};
+use super::{call::CallError, model::Fault};
 
 const WAITS: [Duration; 2] = [Duration::from_millis(500), Duration::from_millis(1_500)];
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
+/// For a busy model. Rate limits are counted by the minute.
+pub const MODEL_PATIENCE: Duration = Duration::from_secs(80);
+const MOST_ATTEMPTS_WHEN_BUSY: usize = 6;
 
 /// The wait after `attempts` failures, or `None` when they are used up.
 pub fn backoff(attempts: usize, asked: Option<Duration>) -> Option<Duration> {
@@ -22,15 +25,14 @@ pub fn resend_after(error: &CallError, attempts: usize) -> Option<Duration> {
     }
 }
 
-/// Once the user has seen tokens, another attempt would repeat them.
-pub fn ask_again_after(error: &ModelError, attempts: usize, tokens_shown: bool) -> Option<Duration> {
-    match error {
-        ModelError::Unavailable { retry_after, .. } if !tokens_shown => backoff(attempts, *retry_after),
-        ModelError::Unavailable { .. }
-        | ModelError::Overflow
-        | ModelError::Empty
-        | ModelError::UnparsedCall
-        | ModelError::Failed(_) => None,
+/// The wait before the same request goes to the model again. `waited` is the time since the first attempt.
+pub fn ask_again_after(fault: Fault, attempts: usize, waited: Duration) -> Option<Duration> {
+    match fault {
+        Fault::Busy(Some(asked)) if !asked.is_zero() => {
+            (attempts < MOST_ATTEMPTS_WHEN_BUSY && asked <= MODEL_PATIENCE.saturating_sub(waited)).then_some(asked)
+        }
+        Fault::Busy(asked) => backoff(attempts, asked),
+        _ => backoff(attempts, None).filter(|_| fault.is_passing()),
     }
 }
 
@@ -53,9 +55,19 @@ mod tests {
     }
 
     #[test]
-    fn the_model_is_not_asked_again_after_showing_tokens() {
-        let error = ModelError::Unavailable { cause: "503".into(), retry_after: None };
-        assert!(ask_again_after(&error, 1, false).is_some());
-        assert!(ask_again_after(&error, 1, true).is_none());
+    fn a_busy_model_is_waited_for_as_long_as_a_user_would() {
+        let seconds = Duration::from_secs;
+        for (fault, attempts, waited, wait) in [
+            (Fault::Busy(Some(seconds(41))), 1, 0, Some(seconds(41))),
+            (Fault::Busy(Some(seconds(41))), 2, 41, None),
+            (Fault::Busy(Some(seconds(3_600))), 1, 0, None),
+            (Fault::Busy(Some(seconds(1))), MOST_ATTEMPTS_WHEN_BUSY, 6, None),
+            (Fault::Busy(None), 1, 0, Some(WAITS[0])),
+            (Fault::Silent, 2, 120, Some(WAITS[1])),
+            (Fault::Unavailable, 3, 2, None),
+            (Fault::RefusedKey, 1, 0, None),
+        ] {
+            assert_eq!(ask_again_after(fault, attempts, seconds(waited)), wait, "{fault:?} #{attempts}");
+        }
     }
 }

@@ -25,6 +25,22 @@ pub fn spaced(text: &str) -> String {
     words(&fold(text)).fold(" ".to_owned(), |all, word| all + word + " ")
 }
 
+/// Whether `spaced` holds one of the phrases that `|` separates.
+pub fn has_any(spaced: &str, phrases: &str) -> bool {
+    phrases.split('|').any(|phrase| spaced.contains(&format!(" {phrase} ")))
+}
+
+/// What follows the longest of the phrases that `spaced` begins with.
+pub fn after_any<'a>(spaced: &'a str, phrases: &str) -> Option<&'a str> {
+    let rests = phrases.split('|').filter_map(|phrase| spaced.strip_prefix(' ')?.strip_prefix(phrase));
+    rests.filter(|rest| rest.starts_with(' ')).min_by_key(|rest| rest.len())
+}
+
+/// Which entry of `table` has `word` among the forms that `|` separates.
+pub fn place_in(table: &[&str], word: &str) -> Option<i64> {
+    table.iter().zip(0..).find(|(forms, _)| forms.split('|').any(|form| form == word)).map(|(_, place)| place)
+}
+
 /// The first `limit` characters.
 pub fn clip(text: &str, limit: usize) -> &str {
     text.char_indices().nth(limit).map_or(text, |(end, _)| &text[..end])

@@ -11,6 +11,8 @@ pub struct Card {
     pub name: String,
     /// Flattened and bounded: it comes from another system.
     pub description: String,
+    /// Its skills' tags.
+    pub keywords: String,
     /// It has the approval extension.
     pub relays: bool,
 }

@@ -8,6 +8,7 @@ use crate::domain::{call::CallResult, catalog::ArgumentCheck, ids::UserId};
 pub struct ListedTool {
     pub name: String,
     pub description: String,
+    pub keywords: String,
     /// Without the argument that holds the user.
     pub parameters: Value,
     pub read_only: bool,

@@ -81,22 +81,26 @@ impl Specialist for Market {
         vec![
             Offer::new(
                 "top_gainers",
-                "The stocks that rose most in the last session. Also: gaining shares, cổ phiếu tăng giá.",
+                "The stocks that rose most in the last session.",
+                "gaining shares, cổ phiếu tăng giá",
                 &limit,
             ),
             Offer::new(
                 "top_losers",
-                "The stocks that fell most in the last session. Also: losing or falling shares, cổ phiếu giảm giá.",
+                "The stocks that fell most in the last session.",
+                "losing or falling shares, cổ phiếu giảm giá",
                 &limit,
             ),
             Offer::new(
                 "stock_quote",
-                "The price of one stock, by its symbol. Also: giá mã cổ phiếu.",
+                "The price of one stock, by its symbol.",
+                "giá mã cổ phiếu",
                 &[("symbol", &text("Such as XSEA."))],
             ),
             Offer::new(
                 "sector_week",
-                "How the stocks of a sector did this week. Also: shares, cổ phiếu ngành, tuần này.",
+                "How the stocks of a sector did this week. Cổ phiếu của một ngành trong tuần này.",
+                "shares, cổ phiếu ngành, tuần này",
                 &[("sector", &one_of(&SECTORS))],
             ),
         ]

@@ -18,6 +18,8 @@ pub trait Specialist: Send + Sync {
 pub struct Offer {
     pub name: &'static str,
     pub description: &'static str,
+    /// Other words for it, for search.
+    pub keywords: &'static str,
     pub schema: Value,
     pub writes: bool,
 }
@@ -37,13 +39,19 @@ impl<T: Into<String>> From<T> for Refusal {
 
 impl Offer {
     /// A read-only tool. An argument whose name ends in `?` is optional.
-    fn new(name: &'static str, description: &'static str, arguments: &[(&str, &Value)]) -> Self {
+    fn new(
+        name: &'static str,
+        description: &'static str,
+        keywords: &'static str,
+        arguments: &[(&str, &Value)],
+    ) -> Self {
         let properties: Value =
             arguments.iter().map(|(name, schema)| (name.trim_end_matches('?'), (*schema).clone())).collect();
         let required: Vec<_> = arguments.iter().map(|(name, _)| name).filter(|name| !name.ends_with('?')).collect();
         Self {
             name,
             description,
+            keywords,
             schema: json!({ "type": "object", "properties": properties, "required": required }),
             writes: false,
         }

@@ -68,7 +68,8 @@ impl System {
         env.set("A2A_AGENTS", labels.join(","));
         let mut config = self.with_tool_server(name, env).await?;
         for (place, (label, (url, key))) in own.into_iter().enumerate() {
-            config.insert_own_agent(place, label, url.parse()?, key.into());
+            // A booking needs every detail, while a plan is only led astray by the other parts.
+            config.insert_own_agent(place, label, url.parse()?, key.into(), label == "RESTAURANT");
         }
         let behind = self.engines[earlier..].to_vec();
         Ok(Site { behind, ..self.start_agent(config).await? })

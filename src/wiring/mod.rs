@@ -50,6 +50,7 @@ fn start(command: Command) -> Result<bool> {
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let telemetry = Telemetry::start(config::telemetry(&env)?)?;
+    env.warn_of_misspellings();
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(run(command, env, &telemetry));
     runtime.shutdown_timeout(std::time::Duration::from_millis(200));

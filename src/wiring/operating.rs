@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::PathBuf, sync::Arc};
 use anyhow::{Result, ensure};
 use parking_lot::Mutex;
 
-use super::system::{self, System};
+use super::system::{self, Model, System};
 use crate::{
     adapters::{
         a2a::A2aClient,
@@ -39,10 +39,10 @@ pub async fn check(agent: &str, env: &Env) -> Result<bool> {
         verdicts.push(("store".into(), database(&settings).await));
     }
     let checker = Checker {
-        llm: system::model(&settings, config.sampling)?,
+        llm: Model::new(&settings)?.for_agent(config.sampling),
         embedder: system::embedder(&settings)?,
-        agents: A2aClient::new(config.agents.clone(), settings.a2a_timeout(), false),
-        tools: McpClient::new(config.servers.clone(), settings.mcp_timeout()),
+        agents: Arc::new(A2aClient::new(config.agents.clone(), settings.a2a_timeout(), false)),
+        tools: Arc::new(McpClient::new(config.servers.clone(), settings.mcp_timeout())),
         user: "concierge-check".parse()?,
         settings: &settings,
         config: &config,
@@ -76,11 +76,12 @@ pub async fn eval(
     }
     let notes = Arc::new(Mutex::new(Notes::default()));
     let mut systems: HashMap<String, (System, Arc<Engine>)> = HashMap::new();
-    let mut cases = Vec::new();
+    let (mut cases, settings) = (Vec::new(), Settings::read(&env)?);
+    let model = Model::new(&settings)?;
     for scenario in scenarios {
         let name = agent.or(scenario.agent.as_deref()).unwrap_or("trip-concierge").to_owned();
         if !systems.contains_key(&name) {
-            let mut system = System::new(Settings::read(&env)?, telemetry)?;
+            let mut system = System::with_model(model.clone(), settings.clone(), telemetry)?;
             let notes = notes.clone();
             system.watch_model = Some(Box::new(move |model| Arc::new(Watcher { model, notes: notes.clone() })));
             let engine = start_for_eval(&mut system, &name, agent.is_some(), &env).await?;

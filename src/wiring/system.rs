@@ -19,7 +19,7 @@ use crate::{
         sql::{Database, Location, SqlJournal, SqlMemory},
         telemetry::Telemetry,
     },
-    app::{Engine, MemoryUpkeep, Ports, Recollection},
+    app::{Engine, MemoryUpkeep, ModelGate, Ports, Recollection},
     domain::profile::Profile,
     ports::{Archive, Embedder, Journal, Llm, Memory},
 };
@@ -33,6 +33,7 @@ pub struct System {
     pub settings: Settings,
     /// For `eval`, which also switches the typed yes off.
     pub watch_model: Option<ModelWrapper>,
+    model: Model,
     telemetry: Telemetry,
     service: Option<Arc<Service>>,
     database: Option<Arc<Database>>,
@@ -43,11 +44,28 @@ pub struct System {
     servers: Vec<ServerHandle>,
 }
 
-pub fn model(settings: &Settings, sampling: Sampling) -> Result<Arc<dyn Llm>> {
-    Ok(match &settings.model {
-        Some(endpoint) => Arc::new(OpenAiModel::new(endpoint.clone(), sampling)?),
-        None => Arc::new(OfflinePlanner),
-    })
+/// The process's model, which all its agents share.
+#[derive(Clone)]
+pub struct Model {
+    /// `None` for the offline planner.
+    client: Option<OpenAiModel>,
+    gate: Arc<ModelGate>,
+}
+
+impl Model {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let client =
+            settings.model.clone().map(|endpoint| OpenAiModel::new(endpoint, settings.tuning.clone())).transpose()?;
+        let limit = settings.requests_per_minute.filter(|_| client.is_some());
+        Ok(Self { client, gate: Arc::new(ModelGate::new(limit.map(Into::into))) })
+    }
+
+    pub fn for_agent(&self, sampling: Sampling) -> Arc<dyn Llm> {
+        match &self.client {
+            Some(client) => Arc::new(client.with_sampling(sampling)),
+            None => Arc::new(OfflinePlanner),
+        }
+    }
 }
 
 pub fn embedder(settings: &Settings) -> Result<Option<Arc<dyn Embedder>>> {
@@ -56,6 +74,10 @@ pub fn embedder(settings: &Settings) -> Result<Option<Arc<dyn Embedder>>> {
 
 impl System {
     pub fn new(settings: Settings, telemetry: &Telemetry) -> Result<Self> {
+        Self::with_model(Model::new(&settings)?, settings, telemetry)
+    }
+
+    pub fn with_model(model: Model, settings: Settings, telemetry: &Telemetry) -> Result<Self> {
         if let Some(endpoint) = &settings.model {
             tracing::info!(
                 model = endpoint.model,
@@ -73,6 +95,7 @@ impl System {
         Ok(Self {
             settings,
             watch_model: None,
+            model,
             telemetry: telemetry.clone(),
             service,
             database,
@@ -145,7 +168,7 @@ impl System {
         &mut self,
         AgentConfig { mut profile, sampling, agents, servers }: AgentConfig,
     ) -> Result<Site> {
-        let mut llm = model(&self.settings, sampling)?;
+        let mut llm = self.model.for_agent(sampling);
         if let Some(watch) = &self.watch_model {
             llm = watch(llm);
             profile.rules.typed_yes = false;
@@ -157,6 +180,7 @@ impl System {
         let (journal, archive) = self.journal(&profile).await?;
         let ports = Ports {
             llm,
+            model_gate: self.model.gate.clone(),
             agents: Arc::new(A2aClient::new(agents, self.settings.a2a_timeout(), self.settings.a2a_streaming)),
             tools: Arc::new(McpClient::new(servers, self.settings.mcp_timeout())),
             journal,

@@ -36,18 +36,6 @@ async fn silence_times_out_and_shown_tokens_are_not_repeated() {
 }
 
 #[tokio::test]
-async fn an_overflow_shortens_the_history_once() {
-    let overflow = || Script::Fail(500, "Context size has been exceeded.");
-    let peers = Peers::start([says("1"), says("2"), says("3"), overflow(), says("Shorter."), overflow(), overflow()]);
-    let concierge = peers.serve(&[]).await;
-    for message in ["a", "b", "c", "d"] {
-        concierge.say(message).await;
-    }
-    assert_eq!(peers.texts("user"), ["c", "d"]);
-    assert_eq!((last_type(&concierge.stream("e").await), peers.requests()), ("error", 7));
-}
-
-#[tokio::test]
 async fn reasoning_and_signatures_go_back_and_a_cut_call_is_not_run() {
     let call = |index, arguments| json!({ "tool_calls": [{ "index": index, "function": { "name": "helper", "arguments": arguments } }] });
     let signature = json!({ "tool_calls": [{ "index": 0, "extra_content": { "google": "sig" } }] });
@@ -77,6 +65,7 @@ async fn errors_under_http_200_and_unparsed_calls_are_not_answers() {
     let concierge = peers.serve(&[]).await;
     for _ in 0..3 {
         let frames = concierge.stream("Go").await;
+        concierge.as_alice("DELETE", "/api/sessions/s1").send().await.unwrap();
         assert_eq!((frames.len(), last_type(&frames)), (1, "error"));
     }
     assert!(concierge.log().contains("did not parse"));

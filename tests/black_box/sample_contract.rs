@@ -101,7 +101,7 @@ async fn a2a_answers_the_samples_requests_in_the_samples_shapes() {
         [&result["kind"], &result["role"], &result["contextId"], &result["parts"][0]["text"]],
         ["message", "agent", "s1", "Fine."]
     );
-    assert_eq!(peers.texts("user"), ["Hello"]);
+    assert_eq!(peers.asked(), ["Hello"]);
 
     let frames = concierge.frames("/a2a", request("message/stream")).await;
     let outline = |frame: &Value| {

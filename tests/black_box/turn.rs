@@ -52,7 +52,7 @@ async fn a_client_that_leaves_cancels_its_calls_and_the_session_goes_on() {
     drop(stream);
     eventually("the call to be dropped", async || peers.state.running.load(Ordering::SeqCst) == 0).await;
     assert_eq!(concierge.say("Again").await, "Fine.");
-    assert_eq!(peers.texts("user"), ["Go", "Again"]);
+    assert_eq!(peers.asked(), ["Go", "Again"]);
 }
 
 #[tokio::test]
@@ -67,7 +67,7 @@ async fn a_summary_keeps_the_last_twelve_messages_and_a_failed_one_loses_nothing
 
     concierge.crash_and_restart();
     concierge.say("Message 7").await;
-    let asked = peers.texts("user");
+    let asked = peers.asked();
     assert!(asked[0].contains("A summary.") && asked[0].ends_with("Message 4"), "{asked:?}");
     assert_eq!(concierge.get("/api/history?session=s1").await["events"][0]["message"], "Message 1");
 }
@@ -95,9 +95,11 @@ async fn the_prompt_has_the_time_and_names_an_agent_that_died() {
     })
     .await;
     concierge.say("Hello").await;
-    let prompt = peers.texts("system").remove(0);
+    let prompt = peers.texts("user").remove(0);
     assert!(
-        prompt.contains("Unreachable now: restaurant") && prompt.contains("(+07:00) in Asia/Ho_Chi_Minh"),
+        prompt.contains("Unreachable now: restaurant")
+            && prompt.contains("+07:00 (")
+            && prompt.contains("day) in Asia/Ho_Chi_Minh"),
         "{prompt}"
     );
 }

@@ -102,7 +102,7 @@ export class Chat {
     this.#composer.update({ ready: state === "ready", busy, awaitingApproval: expiries.length > 0 });
 
     clearTimeout(this.#tick);
-    if (turns.some((turn) => turn.working && turn.steps.some((step) => step.state === "running"))) {
+    if (turns.some((turn) => turn.isWaiting)) {
       this.#tick = setTimeout(() => this.draw(), STEP_TICK_MS);
     } else if (expiries.length) {
       this.#tick = setTimeout(() => this.draw(), Math.min(EXPIRY_TICK_MS, Math.min(...expiries) - now()));

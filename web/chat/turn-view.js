@@ -2,6 +2,7 @@
 /** @import { Controls } from "./cards.js" */
 /** @import { Ledger } from "./ledger.js" */
 /** @import { Turn } from "./turn.js" */
+import { now } from "../api.js";
 import { h, redraw } from "../dom.js";
 import { t } from "../i18n.js";
 import { icon, iconButton } from "../icons.js";
@@ -10,6 +11,7 @@ import { explain, toast } from "../notices.js";
 import { copy, download } from "../save.js";
 import { actionTitle, card, trace } from "./cards.js";
 import { learnedFrom, memoryNote } from "./memory-notes.js";
+import { engineLines, specialistAnswers } from "./last-word.js";
 import { nameOf, StepsView } from "./steps.js";
 
 /** @typedef {Controls & {retry: (turn: Turn) => void}} TurnControls */
@@ -18,6 +20,8 @@ import { nameOf, StepsView } from "./steps.js";
 function progressOf(turn) {
   if (turn.reconnecting) return t("reconnecting");
   if (turn.stopping) return t("stopping");
+  const busySeconds = Math.ceil((turn.modelBusyUntil - now()) / 1000);
+  if (busySeconds > 0) return t("modelBusy", { seconds: busySeconds });
   if (turn.steps.some((step) => step.state === "running")) return t("waitingForSteps");
   return t(turn.text ? "writing" : "thinking");
 }
@@ -25,6 +29,7 @@ function progressOf(turn) {
 /** What went wrong with a finished turn, if anything. @param {Turn} turn */
 export function problemOf(turn) {
   if (turn.state === "refused") return explain(turn.refusal);
+  if (turn.state === "failed" && turn.cause && turn.cause !== "internal") return t(turn.cause);
   if (turn.state !== "done" && turn.state !== "working") return t(`turn_${turn.state}`);
   return null;
 }
@@ -35,6 +40,7 @@ export class TurnView {
   #recalled = h("div", { class: "stack" });
   #steps = new StepsView();
   #text = h("div", { class: "markdown answer" });
+  #lastWord = h("div", { class: "stack" });
   #memoryChanges = h("div", { class: "stack" });
   #cards = h("div", { class: "stack" });
   #ending = h("div", { class: "stack" });
@@ -44,6 +50,7 @@ export class TurnView {
     this.#recalled,
     this.#steps.element,
     this.#text,
+    this.#lastWord,
     this.#memoryChanges,
     this.#cards,
     this.#ending,
@@ -65,6 +72,7 @@ export class TurnView {
     redraw(this.#recalled, recalled, () => [turn.message !== null && memoryNote("recalled", recalled)]);
     this.#steps.update(turn.steps);
     showMarkdown(this.#text, turn.text);
+    redraw(this.#lastWord, turn.state, () => [...specialistAnswers(turn), ...engineLines(turn)]);
     redraw(this.#memoryChanges, [remembered, forgotten], () => [
       memoryNote("remembered", remembered),
       memoryNote("forgotten", forgotten),
@@ -147,7 +155,7 @@ export class TurnView {
   }
 
   #tools() {
-    const text = this.turn.response || this.turn.text;
+    const text = this.turn.reply?.response || this.turn.text;
     if (!text) return null;
     const copyReply = async () => toast(t((await copy(text)) ? "copied" : "copyFailed"));
     const saveReply = () => download(`reply-${this.turn.id}.md`, new Blob([text], { type: "text/markdown" }));

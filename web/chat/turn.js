@@ -1,4 +1,5 @@
-/** @import { Approval, Decision, Failure, Frame, Input, MemoryChange, Receipt, StoredTurn, Submission } from "../types.js" */
+/** @import { Approval, Cause, Decision, Failure, Frame, Input, MemoryChange } from "../types.js" */
+/** @import { Receipt, Reply, StoredTurn, Submission } from "../types.js" */
 import { now } from "../api.js";
 import { outcomeOf } from "./outcome.js";
 
@@ -25,7 +26,11 @@ export class Turn {
   state = "working";
   /** Why it was refused. @type {unknown} */
   refusal = null;
+  /** Why it failed. @type {Cause | undefined} */
+  cause;
   startedAt = now();
+  /** Until when it waits for the model. */
+  modelBusyUntil = 0;
   reconnecting = false;
   stopping = false;
   /** @type {Step[]} */
@@ -36,8 +41,8 @@ export class Turn {
   approvals = [];
   /** @type {Receipt[]} */
   receipts = [];
-  /** The reply with the engine's own lines, for copying. */
-  response = "";
+  /** Once it is done. @type {Reply | null} */
+  reply = null;
   #settledText = "";
   /** Tokens that a `reset` may still take back. */
   #freshText = "";
@@ -66,6 +71,11 @@ export class Turn {
     return this.state === "working";
   }
 
+  /** For a call or for a busy model, with a clock on show. */
+  get isWaiting() {
+    return this.working && (this.modelBusyUntil > now() || this.steps.some((step) => step.state === "running"));
+  }
+
   /** @param {StoredTurn} stored */
   restore({ request_id, created_at, events }) {
     this.startedAt = Date.parse(created_at);
@@ -77,6 +87,7 @@ export class Turn {
   apply(frame) {
     if (frame.type === "token") {
       this.#freshText += frame.text;
+      this.modelBusyUntil = frame.model_busy_seconds ? now() + 1000 * frame.model_busy_seconds : 0;
       return;
     }
     if (frame.type !== "reset") this.#settledText += this.#freshText;
@@ -111,11 +122,12 @@ export class Turn {
         break;
       case "done":
         this.#settledText = frame.reply;
-        this.response = frame.response;
+        this.reply = frame;
         this.approvals = frame.approvals;
         this.#end("done", frame);
         break;
       case "error":
+        this.cause = frame.cause;
         this.#end(frame.state, frame);
         break;
     }

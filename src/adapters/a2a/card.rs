@@ -38,7 +38,7 @@ pub fn read(card: &Value) -> Result<RemoteCard, &'static str> {
     let capabilities = field(card, "capabilities");
     let relays = items(capabilities, "extensions").any(|extension| extension["uri"] == APPROVAL_EXTENSION);
     Ok(RemoteCard {
-        card: Card { name, description: describe(card), relays },
+        card: Card { name, description: describe(card), keywords: keywords(card), relays },
         url: text(interface, "url").unwrap_or_default().to_owned(),
         binding,
         tenant: text(interface, "tenant").map(str::to_owned),
@@ -71,4 +71,9 @@ fn describe(card: &Value) -> String {
         }
     }
     one_line(&description, LONGEST_DESCRIPTION)
+}
+
+fn keywords(card: &Value) -> String {
+    let tags = items(card, "skills").flat_map(|skill| items(skill, "tags")).filter_map(Value::as_str);
+    one_line(&tags.collect::<Vec<_>>().join(", "), LONGEST_DESCRIPTION)
 }

@@ -72,7 +72,7 @@ impl Transcript {
             Some("human") => self.messages.push(Message::User(text)),
             Some("ai") => {
                 let calls = fields["tool_calls"].as_array().into_iter().flatten().map(call).collect();
-                self.messages.push(Message::Assistant(Step { text, calls, reasoning: None }));
+                self.messages.push(Message::Assistant(Step { text, calls, ..Step::default() }));
             }
             Some("tool") => {
                 let Some(Message::Assistant(step)) = self.messages.last_mut() else { return };

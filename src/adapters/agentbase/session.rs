@@ -13,7 +13,7 @@ use crate::{
     domain::{
         conversation::Conversation,
         event::{Entry, Event, FORMAT_VERSION},
-        history::{Message, Step},
+        history::{self, Message, Step},
         ids::{ConversationKey, SessionId, UserId},
         report::{Report, TurnState},
         request::{Input, Ticket, TurnRequest},
@@ -175,33 +175,21 @@ fn as_entries(
             events: vec![Event::Snapshot(Box::new(Conversation { summary, history, ..Conversation::default() }))],
         }
     });
-    let turns =
-        messages[first_question..].chunk_by(|_, next| next.user_text().is_none()).zip(1..).map(|(turn, number)| {
-            let id = Uuid::new_v5(&Uuid::NAMESPACE_OID, format!("{}/{}/{number}", key.user, key.session).as_bytes());
-            let request =
-                TurnRequest::new(Input::Message(turn[0].user_text().unwrap_or_default().replace('\0', "")), id, at);
-            let steps = turn.iter().filter_map(|message| match message {
-                Message::Assistant(step) => Some(step),
-                Message::User(_) => None,
-            });
-            let answer = steps.clone().next_back().filter(|step| step.calls.is_empty()).map(|step| step.text.clone());
-            let state = if answer.is_some() { TurnState::Completed } else { TurnState::Cancelled };
-            let (notice, delegations, memories_used, approvals, receipts) = Default::default();
-            let report = Report {
-                state,
-                reply: answer.unwrap_or_default(),
-                notice,
-                delegations,
-                memories_used,
-                approvals,
-                receipts,
-                at,
-            };
-            let started = Event::Started(Box::new(Ticket { number, seen: number - 1, request }));
-            let events =
-                [started].into_iter().chain(steps.cloned().map(Event::Replied)).chain([Event::Ended(Box::new(report))]);
-            Entry { turn: number, seq: 0, events: events.collect() }
-        });
+    let turns = history::turns(&messages[first_question..]).zip(1..).map(|(turn, number)| {
+        let id = Uuid::new_v5(&Uuid::NAMESPACE_OID, format!("{}/{}/{number}", key.user, key.session).as_bytes());
+        let request =
+            TurnRequest::new(Input::Message(turn[0].user_text().unwrap_or_default().replace('\0', "")), id, at);
+        let steps: Vec<_> = history::steps(turn).collect();
+        let answer = steps.last().filter(|step| step.calls.is_empty()).map(|step| step.text.clone());
+        let state = if answer.is_some() { TurnState::Completed } else { TurnState::Cancelled };
+        let report = Report { state, reply: answer.unwrap_or_default(), at, ..Report::default() };
+        let started = Event::Started(Box::new(Ticket { number, seen: number - 1, request }));
+        let events = [started]
+            .into_iter()
+            .chain(steps.into_iter().cloned().map(Event::Replied))
+            .chain([Event::Ended(Box::new(report))]);
+        Entry { turn: number, seq: 0, events: events.collect() }
+    });
     opening.into_iter().chain(turns.collect::<Vec<_>>())
 }
 

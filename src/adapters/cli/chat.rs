@@ -51,6 +51,9 @@ impl Chat {
             let frame: Value = serde_json::from_str(&event.data.unwrap_or_default()).unwrap_or_default();
             let text = |name: &str| frame[name].as_str().unwrap_or_default();
             let step = match text("type") {
+                "token" if frame["model_busy_seconds"].is_u64() => {
+                    format!("The model is busy; waiting {} s.", frame["model_busy_seconds"])
+                }
                 "token" => {
                     shown.push_str(text("text"));
                     write(text("text"))?;

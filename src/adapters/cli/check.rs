@@ -11,10 +11,10 @@ use crate::{
         config::{AgentConfig, Settings},
         mcp::McpClient,
     },
+    app::Directory,
     domain::{
         call::CallError,
         catalog::{Catalog, ToolSpec},
-        history::Message,
         ids::UserId,
         language::Language,
         model::{ModelRequest, Purpose, Situation},
@@ -33,8 +33,8 @@ pub struct Checker<'a> {
     pub config: &'a AgentConfig,
     pub llm: Arc<dyn Llm>,
     pub embedder: Option<Arc<dyn Embedder>>,
-    pub agents: A2aClient,
-    pub tools: McpClient,
+    pub agents: Arc<A2aClient>,
+    pub tools: Arc<McpClient>,
     pub user: UserId,
 }
 
@@ -77,27 +77,31 @@ impl Checker<'_> {
         let Some(endpoint) = &self.settings.model else {
             return Ok("the offline planner stands in for a model".into());
         };
-        let catalog = Arc::new(Catalog { tools: vec![ToolSpec::ask_user()], unreachable: Vec::new() });
+        let directory =
+            Directory::start(Arc::new(self.config.profile.clone()), self.agents.clone(), self.tools.clone());
+        directory.first_round().await;
+        // A provider refuses a whole request for one tool that it dislikes, so the agent's own go too.
+        let mut catalog = Catalog::clone(&*directory.catalog().await);
+        let own_tools = catalog.offered().count();
+        catalog.add(ToolSpec::ask_user());
         let situation = Situation {
-            catalog,
+            catalog: Arc::new(catalog.clone()),
             now: jiff::ZonedDateTime::now(),
             language: Language::English,
             recalled: Vec::new(),
             user: self.user.clone(),
         };
-        let history = vec![Message::User("Use your tool to ask me which city I live in.".into())];
+        let question = "Use your tool ask_user to ask me which city I live in.".into();
         let request = ModelRequest {
-            system: "You use tools when asked to.".into(),
-            summary: None,
-            history,
-            purpose: Purpose::Converse(situation),
+            tools: catalog.offered().cloned().collect(),
+            ..ModelRequest::single(Purpose::Converse(situation), "You use tools when asked to.", question)
         };
         let at = endpoint.base_url.origin().ascii_serialization();
         match self.llm.complete(&request, discard_text()).await {
             Ok(completion) if completion.step.calls.is_empty() => {
                 Err(format!("it answers at {at} but called no tool; choose an LLM_MODEL that can"))
             }
-            Ok(_) => Ok(format!("answers at {at}, and calls tools")),
+            Ok(_) => Ok(format!("answers at {at}, and calls tools; it took the agent's {own_tools}")),
             Err(error) => Err(format!("at {at}, {error}")),
         }
     }

@@ -82,13 +82,21 @@ impl AgentConfig {
     }
 
     /// For an agent that this process serves itself.
-    pub fn insert_own_agent(&mut self, place: usize, label: &str, url: url::Url, key: SecretString) {
+    pub fn insert_own_agent(
+        &mut self,
+        place: usize,
+        label: &str,
+        url: url::Url,
+        key: SecretString,
+        shares_message: bool,
+    ) {
         let credentials = Credentials { api_key: Some(key), ..Credentials::default() };
         let (label, url_setting, key_setting) =
             (label.to_owned(), "its loopback port".to_owned(), "its key".to_owned());
-        self.profile
-            .agents
-            .insert(place, AgentPolicy { label: label.clone(), gate: Default::default(), context: ContextForm::Uuid });
+        self.profile.agents.insert(
+            place,
+            AgentPolicy { label: label.clone(), gate: Default::default(), context: ContextForm::Uuid, shares_message },
+        );
         self.agents.insert(place, AgentEndpoint { label, url, endpoint: None, credentials, url_setting, key_setting });
     }
 }
@@ -117,6 +125,8 @@ fn profile(file: AgentFile, env: &Env, settings: &Settings) -> Result<Profile> {
         ),
         typed_yes: typed_yes.unwrap_or(true),
         recalls: memory.is_some(),
+        // The offline planner does all of that by itself.
+        guided: file.guided && settings.model.is_some(),
         sends_approved: settings.agentbase.is_none() || settings.database.is_some() || settings.single_replica,
     };
     if skills.is_empty() {
@@ -153,6 +163,7 @@ impl Resolver<'_> {
             iam: env.is_on("A2A_IAM_AUTH")?,
             approval: env.choice(&approval)?.unwrap_or_default(),
             context_ids: Some(env.choice("A2A_CONTEXT_IDS")?.unwrap_or(ContextForm::Session)),
+            share_message: false,
         };
         self.add_agent(label, entry, [url, key])
     }
@@ -172,7 +183,12 @@ impl Resolver<'_> {
         let credentials =
             self.credentials(entry.api_key_env.as_deref(), entry.bearer_token_env.as_deref(), entry.iam)?;
         let context = entry.context_ids.or(self.env.choice("A2A_CONTEXT_IDS")?).unwrap_or(ContextForm::Uuid);
-        self.config.profile.agents.push(AgentPolicy { label: label.to_owned(), gate: entry.approval, context });
+        self.config.profile.agents.push(AgentPolicy {
+            label: label.to_owned(),
+            gate: entry.approval,
+            context,
+            shares_message: entry.share_message,
+        });
         self.config.agents.push(AgentEndpoint {
             label: label.to_owned(),
             url,

@@ -28,6 +28,8 @@ pub struct AgentFile {
     #[serde(default)]
     pub ask_user: bool,
     #[serde(default)]
+    pub guided: bool,
+    #[serde(default)]
     pub skills: Vec<Skill>,
     #[serde(default)]
     pub limits: Limits,
@@ -60,6 +62,8 @@ pub struct AgentEntry {
     #[serde(default)]
     pub approval: AgentGate,
     pub context_ids: Option<ContextForm>,
+    #[serde(default)]
+    pub share_message: bool,
 }
 
 #[derive(Deserialize)]

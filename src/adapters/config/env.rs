@@ -36,6 +36,10 @@ impl Env {
         self.0.retain(|name, _| !is_unwanted(name));
     }
 
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str).filter(|name| self.has(name))
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.0.get(name).is_some_and(|value| !value.trim().is_empty())
     }

@@ -4,6 +4,7 @@ mod agent;
 mod agent_file;
 mod env;
 mod settings;
+mod spelling;
 
 pub use agent::{AgentConfig, BUILT_IN_AGENTS};
 pub use env::Env;

@@ -1,6 +1,6 @@
 //! What the environment says about the whole process.
 
-use std::{io::IsTerminal, net::IpAddr, sync::Arc, time::Duration};
+use std::{io::IsTerminal, net::IpAddr, num::NonZeroUsize, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use secrecy::{ExposeSecret, SecretString};
@@ -13,7 +13,7 @@ use crate::{
     adapters::{
         agentbase::{Iam, MemoryEndpoint},
         http::{Access, Issuer},
-        openai::ModelEndpoint,
+        openai::{ModelEndpoint, Tuning},
         outbound::is_loopback,
         sql::Location,
         telemetry::{Collector, LogFormat, LogLevel, TelemetrySettings},
@@ -31,6 +31,8 @@ const SHORTEST_MCP_KEY: usize = 32;
 pub struct Settings {
     /// `None` for the offline planner.
     pub model: Option<ModelEndpoint>,
+    pub tuning: Tuning,
+    pub requests_per_minute: Option<NonZeroUsize>,
     pub embeddings: Option<ModelEndpoint>,
     pub database: Option<Location>,
     pub access: Access,
@@ -102,6 +104,8 @@ impl Settings {
         let iam = iam(env)?;
         Ok(Self {
             model: model(env, timeout)?,
+            tuning: tuning(env)?,
+            requests_per_minute: env.parsed("LLM_REQUESTS_PER_MINUTE", "a whole number above 0")?,
             embeddings: embeddings(env, timeout)?,
             database: explicit_database(env)?,
             access: Access {
@@ -160,7 +164,8 @@ pub fn listen_address(env: &Env) -> Result<std::net::SocketAddr> {
 }
 
 fn model(env: &Env, timeout: Duration) -> Result<Option<ModelEndpoint>> {
-    let (base_url, api_key, model) = (env.url("LLM_BASE_URL")?, env.secret("LLM_API_KEY")?, env.text("LLM_MODEL")?);
+    let (base_url, api_key, model) =
+        (env.url("LLM_BASE_URL")?, provider_key(env, "LLM_API_KEY")?, env.text("LLM_MODEL")?);
     if model == Some("offline") {
         return Ok(None);
     }
@@ -172,15 +177,32 @@ fn model(env: &Env, timeout: Duration) -> Result<Option<ModelEndpoint>> {
     Ok(Some(ModelEndpoint { base_url, api_key, model: model.unwrap_or(DEFAULT_MODEL).to_owned(), timeout }))
 }
 
+/// `docker run --env-file` keeps the quotes around a value, and no provider's key has any.
+fn provider_key(env: &Env, name: &str) -> Result<Option<SecretString>> {
+    Ok(env.secret(name)?.map(|key| key.expose_secret().trim_matches(['"', '\'']).trim_start_matches("Bearer ").into()))
+}
+
+fn tuning(env: &Env) -> Result<Tuning> {
+    let extra_body: serde_json::Map<_, _> =
+        env.parsed("LLM_EXTRA_BODY", r#"a JSON object, such as {"top_p":0.9}"#)?.unwrap_or_default();
+    ensure!(
+        !extra_body.contains_key("messages") && !extra_body.contains_key("tools"),
+        "LLM_EXTRA_BODY cannot set `messages` or `tools`"
+    );
+    // Unless told otherwise, the default model reasons at its highest effort.
+    let usual = env.text("LLM_MODEL")?.is_none_or(|model| model == DEFAULT_MODEL).then_some("low");
+    Ok(Tuning { reasoning_effort: env.text("LLM_REASONING_EFFORT")?.or(usual).map(str::to_lowercase), extra_body })
+}
+
 fn embeddings(env: &Env, timeout: Duration) -> Result<Option<ModelEndpoint>> {
     let Some(model) = env.text("EMBEDDING_MODEL")? else { return Ok(None) };
     let models_url = env.url("LLM_BASE_URL")?.or(env.has("LLM_API_KEY").then_some(GREENNODE_MODELS.parse()?));
     let base_url =
         env.url("EMBEDDING_BASE_URL")?.or(models_url.clone()).context("EMBEDDING_MODEL needs EMBEDDING_BASE_URL")?;
     let models_key =
-        env.secret("LLM_API_KEY")?.filter(|_| models_url.is_some_and(|url| url.origin() == base_url.origin()));
+        provider_key(env, "LLM_API_KEY")?.filter(|_| models_url.is_some_and(|url| url.origin() == base_url.origin()));
     Ok(Some(ModelEndpoint {
-        api_key: env.secret("EMBEDDING_API_KEY")?.or(models_key),
+        api_key: provider_key(env, "EMBEDDING_API_KEY")?.or(models_key),
         base_url,
         model: model.to_owned(),
         timeout,

@@ -136,7 +136,7 @@ async fn answer(site: &Site, http: &HttpRequest, body: web::Payload) -> Result<H
     let too_slow = |_| {
         Problem::of_turn(StatusCode::INTERNAL_SERVER_ERROR, "The turn took too long. Stream it, or detach it.", &id)
     };
-    let (error, state, receipts) =
+    let (error, state, receipts, cause) =
         match Frame::of(timeout(LONGEST_WAIT, following.outcome()).await.map_err(too_slow)?, &id) {
             Frame::Done(answer) => {
                 let profile = &site.engine.profile;
@@ -145,15 +145,15 @@ async fn answer(site: &Site, http: &HttpRequest, body: web::Payload) -> Result<H
                 let reply = Reply { status: "success", agent: profile.name.to_string(), timestamp, answer };
                 return Ok(HttpResponse::Ok().insert_header(("X-Request-Id", id)).json(reply));
             }
-            Frame::Error { error, state, receipts, .. } => (error, state, receipts),
-            _ => ("The turn did not end.", "failed", Vec::new()),
+            Frame::Error { error, state, receipts, cause, .. } => (error, state, receipts, cause),
+            _ => ("The turn did not end.", "failed", Vec::new(), None),
         };
     let status = match state {
         "cancelled" => StatusCode::CONFLICT,
         "unavailable" => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     };
-    Err(Problem::of_turn(status, error, &id).with_receipts(receipts))
+    Err(Problem::of_turn(status, error, &id).with_outcome(receipts, cause))
 }
 
 async fn whoami(site: &Site) -> Result<HttpResponse, Problem> {

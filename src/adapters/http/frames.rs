@@ -9,7 +9,8 @@ use crate::{
     app::{MemoryChange, Update},
     domain::{
         approval::{Action, Approval, Receipt},
-        report::{Delegation, Report, TurnState},
+        model::Cause,
+        report::{Delegation, Question, Report, TurnState},
         text::clip,
     },
 };
@@ -33,6 +34,16 @@ pub struct Answer {
     #[schema(value_type = Vec<Object>)]
     receipts: Vec<Receipt>,
     request_id: String,
+    /// The model was cut off before the end of its answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    truncated: Option<bool>,
+    /// The engine's line, when the model spoke of an action that did not happen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    correction: Option<String>,
+    /// Specialists' questions that `reply` lacks. Each has `agent` and `text`.
+    #[schema(value_type = Option<Vec<Object>>)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    questions: Vec<Question>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -40,6 +51,9 @@ pub struct Answer {
 pub enum Frame {
     Token {
         text: String,
+        /// The turn waits for the model. It comes with empty text, which older clients take in their stride.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        model_busy_seconds: Option<u64>,
     },
     Delegate {
         call: String,
@@ -73,6 +87,9 @@ pub enum Frame {
         state: &'static str,
         #[schema(value_type = Vec<Object>)]
         receipts: Vec<Receipt>,
+        #[schema(value_type = Option<String>)]
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cause: Option<Cause>,
     },
     Turn {
         request_id: String,
@@ -92,19 +109,27 @@ pub enum Frame {
     Reset,
 }
 
-pub fn why_unanswered(state: TurnState) -> &'static str {
-    match state {
-        TurnState::Cancelled => "The turn was cancelled.",
-        TurnState::Interrupted => "The turn was interrupted by a restart.",
+pub fn why_unanswered(report: &Report) -> &'static str {
+    match (report.state, report.cause) {
+        (TurnState::Cancelled, _) => "The turn was cancelled.",
+        (TurnState::Interrupted, _) => "The turn was interrupted by a restart.",
+        (_, Some(Cause::ModelBusy)) => "The model is busy. Try again in a minute.",
         _ => "The agent could not answer. Its log has the cause under this request id.",
     }
 }
 
 impl Frame {
     pub fn of(update: Update, request_id: &str) -> Self {
-        let error = |error, state, receipts| Self::Error { error, request_id: request_id.to_owned(), state, receipts };
+        let error = |error, state, receipts, cause| Self::Error {
+            error,
+            request_id: request_id.to_owned(),
+            state,
+            receipts,
+            cause,
+        };
         match update {
-            Update::Token(text) => Self::Token { text },
+            Update::Token(text) => Self::Token { text, model_busy_seconds: None },
+            Update::ModelBusy(seconds) => Self::Token { text: String::new(), model_busy_seconds: Some(seconds) },
             Update::Reset => Self::Reset,
             Update::Partial { call, agent, text, append } => Self::DelegateText { call, agent, text, append },
             Update::Memory { change, facts } => Self::Memory { change, facts },
@@ -126,7 +151,17 @@ impl Frame {
             },
             Update::Ended(report) if report.state.is_answered() => {
                 let response = report.response();
-                let Report { reply, delegations, memories_used, approvals, receipts, .. } = *report;
+                let Report {
+                    reply,
+                    delegations,
+                    memories_used,
+                    approvals,
+                    receipts,
+                    truncated,
+                    correction,
+                    questions,
+                    ..
+                } = *report;
                 Self::Done(Answer {
                     response,
                     reply,
@@ -135,11 +170,14 @@ impl Frame {
                     approvals,
                     receipts,
                     request_id: request_id.to_owned(),
+                    truncated: truncated.then_some(true),
+                    correction,
+                    questions,
                 })
             }
-            Update::Ended(report) => error(why_unanswered(report.state), report.state.name(), report.receipts),
-            Update::StoreDown => error(STORE_IS_DOWN, "unavailable", Vec::new()),
-            Update::Deleted => error("The session was deleted.", TurnState::Cancelled.name(), Vec::new()),
+            Update::Ended(report) => error(why_unanswered(&report), report.state.name(), report.receipts, report.cause),
+            Update::StoreDown => error(STORE_IS_DOWN, "unavailable", Vec::new(), Some(Cause::Internal)),
+            Update::Deleted => error("The session was deleted.", TurnState::Cancelled.name(), Vec::new(), None),
         }
     }
 

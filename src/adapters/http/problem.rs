@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use crate::{
     app::Refusal,
-    domain::{approval::Receipt, memory::MOST_FACTS, request::request_id},
+    domain::{approval::Receipt, memory::MOST_FACTS, model::Cause, request::request_id},
     ports::StoreError,
 };
 
@@ -22,6 +22,7 @@ pub struct Problem {
     pub request_id: Option<String>,
     /// Of a turn that acted but gave no answer.
     receipts: Vec<Receipt>,
+    cause: Option<Cause>,
     wait_seconds: u64,
 }
 
@@ -38,6 +39,10 @@ pub struct ErrorBody {
     error_type: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     details: Option<serde_json::Value>,
+    /// Why a turn failed: `model_busy`, `model_refused_key`, `model_silent`, `model_failed` or `internal`.
+    #[schema(value_type = Option<String>)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cause: Option<Cause>,
 }
 
 impl Problem {
@@ -47,6 +52,7 @@ impl Problem {
             message: message.into(),
             request_id: None,
             receipts: Vec::new(),
+            cause: None,
             wait_seconds: USUAL_WAIT_SECONDS,
         }
     }
@@ -60,11 +66,11 @@ impl Problem {
     }
 
     pub fn of_turn(status: StatusCode, message: &str, request_id: &str) -> Self {
-        Self { request_id: Some(request_id.to_owned()), ..Self::new(status, message) }
+        Self { request_id: Some(request_id.to_owned()), cause: Some(Cause::Internal), ..Self::new(status, message) }
     }
 
-    pub fn with_receipts(self, receipts: Vec<Receipt>) -> Self {
-        Self { receipts, ..self }
+    pub fn with_outcome(self, receipts: Vec<Receipt>, cause: Option<Cause>) -> Self {
+        Self { receipts, cause, ..self }
     }
 
     pub fn unavailable(message: &str, cause: impl std::fmt::Display) -> Self {
@@ -99,6 +105,7 @@ impl Problem {
             request_id: None,
             error_type: Some(error_type),
             details: Some(details),
+            cause: self.cause,
         })
     }
 }
@@ -110,7 +117,14 @@ impl ResponseError for Problem {
 
     fn error_response(&self) -> HttpResponse {
         let (error, request_id) = (self.message.clone(), self.request_id.clone());
-        self.head().json(ErrorBody { error, status: Some("error"), request_id, error_type: None, details: None })
+        self.head().json(ErrorBody {
+            error,
+            status: Some("error"),
+            request_id,
+            error_type: None,
+            details: None,
+            cause: self.cause,
+        })
     }
 }
 

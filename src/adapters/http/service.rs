@@ -74,17 +74,20 @@ async fn ready(site: Shared) -> HttpResponse {
         (up.iter().map(|agent| &agent.name).collect(), down.iter().map(|agent| &agent.label).collect());
     let tool_count: usize = servers.iter().filter(|server| server.reachable).map(|server| server.tools).sum();
     let tools = json!({ "ok": servers.iter().all(|server| server.reachable), "tools": tool_count });
+    let mut llm = json!({ "ok": true, "model": site.model });
+    if let Some(cause) = engine.ports.model_gate.last_failure() {
+        (llm["ok"], llm["error"]) = (json!(false), json!(cause));
+    }
     // One sample calls its tool check `mcp`, and the other `gateway`.
     let checks = json!({
         "memory": memory,
-        "llm": { "ok": true, "model": site.model },
+        "llm": llm,
         "mcp": tools,
         "gateway": tools,
         "agents": { "ok": down.is_empty(), "available": available, "unavailable": unavailable },
     });
-    if checks.as_object().is_some_and(|checks| checks.values().all(|check| check["ok"] == true))
-        && !engine.is_draining()
-    {
+    // The model is left out: a replica that got no traffic could never see it recover.
+    if ["memory", "mcp", "agents"].into_iter().all(|name| checks[name]["ok"] == true) && !engine.is_draining() {
         HttpResponse::Ok().json(Readiness { status: "ok", checks })
     } else {
         HttpResponse::ServiceUnavailable()

@@ -6,10 +6,15 @@ use rmcp::model::Tool;
 use serde_json::{Value, json};
 
 use crate::{
-    domain::text::{clip, one_line},
+    domain::{
+        schema,
+        text::{clip, one_line},
+    },
     ports::ListedTool,
 };
 
+/// In a tool's `_meta`: other words for it, which search uses and no model reads.
+pub const KEYWORDS: &str = "concierge/keywords";
 const LONGEST_DESCRIPTION: usize = 4_000;
 const LARGEST_SCHEMA: usize = 64 << 10;
 
@@ -19,7 +24,6 @@ pub fn offer(tool: Tool, user_argument: Option<&str>) -> Result<(ListedTool, boo
     if tool.name.is_empty() || parameters.to_string().len() > LARGEST_SCHEMA {
         return Err("it has no name, or too large a schema".into());
     }
-    // Some providers refuse a schema without these.
     for (keyword, empty) in [("type", json!("object")), ("properties", json!({}))] {
         if parameters[keyword].is_null() {
             parameters[keyword] = empty;
@@ -36,7 +40,11 @@ pub fn offer(tool: Tool, user_argument: Option<&str>) -> Result<(ListedTool, boo
     let listed = ListedTool {
         name: tool.name.into_owned(),
         description: clip(tool.description.as_deref().unwrap_or_default(), LONGEST_DESCRIPTION).to_owned(),
-        parameters,
+        keywords: one_line(
+            tool.meta.iter().find_map(|meta| meta.get(KEYWORDS)?.as_str()).unwrap_or_default(),
+            LONGEST_DESCRIPTION,
+        ),
+        parameters: schema::for_providers(&parameters),
         read_only: tool.annotations.and_then(|annotations| annotations.read_only_hint) == Some(true),
         check: Arc::new(check),
     };

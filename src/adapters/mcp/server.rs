@@ -22,6 +22,7 @@ use rmcp_actix_web::transport::StreamableHttpService;
 use secrecy::SecretString;
 use serde_json::json;
 
+use super::listing::KEYWORDS;
 use crate::{
     adapters::{API_KEY_HEADER, http::matches_key},
     specialists::Specialist,
@@ -48,7 +49,9 @@ impl ServerHandler for Handler {
     ) -> Result<ListToolsResult, ErrorData> {
         let tools = self.0.offers().into_iter().map(|offer| {
             let schema = offer.schema.as_object().cloned().unwrap_or_default();
+            let keywords = serde_json::Map::from_iter([(KEYWORDS.to_owned(), offer.keywords.into())]);
             Tool::new(offer.name, offer.description, schema)
+                .with_meta(keywords.into())
                 .with_annotations(ToolAnnotations::new().read_only(!offer.writes))
         });
         Ok(ListToolsResult::with_all_items(tools.collect()))

@@ -2,11 +2,12 @@
 
 use serde_json::{Map, Value};
 
-use super::{details, facts, has_any};
+use super::{details, facts};
 use crate::domain::{
     catalog::ToolSpec,
+    dates,
     model::Situation,
-    text::{clip, spaced, words},
+    text::{clip, has_any, spaced, words},
 };
 
 const LONGEST_NOTE: usize = 400;
@@ -44,8 +45,8 @@ impl Source<'_> {
         Some(match () {
             () if is("language") => self.situation.language.pick("en", "vi").into(),
             () if schema["enum"].is_array() => choice(schema, text)?,
-            () if is("date") => details::date(text, self.situation.now.date())?.to_string().into(),
-            () if is("time") => details::time(text)?.strftime("%H:%M").to_string().into(),
+            () if is("date") => dates::date(text, self.situation.now.date())?.to_string().into(),
+            () if is("time") => dates::time(text)?.strftime("%H:%M").to_string().into(),
             () if is("party|guests|people") => details::party(text)?.into(),
             () if is("days|nights") => details::days(text)?.into(),
             () if is("limit|count") => details::top(text)?.into(),

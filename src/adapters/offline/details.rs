@@ -1,14 +1,10 @@
-//! The few forms of dates, times, counts and names that the planner reads. The last mention wins.
+//! The few forms of counts and names that the planner reads. The last mention wins.
 
 use std::sync::LazyLock;
 
-use jiff::{
-    ToSpan,
-    civil::{Date, Time},
-};
 use regex::{Captures, Regex};
 
-use crate::domain::text::fold;
+use crate::domain::text::{fold, place_in};
 
 const NUMBERS: [&str; 12] = [
     "one|mot",
@@ -24,34 +20,11 @@ const NUMBERS: [&str; 12] = [
     "eleven",
     "twelve",
 ];
-const WEEKDAYS: [&str; 7] = [
-    "monday|thu hai|thu 2",
-    "tuesday|thu ba|thu 3",
-    "wednesday|thu tu|thu 4",
-    "thursday|thu nam|thu 5",
-    "friday|thu sau|thu 6",
-    "saturday|thu bay|thu 7",
-    "sunday|chu nhat",
-];
-const NEAR_DAYS: [&str; 3] =
-    ["today|tonight|hom nay|toi nay|trua nay", "tomorrow|ngay mai|toi mai|trua mai", "day after tomorrow|ngay kia"];
-
 fn pattern(source: &str) -> Regex {
     let source = source.replace("NUMBER", &format!("(?<number>[0-9]{{1,3}}|{})", NUMBERS.join("|")));
     Regex::new(&source.replace(r"\b", r"(?-u:\b)")).expect("the patterns are fixed")
 }
 
-static DATE: LazyLock<Regex> = LazyLock::new(|| {
-    let names = [WEEKDAYS.join("|"), NEAR_DAYS.join("|")].join("|");
-    pattern(&format!(
-        r"\b(?:(?<iso>[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}})|(?<day>[0-9]{{1,2}})/(?<month>[0-9]{{1,2}})(?:/(?<year>[0-9]{{4}}))?|(?<name>{names})(?<later> next week| tuan sau| tuan toi)?)\b"
-    ))
-});
-static TIME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"\b(?<hour>[0-9]{1,2})(?:(?::|h| gio ?)(?<minute>[0-9]{2})?(?: ?(?<half>am|pm|sang|chieu|toi)\b)?| ?(?<only>am|pm)\b)",
-    )
-});
 static PARTY: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\bNUMBER (?:people|persons?|guests?|adults|of us|nguoi|khach)\b"));
 static PARTY_AFTER_FOR: LazyLock<Regex> =
@@ -64,49 +37,12 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-fn place_in(table: &[&str], word: &str) -> Option<i64> {
-    table.iter().zip(0..).find(|(forms, _)| forms.split('|').any(|form| form == word)).map(|(_, place)| place)
-}
-
 fn number(found: &Captures) -> Option<i64> {
     found["number"].parse().ok().or_else(|| Some(place_in(&NUMBERS, &found["number"])? + 1))
 }
 
 fn last_number(pattern: &Regex, text: &str) -> Option<i64> {
     number(&pattern.captures_iter(&fold(text)).last()?)
-}
-
-/// A weekday is its next occurrence after today. A date with slashes has the day first.
-pub fn date(text: &str, today: Date) -> Option<Date> {
-    let text = fold(text);
-    let found = DATE.captures_iter(&text).last()?;
-    if let Some(name) = found.name("name") {
-        let ahead = place_in(&NEAR_DAYS, name.as_str()).or_else(|| {
-            let ahead = place_in(&WEEKDAYS, name.as_str())? - i64::from(today.weekday().to_monday_zero_offset());
-            Some(if ahead <= 0 || found.name("later").is_some() { ahead + 7 } else { ahead })
-        });
-        return today.checked_add(ahead?.days()).ok();
-    }
-    if let Some(iso) = found.name("iso") {
-        return iso.as_str().parse().ok();
-    }
-    let in_year = |year| Date::new(year, found["month"].parse().ok()?, found["day"].parse().ok()?).ok();
-    match found.name("year") {
-        Some(year) => in_year(year.as_str().parse().ok()?),
-        None => in_year(today.year()).filter(|date| *date >= today).or_else(|| in_year(today.year() + 1)),
-    }
-}
-
-pub fn time(text: &str) -> Option<Time> {
-    let text = fold(text);
-    let found = TIME.captures_iter(&text).last()?;
-    let hour: i8 = found["hour"].parse().ok()?;
-    let is_late = match found.name("half").or(found.name("only")) {
-        Some(half) => !matches!(half.as_str(), "am" | "sang"),
-        None => ["tonight", "toi nay", "toi mai"].iter().any(|evening| text.contains(evening)),
-    };
-    let minute = found.name("minute").map_or(Some(0), |minute| minute.as_str().parse().ok())?;
-    Time::new(if is_late && hour < 12 { hour + 12 } else { hour }, minute, 0, 0).ok()
 }
 
 pub fn party(text: &str) -> Option<i64> {
@@ -130,6 +66,7 @@ pub fn name(text: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::domain::dates::{date, time};
 
     #[test]
     fn the_documented_forms_are_read() {

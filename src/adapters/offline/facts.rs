@@ -1,16 +1,13 @@
 //! Recognising simple first-person statements.
 
-use super::{
-    after_any, has_any,
-    parts::{Kind, clauses},
-};
+use super::parts::{Kind, clauses};
 use crate::domain::{
     memory::{
         Strategy,
         extraction::{Answer, Candidate, Question},
         terms::terms,
     },
-    text::spaced,
+    text::{after_any, has_any, spaced},
 };
 
 const OPENERS: &str = "actually|by the way|now|please remember that|remember that|remember|gio|bay gio|thuc ra|nho la";

@@ -8,7 +8,6 @@ mod facts;
 mod parts;
 mod plan;
 mod present;
-mod routing;
 
 use async_trait::async_trait;
 
@@ -40,15 +39,4 @@ impl Llm for OfflinePlanner {
         };
         Ok(Completion { step, usage: None })
     }
-}
-
-/// Whether `spaced`, from `text::spaced`, holds one of the phrases that `|` separates.
-fn has_any(spaced: &str, phrases: &str) -> bool {
-    phrases.split('|').any(|phrase| spaced.contains(&format!(" {phrase} ")))
-}
-
-/// What follows the longest of the phrases that `spaced` begins with.
-fn after_any<'a>(spaced: &'a str, phrases: &str) -> Option<&'a str> {
-    let rests = phrases.split('|').filter_map(|phrase| spaced.strip_prefix(' ')?.strip_prefix(phrase));
-    rests.filter(|rest| rest.starts_with(' ')).min_by_key(|rest| rest.len())
 }

@@ -3,19 +3,20 @@
 use serde_json::{Value, json};
 
 use super::{
-    after_any,
     arguments::Source,
-    details, facts, has_any,
+    details, facts,
     parts::{Kind, clauses},
     present,
-    routing::Router,
 };
 use crate::domain::{
     call::{AWAITING_APPROVAL, INPUT_REQUIRED},
     catalog::{ASK_USER, Target, ToolSpec},
-    history::{Message, Step, ToolCall},
+    dates,
+    history::{self, Message, Step, ToolCall},
     model::Situation,
-    text::{clip, spaced},
+    phrases::OWN_WORDS,
+    routing::Router,
+    text::{after_any, clip, has_any, spaced},
 };
 
 /// How one planner hands what it knows of the user to the next.
@@ -42,10 +43,10 @@ struct Planner<'a> {
 }
 
 pub fn next_step(history: &[Message], situation: &Situation) -> Step {
-    let turns: Vec<_> = history.chunk_by(|_, next| next.user_text().is_none()).collect();
+    let turns: Vec<_> = history::turns(history).collect();
     let Some((current, earlier)) = turns.split_last() else { return Step::default() };
     let made: Vec<_> = current.iter().flat_map(Message::calls).collect();
-    let router = Router::new(&situation.catalog);
+    let router = Router::new(&situation.catalog.tools);
     let mut planner = Planner { situation, router, known: situation.recalled.clone(), plan: Plan::default() };
     planner.consider(current[0].user_text().unwrap_or_default(), earlier);
 
@@ -68,6 +69,7 @@ fn call(name: &str, arguments: Value) -> ToolCall {
 }
 
 fn split_about(text: &str) -> (&str, &str) {
+    let text = text.split_once(OWN_WORDS).map_or(text, |(request, _)| request);
     ABOUT.iter().find_map(|mark| text.split_once(mark)).unwrap_or((text, ""))
 }
 
@@ -145,7 +147,7 @@ impl<'a> Planner<'a> {
             let is_awaited =
                 open.and_then(|call| call.result.as_deref()).is_some_and(|result| result.starts_with(INPUT_REQUIRED));
             let names_more =
-                details::date(message, self.situation.now.date()).is_some() || details::name(message).is_some();
+                dates::date(message, self.situation.now.date()).is_some() || details::name(message).is_some();
             if is_awaited || has_detail || names_more || self.plan.noted.iter().any(|fact| facts::is_need(fact)) {
                 self.prepare(tool, &request, "", arguments);
             }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{plan::Plan, routing::Router};
+use super::plan::Plan;
 use crate::domain::{
     call::{AWAITING_APPROVAL, DENIED_BY_POLICY, INPUT_REQUIRED, OUTCOME_UNKNOWN, TOOL_ERROR},
     catalog::Target,
@@ -10,6 +10,7 @@ use crate::domain::{
     language::Language,
     model::Situation,
     report::paragraphs,
+    routing::Router,
     text::{clip, one_line},
 };
 

@@ -1,24 +1,24 @@
 //! One streamed chat completion.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use futures::{FutureExt, StreamExt};
+use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 use sse_stream::SseByteStream;
 use tokio::time::timeout;
 
 use super::{
-    ModelEndpoint,
+    ModelEndpoint, Tuning,
     assembly::Assembly,
+    dialect::{Dialect, Quirk},
     endpoint::{Connection, broken},
-    request,
+    request::{self, Body},
 };
 use crate::{
     adapters::outbound::read_body,
-    domain::{
-        history,
-        model::{Completion, ModelError, ModelRequest},
-        text::estimate_tokens,
-    },
+    domain::model::{Completion, Fault, ModelError, ModelRequest},
     ports::{Llm, TextSink},
 };
 
@@ -34,18 +34,48 @@ pub struct Sampling {
     pub max_tokens: Option<u32>,
 }
 
+#[derive(Clone)]
 pub struct OpenAiModel {
-    connection: Connection,
+    connection: Arc<Connection>,
+    tuning: Arc<Tuning>,
+    dialect: Arc<Mutex<Dialect>>,
     sampling: Sampling,
 }
 
 impl OpenAiModel {
-    pub fn new(endpoint: ModelEndpoint, sampling: Sampling) -> reqwest::Result<Self> {
-        Ok(Self { connection: Connection::new(endpoint)?, sampling })
+    pub fn new(endpoint: ModelEndpoint, tuning: Tuning) -> reqwest::Result<Self> {
+        let (connection, tuning) = (Arc::new(Connection::new(endpoint)?), Arc::new(tuning));
+        Ok(Self { connection, tuning, dialect: Arc::default(), sampling: Sampling::default() })
     }
 
-    async fn ask(&self, request: &ModelRequest, sink: TextSink) -> Result<Completion, ModelError> {
-        let body = request::body(&self.connection.endpoint.model, self.sampling, request);
+    /// The same model for another agent. What one learns about the provider serves all.
+    pub fn with_sampling(&self, sampling: Sampling) -> Self {
+        Self { sampling, ..self.clone() }
+    }
+
+    /// A change is remembered only once it has helped, since a refusal can name a parameter in passing.
+    async fn ask_in_its_dialect(&self, request: &ModelRequest, sink: TextSink) -> Result<Completion, ModelError> {
+        let mut dialect = self.dialect.lock().clone();
+        loop {
+            let body = request::body(&self.connection.endpoint.model, self.sampling, &self.tuning, &dialect, request);
+            let error = match self.ask(&body, &sink).await {
+                Ok(completion) => {
+                    let mut known = self.dialect.lock();
+                    dialect
+                        .into_iter()
+                        .filter(|quirk| known.insert(*quirk))
+                        .for_each(|quirk| tracing::warn!("{}", quirk.advice()));
+                    return Ok(completion);
+                }
+                Err(error) if error.fault.may_lie_in_request() => error,
+                Err(error) => return Err(error),
+            };
+            let is_ours = |name: &str| body.parameters.contains_key(name) && !self.tuning.extra_body.contains_key(name);
+            dialect.insert(Quirk::suggested_by(&error.detail, is_ours, body.tools.len(), &dialect).ok_or(error)?);
+        }
+    }
+
+    async fn ask(&self, body: &Body, sink: &TextSink) -> Result<Completion, ModelError> {
         let response = self
             .connection
             .exchange(|client| async move { client.chat().create_stream_byot::<_, IgnoredAny>(body).await.is_ok() })
@@ -58,9 +88,9 @@ impl OpenAiModel {
             assembly.read(None, &String::from_utf8_lossy(&whole))?;
             assembly.is_done = true;
         } else {
-            self.read_stream(response, &mut assembly, &sink).await?;
+            self.read_stream(response, &mut assembly, sink).await?;
         }
-        assembly.finish()
+        assembly.finish(&body.tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>())
     }
 
     async fn read_stream(
@@ -99,14 +129,11 @@ impl OpenAiModel {
 impl Llm for OpenAiModel {
     async fn complete(&self, request: &ModelRequest, sink: TextSink) -> Result<Completion, ModelError> {
         let longest = self.connection.endpoint.timeout * SILENCES_PER_REPLY;
-        let outcome = timeout(longest, self.ask(request, sink)).await;
-        let completion = match outcome
-            .unwrap_or_else(|_| Err(ModelError::Failed(format!("its reply took more than {longest:?}"))))
-        {
-            Err(ModelError::Failed(why)) => Err(ModelError::Failed(self.connection.redact(&why))),
-            outcome => outcome,
-        }?;
-        let sent = (estimate_tokens(&request.system) + history::tokens(&request.history)) as u64;
+        let completion = timeout(longest, self.ask_in_its_dialect(request, sink))
+            .await
+            .unwrap_or_else(|_| Err(Fault::Other.because(format!("its reply took more than {longest:?}"))))
+            .map_err(|error| error.fault.because(self.connection.redact(&error.detail)))?;
+        let sent = request.tokens() as u64;
         if let Some(usage) =
             completion.usage.filter(|usage| sent > SMALLEST_CUT_PROMPT && (1..sent / 2).contains(&usage.input))
         {

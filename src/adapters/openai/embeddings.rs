@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     adapters::outbound::read_body,
-    domain::model::ModelError,
+    domain::model::{Fault, ModelError},
     ports::{Embedder, Embedding},
 };
 
@@ -54,7 +54,7 @@ impl Embedder for OpenAiEmbedder {
         let body = self.0.in_time(read_body(response, LARGEST_REPLY)).await?.map_err(|error| broken(&error))?;
         let reply = serde_json::from_slice::<Reply>(&body).ok().filter(|reply| reply.data.len() == texts.len());
         let mut items =
-            reply.ok_or_else(|| ModelError::Failed("its reply did not hold one vector for each text".into()))?.data;
+            reply.ok_or_else(|| Fault::Other.because("its reply did not hold one vector for each text"))?.data;
         items.sort_by_key(|item| item.index);
         Ok(items.into_iter().map(|item| Embedding { model: self.model(), values: item.embedding }).collect())
     }

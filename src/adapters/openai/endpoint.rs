@@ -3,16 +3,16 @@
 use std::{sync::Arc, time::Duration};
 
 use async_openai::{Client, config::Config, error::OpenAIError, middleware::HttpRequestFactory};
-use http::{HeaderMap, HeaderValue, header};
+use http::{HeaderMap, HeaderName, header};
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::time::timeout;
-use url::Url;
+use url::{Position, Url};
 
-use super::assembly::is_overflow;
+use super::failure;
 use crate::{
     adapters::outbound::{Credentials, cause, client_for, read_body, retry_after},
-    domain::{model::ModelError, text::one_line},
+    domain::model::{Fault, ModelError},
 };
 
 const LARGEST_ERROR: usize = 16 << 10;
@@ -30,14 +30,18 @@ pub struct ModelEndpoint {
 #[derive(Clone)]
 pub struct Address {
     base: String,
+    query: Vec<(String, String)>,
     key: SecretString,
 }
 
 impl Config for Address {
     fn headers(&self) -> HeaderMap {
-        let key = Some(self.key.expose_secret()).filter(|key| !key.is_empty());
-        let value = key.and_then(|key| HeaderValue::try_from(format!("Bearer {key}")).ok());
-        value.map(|value| (header::AUTHORIZATION, value)).into_iter().collect()
+        let key = self.key.expose_secret();
+        // Azure's deployments, known by their `api-version`, take the key in a header of their own.
+        let is_azure = self.query.iter().any(|(name, _)| name == "api-version");
+        let own_header = is_azure.then(|| (HeaderName::from_static("api-key"), key.to_owned()));
+        let headers = [(header::AUTHORIZATION, format!("Bearer {key}"))].into_iter().chain(own_header);
+        headers.filter(|_| !key.is_empty()).filter_map(|(name, value)| Some((name, value.try_into().ok()?))).collect()
     }
 
     fn url(&self, path: &str) -> String {
@@ -45,7 +49,7 @@ impl Config for Address {
     }
 
     fn query(&self) -> Vec<(&str, &str)> {
-        Vec::new()
+        self.query.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect()
     }
 
     fn api_base(&self) -> &str {
@@ -65,8 +69,12 @@ pub struct Connection {
 
 impl Connection {
     pub fn new(endpoint: ModelEndpoint) -> reqwest::Result<Self> {
-        let base = endpoint.base_url.as_str().trim_end_matches('/').to_owned();
-        let address = Address { base, key: endpoint.api_key.clone().unwrap_or_default() };
+        let url = &endpoint.base_url;
+        // Providers' examples show the whole address of a request.
+        let base = url[..Position::AfterPath].trim_end_matches('/');
+        let base = base.trim_end_matches("/chat/completions").trim_end_matches("/embeddings").to_owned();
+        let (query, key) = (url.query_pairs().into_owned().collect(), endpoint.api_key.clone().unwrap_or_default());
+        let address = Address { base, query, key };
         let http = client_for(&endpoint.base_url)?;
         Ok(Self { client: Client::build(http.clone(), address), http, endpoint })
     }
@@ -90,33 +98,23 @@ impl Connection {
             }
         });
         self.in_time(call(self.client.clone().with_http_service(service))).await?;
-        let outcome = taken.lock().take().ok_or_else(|| ModelError::Failed("the request could not be built".into()))?;
+        let outcome = taken.lock().take().ok_or_else(|| Fault::Other.because("the request could not be built"))?;
         let response = outcome.map_err(|error| broken(&error))?;
         if response.status().is_success() { Ok(response) } else { Err(self.refusal(response).await) }
     }
 
     pub async fn in_time<F: Future>(&self, step: F) -> Result<F::Output, ModelError> {
         let silence = || format!("silent for {} s; see LLM_TIMEOUT_SECONDS", self.endpoint.timeout.as_secs());
-        timeout(self.endpoint.timeout, step)
-            .await
-            .map_err(|_| ModelError::Unavailable { cause: silence(), retry_after: None })
+        timeout(self.endpoint.timeout, step).await.map_err(|_| Fault::Silent.because(silence()))
     }
 
     async fn refusal(&self, response: reqwest::Response) -> ModelError {
         let status = response.status().as_u16();
-        let retry_after =
-            retry_after(response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()));
+        let header = |name| response.headers().get(name)?.to_str().ok();
+        let in_milliseconds = retry_after(header("retry-after-ms")).map(|wait| wait / 1_000);
+        let retry_after = in_milliseconds.or(retry_after(header("retry-after")));
         let body = self.in_time(read_body(response, LARGEST_ERROR)).await.ok().and_then(Result::ok).unwrap_or_default();
-        let body = String::from_utf8_lossy(&body);
-        let said = format!("HTTP {status}: {}", one_line(&self.redact(&body), 500));
-        match status {
-            400 | 413 | 422 | 500 if is_overflow(&body) => ModelError::Overflow,
-            429 | 500.. => ModelError::Unavailable { cause: said, retry_after },
-            401 | 403 => {
-                ModelError::Failed(format!("{said}; check LLM_API_KEY, and that LLM_BASE_URL is its provider's"))
-            }
-            _ => ModelError::Failed(format!("{said}; check LLM_MODEL and LLM_BASE_URL")),
-        }
+        failure::of_status(status, &self.redact(&String::from_utf8_lossy(&body)), retry_after)
     }
 
     pub fn redact(&self, text: &str) -> String {
@@ -125,5 +123,5 @@ impl Connection {
 }
 
 pub fn broken(error: &(dyn std::error::Error + 'static)) -> ModelError {
-    ModelError::Unavailable { cause: format!("{}; check LLM_BASE_URL", cause(error)), retry_after: None }
+    Fault::Unavailable.because(format!("{}; check LLM_BASE_URL", cause(error)))
 }

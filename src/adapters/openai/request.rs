@@ -1,26 +1,36 @@
 //! A model request in the chat completions format.
 
-use serde::Serialize;
-use serde_json::{Value, json};
+use std::sync::Arc;
 
-use super::Sampling;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::{
+    Sampling,
+    dialect::{Dialect, MOST_TOOLS, Quirk},
+};
 use crate::domain::{
+    catalog::{ToolSpec, tool_name},
+    fitting::most_relevant,
     history::{Message, Step, ToolCall},
-    model::{ModelRequest, Purpose},
+    model::ModelRequest,
 };
 
+/// What the operator wants in every request.
+#[derive(Debug, Clone, Default)]
+pub struct Tuning {
+    pub reasoning_effort: Option<String>,
+    /// A null removes its field.
+    pub extra_body: Map<String, Value>,
+}
+
 #[derive(Serialize)]
-pub struct Body<'a> {
-    model: &'a str,
+pub struct Body {
     messages: Vec<Value>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Tool<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    temperature: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    max_tokens: Option<u32>,
-    stream: bool,
-    stream_options: Value,
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_functions")]
+    pub tools: Vec<Arc<ToolSpec>>,
+    #[serde(flatten)]
+    pub parameters: Map<String, Value>,
 }
 
 #[derive(Serialize)]
@@ -29,58 +39,93 @@ enum Tool<'a> {
     Function { name: &'a str, description: &'a str, parameters: &'a Value },
 }
 
-pub fn body<'a>(model: &'a str, sampling: Sampling, request: &'a ModelRequest) -> Body<'a> {
-    let mut messages = vec![json!({ "role": "system", "content": request.system })];
-    // Many chat templates insist that roles alternate, so the summary shares the first user message.
-    let mut summary =
-        request.summary.as_ref().map(|summary| format!("Summary of the conversation so far:\n{summary}\n\n---\n\n"));
-    for message in &request.history {
-        match message {
-            Message::User(text) => {
-                messages.push(json!({ "role": "user", "content": summary.take().unwrap_or_default() + text }))
-            }
-            Message::Assistant(step) => {
-                messages.push(assistant(step));
-                messages.extend(
-                    step.calls
-                        .iter()
-                        .map(|call| json!({ "role": "tool", "tool_call_id": call.id, "content": call.result })),
-                );
-            }
-        }
+fn as_functions<S: serde::Serializer>(tools: &[Arc<ToolSpec>], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(tools.iter().map(|tool| Tool::Function {
+        name: &tool.name,
+        description: &tool.description,
+        parameters: &tool.parameters,
+    }))
+}
+
+pub fn body(model: &str, sampling: Sampling, tuning: &Tuning, dialect: &Dialect, request: &ModelRequest) -> Body {
+    let mut tools = request.tools.clone();
+    if dialect.contains(&Quirk::LimitsTools) {
+        tools = most_relevant(tools, &request.history, MOST_TOOLS, |_| 1);
     }
-    let tools = match &request.purpose {
-        Purpose::Converse(situation) => {
-            let offered = situation.catalog.offered();
-            offered
-                .map(|tool| Tool::Function {
-                    name: &tool.name,
-                    description: &tool.description,
-                    parameters: &tool.parameters,
-                })
-                .collect()
+    let is_renamed = dialect.contains(&Quirk::RenamesMaxTokens);
+    let without_reasoning = dialect.contains(&Quirk::ToolsNeedNoReasoning) && !tools.is_empty();
+    let schema = |schema| json!({ "type": "json_schema", "json_schema": { "name": "reply", "schema": schema } });
+    let wanted = [
+        ("model", json!(model)),
+        ("stream", json!(true)),
+        ("stream_options", json!({ "include_usage": true })),
+        ("temperature", json!(sampling.temperature)),
+        // Some servers count the room for the reply against the context.
+        (
+            if is_renamed { "max_completion_tokens" } else { "max_tokens" },
+            json!(sampling.max_tokens.filter(|_| !request.is_reduced)),
+        ),
+        ("reasoning_effort", if without_reasoning { json!("none") } else { json!(tuning.reasoning_effort) }),
+        ("response_format", json!(request.reply_schema.as_ref().map(schema))),
+    ];
+    let taken = wanted.into_iter().filter(|(name, value)| !value.is_null() && !dialect.contains(&Quirk::Refuses(name)));
+    let mut parameters = taken.map(|(name, value)| (name.to_owned(), value)).collect();
+    merge(&mut parameters, &tuning.extra_body);
+    Body { messages: messages(request, dialect), tools, parameters }
+}
+
+/// As a JSON merge patch (RFC 7396) does.
+fn merge(fields: &mut Map<String, Value>, patch: &Map<String, Value>) {
+    for (name, value) in patch {
+        match (fields.get_mut(name), value) {
+            (_, Value::Null) => drop(fields.shift_remove(name)),
+            (Some(Value::Object(inner)), Value::Object(patch)) => merge(inner, patch),
+            _ => drop(fields.insert(name.clone(), value.clone())),
         }
-        Purpose::Summarise | Purpose::Extract => Vec::new(),
-    };
-    let Sampling { temperature, max_tokens } = sampling;
-    Body {
-        model,
-        messages,
-        tools,
-        temperature,
-        max_tokens,
-        stream: true,
-        stream_options: json!({ "include_usage": true }),
     }
 }
 
-fn assistant(step: &Step) -> Value {
+fn messages(request: &ModelRequest, dialect: &Dialect) -> Vec<Value> {
+    let mut messages = vec![json!({ "role": "system", "content": request.system })];
+    let (mut notes, mut summary) = (request.notes.iter(), request.summary.as_ref());
+    for message in &request.history {
+        match message {
+            Message::User(text) => {
+                let content = notes.next().map_or_else(|| text.clone(), |notes| format!("{text}\n\n{notes}"));
+                // Many chat templates insist that roles alternate, so the summary shares the first user message.
+                let content = summary.take().map_or(content.clone(), |summary| {
+                    format!("Summary of the conversation so far:\n{summary}\n\n---\n\n{content}")
+                });
+                messages.push(json!({ "role": "user", "content": content }));
+            }
+            Message::Assistant(step) => {
+                messages.push(assistant(step, dialect));
+                let result =
+                    |call: &ToolCall| json!({ "role": "tool", "tool_call_id": call.id, "content": call.result });
+                messages.extend(step.calls.iter().map(result));
+            }
+        }
+    }
+    messages
+}
+
+fn assistant(step: &Step, dialect: &Dialect) -> Value {
     let mut message = json!({ "role": "assistant", "content": step.text });
     if !step.calls.is_empty() {
         message["tool_calls"] = step.calls.iter().map(tool_call).collect();
+        if dialect.contains(&Quirk::NeedsSignatures) && step.calls[0].extra.is_none() {
+            message["tool_calls"][0]["extra_content"] =
+                json!({ "google": { "thought_signature": "skip_thought_signature_validator" } });
+        }
+    }
+    if dialect.contains(&Quirk::NeedsReasoning) {
+        message["reasoning_content"] = "".into();
     }
     if let Some(reasoning) = &step.reasoning {
         message[&reasoning.field] = reasoning.text.as_str().into();
+        if !reasoning.details.is_empty() {
+            message["reasoning_details"] = reasoning.details.clone().into();
+        }
     }
     message
 }
@@ -88,7 +133,7 @@ fn assistant(step: &Step) -> Value {
 fn tool_call(call: &ToolCall) -> Value {
     // Servers answer 500 to a history that holds broken JSON, and 400 to an odd name.
     let arguments = call.arguments.as_ref().map_or_else(|| "{}".to_owned(), Value::to_string);
-    let name = Some(crate::domain::catalog::tool_name(&call.name)).filter(|name| !name.is_empty());
+    let name = Some(tool_name(&call.name)).filter(|name| !name.is_empty());
     let function = json!({ "name": name.as_deref().unwrap_or("unnamed"), "arguments": arguments });
     let mut wire = json!({ "id": call.id, "type": "function", "function": function });
     if let Some(extra) = &call.extra {

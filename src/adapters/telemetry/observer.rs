@@ -134,7 +134,7 @@ impl Observer for AgentObserver {
         // The conventions name the API that is spoken, whoever serves it.
         span.set_attribute("gen_ai.provider.name", "openai");
         self.show(&span, "input", || {
-            json!({ "system": request.system, "summary": request.summary, "messages": request.history }).to_string()
+            json!({ "system": request.system, "summary": request.summary, "notes": request.notes, "messages": request.history }).to_string()
         });
         span
     }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::text::estimate_tokens;
+use super::text::{estimate_tokens, has_any, spaced};
 
 /// In characters, for a fact that a model writes.
 pub const LONGEST_SAVED_FACT: usize = 500;
@@ -74,6 +74,13 @@ impl MemoryPolicy {
         let expires_at = (strategy == Strategy::TripFacts).then(|| said_at + self.trip_fact_lifetime);
         Fact { text: text.replace('\0', ""), strategy, created_at: said_at, expires_at, ..Fact::default() }
     }
+}
+
+/// Whether a kitchen or a host must know it.
+pub fn is_safety_need(fact: &str) -> bool {
+    let needs = "allergic|allergy|allergies|intolerant|coeliac|celiac|gluten|vegetarian|vegan|halal|kosher|diabetic|wheelchair|\
+        di ung|an chay|tieu duong|xe lan";
+    has_any(&spaced(fact), needs)
 }
 
 /// The distinct facts that fit in `tokens`, in the order given.

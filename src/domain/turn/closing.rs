@@ -1,51 +1,50 @@
 //! The end of a turn: the reply, and the engine's own lines below it.
 
-use super::Turn;
+use super::{Turn, checking::passes_on};
 use crate::domain::{
     approval::{Receipt, ReceiptStatus},
     call::{Job, Status},
     conversation::Call,
     event::Event,
-    history::Message,
-    model::ModelError,
+    history,
+    model::{Cause, Fault},
     phrases,
     report::{Delegation, Report, TurnState, paragraphs},
     request::Caller,
 };
 
+/// In characters.
+const LONGEST_LEAD_IN: usize = 120;
+
+enum Ending {
+    /// The model's last step is its answer.
+    Answer,
+    /// The engine ends the reply with these words, which may be none.
+    Words(String),
+    Unanswered(TurnState),
+}
+
 impl Turn {
-    pub(super) fn close_with_answer(&mut self, answer: String) {
-        self.close(None, answer, true);
+    pub(super) fn close_with_answer(&mut self) {
+        self.close(Ending::Answer, None);
     }
 
-    pub(super) fn close_with_question(&mut self) {
-        let preface = match self.state.history.last() {
-            Some(Message::Assistant(step)) => step.text.as_str(),
-            _ => "",
-        };
-        let reply = paragraphs([preface, self.open().question.as_deref().unwrap_or_default()]);
-        self.close(None, reply, false);
+    pub(super) fn close_without_model(&mut self) {
+        self.close(Ending::Words(self.open().question.clone().unwrap_or_default()), None);
     }
 
-    pub(super) fn close_without_model(&mut self, reply: &str) {
-        self.close(None, reply.to_owned(), false);
-    }
-
-    pub(super) fn apologise(&mut self) {
+    pub(super) fn apologise(&mut self, cause: Option<Cause>) {
         let language = self.state.language;
-        self.close_without_model(if self.has_news() {
-            phrases::no_answer(language)
-        } else {
-            phrases::apology(language)
-        });
+        let words = if self.has_news() { phrases::no_answer(language) } else { phrases::apology(language) };
+        self.close(Ending::Words(words.to_owned()), cause);
     }
 
     /// What was sent or is waiting must reach the user even if the model cannot say it.
-    pub(super) fn give_up(&mut self, error: &ModelError) {
-        if self.has_news() || *error == ModelError::Empty {
-            self.apologise()
-        } else {
-            self.close_unanswered(TurnState::Failed)
+    pub(super) fn give_up(&mut self, fault: Fault) {
+        match fault {
+            Fault::Empty => self.apologise(None),
+            _ if self.has_news() => self.apologise(Some(fault.cause())),
+            _ => self.close_unanswered(TurnState::Failed, Some(fault.cause())),
         }
     }
 
@@ -56,45 +55,88 @@ impl Turn {
     }
 
     /// The user never saw this turn's question, so no later yes may answer it.
-    pub(super) fn close_unanswered(&mut self, state: TurnState) {
+    pub(super) fn close_unanswered(&mut self, state: TurnState, cause: Option<Cause>) {
         let number = self.open().ticket.number;
         for pending in self.state.pending.clone().iter().filter(|pending| pending.asked_in == number) {
             self.drop_pending(pending, ReceiptStatus::Declined, "");
         }
-        self.close(Some(state), String::new(), false);
+        self.close(Ending::Unanswered(state), cause);
     }
 
-    fn close(&mut self, unanswered: Option<TurnState>, reply: String, model_reported: bool) {
+    fn close(&mut self, ending: Ending, cause: Option<Cause>) {
         let turn = self.open();
+        let steps: Vec<_> = history::steps(self.state.latest_turn()).collect();
+        let texts = || steps.iter().map(|step| step.text.as_str());
+        let reply = match &ending {
+            Ending::Answer => whole_reply(texts().collect()),
+            Ending::Words(words) if turn.question.is_some() => paragraphs([&whole_reply(texts().collect()), words]),
+            Ending::Words(words) => whole_reply(texts().chain([words.as_str()]).collect()),
+            Ending::Unanswered(_) => String::new(),
+        };
+        let dropped = if matches!(ending, Ending::Unanswered(_)) { Vec::new() } else { self.dropped_answers(&reply) };
+        let reply = if dropped.is_empty() { reply } else { paragraphs([reply].into_iter().chain(dropped)) };
+        let is_relay = turn.ticket.request.caller == Caller::Relay;
         let approvals: Vec<_> = self.state.pending.iter().map(|pending| pending.approval.clone()).collect();
-        let waits = !approvals.is_empty() || turn.question.is_some();
-        let state = unanswered.unwrap_or(if waits { TurnState::InputRequired } else { TurnState::Completed });
-
-        // Good news may be left to the model; bad news and corrections never are.
-        let was_sent_now =
-            |id: &str| turn.calls.iter().any(|call| call.approval.as_ref().is_some_and(|approval| approval.id == id));
-        let stated = turn.receipts.iter().filter(|receipt| match receipt.status {
-            ReceiptStatus::Done | ReceiptStatus::Answered => !model_reported || !was_sent_now(&receipt.id),
-            ReceiptStatus::Declined => !model_reported,
-            ReceiptStatus::Failed | ReceiptStatus::Expired | ReceiptStatus::Unknown => true,
-        });
-        let mut lines: Vec<_> = stated.map(|receipt| phrases::receipt(self.state.language, receipt)).collect();
-        // A relay asks its user in its own words, and one action raises one question.
-        if state.is_answered() && turn.ticket.request.caller != Caller::Relay {
-            lines.push(phrases::question(self.state.language, &approvals, self.rules.typed_yes));
-        }
-        let report = Report {
+        let mut questions = self.specialists_questions();
+        // Another agent learns from the state that it has a question to pass on.
+        let waits = !approvals.is_empty() || turn.question.is_some() || is_relay && !questions.is_empty();
+        let state = match ending {
+            Ending::Unanswered(state) => state,
+            _ if waits => TurnState::InputRequired,
+            _ => TurnState::Completed,
+        };
+        questions.retain(|question| state.is_answered() && !passes_on(&reply, question));
+        let correction = self.correction(&paragraphs(texts().chain(turn.question.as_deref())));
+        let mut report = Report {
             state,
+            truncated: matches!(ending, Ending::Answer) && steps.last().is_some_and(|step| step.truncated),
             reply,
-            notice: paragraphs(lines),
+            notice: String::new(),
+            questions,
+            correction: correction.map(|correction| phrases::correction(self.state.language, &correction)),
             delegations: turn.calls.iter().filter_map(delegation).collect(),
             memories_used: turn.memories_used.clone(),
             approvals,
             receipts: turn.receipts.clone(),
+            receipts_complete: self.unaccounted_calls().next().is_none(),
+            cause,
             at: self.now,
         };
+        report.notice = self.notice(&report, is_relay);
         self.record(Event::Ended(Box::new(report)));
     }
+
+    /// A relay gets receipts and approvals as data, and words them for its own user.
+    fn notice(&self, report: &Report, is_relay: bool) -> String {
+        let language = self.state.language;
+        let mut lines = Vec::from_iter(report.truncated.then(|| phrases::truncated(language).to_owned()));
+        lines.extend(report.correction.iter().map(|correction| format!("**{correction}**")));
+        lines.extend(report.questions.iter().map(|question| phrases::specialist_asks(language, question)));
+        let is_good_news = |receipt: &Receipt| matches!(receipt.status, ReceiptStatus::Done | ReceiptStatus::Answered);
+        let stated =
+            report.receipts.iter().filter(|receipt| !(is_relay && is_good_news(receipt) && !report.reply.is_empty()));
+        lines.extend(stated.map(|receipt| phrases::receipt(language, receipt)));
+        if report.state.is_answered() && !is_relay {
+            lines.push(phrases::question(language, &report.approvals, self.rules().typed_yes));
+        }
+        paragraphs(lines)
+    }
+}
+
+/// The last text, after whatever of substance the model wrote between its calls.
+fn whole_reply(mut texts: Vec<&str>) -> String {
+    let last = texts.pop().unwrap_or_default();
+    texts.dedup();
+    texts.retain(|text| !is_lead_in(text) && !last.contains(text.trim()));
+    if texts.is_empty() { last.to_owned() } else { paragraphs(texts.into_iter().chain([last])) }
+}
+
+/// Such as "Let me check.": one short sentence with no figure in it.
+fn is_lead_in(text: &str) -> bool {
+    let text = text.trim();
+    text.chars().count() <= LONGEST_LEAD_IN
+        && !text.contains(". ")
+        && !text.contains(|letter: char| letter == '\n' || letter.is_numeric())
 }
 
 fn delegation(call: &Call) -> Option<Delegation> {

@@ -48,7 +48,7 @@ impl Turn {
         let request = &ticket.request;
         let was_put = pending.asked_in <= ticket.seen;
         let answers_another_task = request.continues_task && request.task != pending.task;
-        self.rules.typed_yes && request.caller != Caller::Relay && was_put && !answers_another_task
+        self.rules().typed_yes && request.caller != Caller::Relay && was_put && !answers_another_task
     }
 
     /// A decision on something that is already settled gets that outcome.
@@ -61,7 +61,7 @@ impl Turn {
     }
 
     fn approve(&mut self, pending: &Pending) {
-        if !self.rules.sends_approved {
+        if !self.rules().sends_approved {
             return self.drop_pending(
                 pending,
                 ReceiptStatus::Failed,

@@ -7,11 +7,15 @@ use crate::domain::{
     approval::{Approval, Pending},
     call::{AWAITING_APPROVAL, Job, MemoryOperation, Outcome, Status},
     catalog::{AgentGate, Target},
+    consent::is_plain_yes,
     conversation::Call,
     event::{Event, Risk},
     memory::LONGEST_SAVED_FACT,
+    parts,
+    phrases::OWN_WORDS,
     request::{LONGEST_MESSAGE, MOST_DECISIONS},
-    text::one_line,
+    schema,
+    text::{clip, one_line},
 };
 
 /// Of an action's JSON. The user must be able to read all that they approve.
@@ -59,6 +63,10 @@ impl Turn {
         if self.is_busy(&job) {
             return;
         }
+        if let Some(answer) = self.earlier_answer(&job) {
+            self.must_answer = true;
+            return self.finish(id, Outcome::new(Status::Ok, answer));
+        }
         match self.objection(&job) {
             Some(outcome) => self.finish(id, outcome),
             None if gated => self.hold(id, job),
@@ -76,14 +84,14 @@ impl Turn {
     fn plan(&mut self, id: &str) -> Result<Plan, Outcome> {
         let proposed =
             self.open().calls.iter().filter(|call| self.state.find_call(&call.id).is_some() && call.approval.is_none());
-        if proposed.take_while(|call| call.id != id).count() >= self.rules.tool_calls {
+        if proposed.take_while(|call| call.id != id).count() >= self.rules().tool_calls {
             return Err(Outcome::error(format!(
                 "not sent: the limit of {} tool calls in a turn is reached. Answer with what you have.",
-                self.rules.tool_calls
+                self.rules().tool_calls
             )));
         }
         let call = self.state.find_call(id).map(|(_, call)| call.clone()).unwrap_or_default();
-        let catalog = self.catalog.clone();
+        let catalog = self.setting.catalog.clone();
         let name = one_line(&call.name, 64);
         let spec =
             catalog.resolve(&call.name).ok_or_else(|| Outcome::error(format!("there is no tool named '{name}'.")))?;
@@ -100,14 +108,21 @@ impl Turn {
                 if let (Some(hidden), Some(fields)) = (hidden, arguments.as_object_mut()) {
                     fields.shift_remove(hidden);
                 }
+                if self.rules().guided {
+                    self.ground(&spec.parameters, &mut arguments, *gated)?;
+                }
+                if check(&arguments).is_err() {
+                    schema::coerce(&spec.parameters, &mut arguments);
+                }
                 check(&arguments).map_err(|problem| {
                     Outcome::error(format!("not sent: invalid arguments for '{name}': {problem}"))
                 })?;
                 let job = Job::Tool { server: server.clone(), tool: tool.clone(), arguments };
                 Ok(Plan { job, risk: if *read_only { Risk::ReadOnly } else { Risk::Write }, gated: *gated })
             }
-            Target::Agent { agent, gate, relays } => {
+            Target::Agent { agent, gate, relays, shares_message } => {
                 let request = text_argument(&arguments, "request", LONGEST_MESSAGE)?;
+                let request = if *shares_message { self.with_own_words(request) } else { request };
                 // Anything but a clear "no change" is treated as a change.
                 let declared =
                     !matches!(arguments.get("changes_something"), None | Some(Value::Null | Value::Bool(false)))
@@ -124,6 +139,36 @@ impl Turn {
                 })
             }
         }
+    }
+
+    /// A model that rewrites a request can lose or garble its details.
+    fn with_own_words(&self, request: String) -> String {
+        let message = self.open().ticket.request.input.text().unwrap_or_default();
+        if request.contains(message.trim_end_matches(['.', '!'])) || is_plain_yes(message) {
+            return request;
+        }
+        let mut rest = parts::requests(message);
+        let rest = match rest.iter().position(|part| request.starts_with(part)) {
+            Some(own) if rest.len() > 1 => {
+                rest.remove(own);
+                rest.join("; ")
+            }
+            _ => message.to_owned(),
+        };
+        clip(&format!("{request}{OWN_WORDS}{rest}"), LONGEST_MESSAGE).to_owned()
+    }
+
+    /// The result of the same read or use of memory, if nothing else has been written since.
+    fn earlier_answer(&self, job: &Job) -> Option<String> {
+        let sent = self.open().calls.iter().rev().filter(|call| call.sent.is_some());
+        let is_same = |call: &&Call| call.job.as_ref() == Some(job);
+        let is_harmless = |call: &&Call| {
+            let changes_memory =
+                matches!(call.job, Some(Job::Memory { operation, .. }) if operation != MemoryOperation::Recall);
+            matches!(call.sent, Some((Risk::ReadOnly, _))) && (!changes_memory || is_same(call))
+        };
+        let same = sent.take_while(is_harmless).find(|call| is_same(call) && call.has_status(Status::Ok))?;
+        Some(self.state.result_of(same).to_owned())
     }
 
     /// Once outside text has been read, the model may be speaking for a web page and not for the user.
@@ -168,7 +213,7 @@ impl Turn {
                 Status::Awaiting,
                 format!("{AWAITING_APPROVAL} not sent: '{target}' is waiting for the user's decision."),
             ))
-        } else if requests >= self.rules.calls_per_agent {
+        } else if requests >= self.rules().calls_per_agent {
             Some(Outcome::error(format!(
                 "not sent: the limit of {requests} calls to '{target}' in a turn is reached. Answer with what you have."
             )))
@@ -204,7 +249,7 @@ impl Turn {
         let prefix = format!("ap-{}-", turn.ticket.request.id);
         let raised = self.state.pending.iter().filter(|pending| pending.approval.id.starts_with(&prefix)).count();
         approval.id = format!("{prefix}{}", raised + 1);
-        approval.expires_at = approval.expires_at.min(self.now + self.rules.approval_lifetime);
+        approval.expires_at = approval.expires_at.min(self.now + self.rules().approval_lifetime);
         approval.may_repeat |= self.state.doubted.contains(&job.target_key());
         let (reasoning, mut call) =
             self.state.find_call(call).map(|(step, call)| (step.reasoning.clone(), call.clone())).unwrap_or_default();

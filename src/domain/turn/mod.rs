@@ -6,12 +6,17 @@
 //! Invariant: a call is sent only as `Sent` is recorded, and that happens once.
 //! Invariant: each call gets one result, even if refused, cancelled or interrupted.
 
+mod checking;
 mod closing;
 mod deciding;
 mod dispatching;
+#[cfg(test)]
+mod examples;
+mod guiding;
 mod receiving;
 #[cfg(test)]
 mod simulation;
+mod thinking;
 
 use std::{sync::Arc, time::Duration};
 
@@ -22,8 +27,11 @@ use super::{
     catalog::Catalog,
     conversation::{Call, Conversation, OpenTurn},
     event::Event,
-    history::{self, Message, Step},
-    model::ModelError,
+    history::Step,
+    ids::UserId,
+    model::{Cause, ModelError, ModelRequest},
+    profile::Profile,
+    prompt::Retreat,
     report::TurnState,
     request::{Input, Ticket},
     thread::Thread,
@@ -38,27 +46,19 @@ pub struct Rules {
     pub approval_lifetime: Duration,
     pub typed_yes: bool,
     pub recalls: bool,
+    /// The engine does what small models do badly: it splits requests, corrects dates and keeps dropped answers.
+    pub guided: bool,
     /// False on a store that cannot keep two replicas from both sending.
     pub sends_approved: bool,
 }
 
 #[derive(Debug)]
 pub enum Signal {
-    Recalled(Vec<String>),
-    /// `None` if the summary failed.
-    Summarised {
-        messages: usize,
-        summary: Option<String>,
-    },
+    Recalled { facts: Vec<String>, is_all: bool },
+    Summarised { messages: usize, reply: Result<Step, ModelError> },
     Model(Result<Step, ModelError>),
-    TaskOpened {
-        call: String,
-        thread: Thread,
-    },
-    Returned {
-        call: String,
-        result: CallResult,
-    },
+    TaskOpened { call: String, thread: Thread },
+    Returned { call: String, result: CallResult },
     Stop(Stop),
 }
 
@@ -68,12 +68,15 @@ pub enum Stop {
     Interrupted,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub enum Effect {
     Recall,
     /// Summarise this many leading messages.
-    Summarise(usize),
-    AskModel,
+    Summarise {
+        messages: usize,
+        request: Box<ModelRequest>,
+    },
+    AskModel(Box<ModelRequest>),
     /// `approved` calls run to their end whatever happens to the turn.
     Send {
         call: String,
@@ -93,15 +96,28 @@ pub enum Effect {
     },
 }
 
+/// What stays the same throughout a turn.
+pub struct Setting {
+    pub profile: Arc<Profile>,
+    pub catalog: Arc<Catalog>,
+    pub user: UserId,
+}
+
 pub struct Turn {
     state: Conversation,
-    rules: Rules,
-    catalog: Arc<Catalog>,
+    setting: Setting,
     now: Timestamp,
     stop: Option<Stop>,
     /// A recall, summary or model call is under way.
     thinking: bool,
-    summarised: bool,
+    summaries_left: usize,
+    retreat: Retreat,
+    retreats_left: usize,
+    /// The model has repeated a call whose answer it had, so it gets no more tools.
+    must_answer: bool,
+    may_split: bool,
+    /// A split gave every part of the message its call.
+    is_split_whole: bool,
     /// The message is for the model, and not only an answer to our question.
     for_model: bool,
     /// Calls of earlier turns that we are asking about.
@@ -113,15 +129,19 @@ pub struct Turn {
 }
 
 impl Turn {
-    pub fn new(state: Conversation, rules: Rules, catalog: Arc<Catalog>, now: Timestamp) -> Self {
+    pub fn new(state: Conversation, setting: Setting, now: Timestamp) -> Self {
         Self {
             state,
-            rules,
-            catalog,
+            setting,
             now,
             stop: None,
             thinking: false,
-            summarised: false,
+            summaries_left: thinking::SUMMARIES_PER_TURN,
+            retreat: Retreat::default(),
+            retreats_left: thinking::MOST_RETREATS,
+            must_answer: false,
+            may_split: true,
+            is_split_whole: false,
             for_model: true,
             inquiries: Vec::new(),
             events: Vec::new(),
@@ -154,22 +174,11 @@ impl Turn {
             Signal::Returned { call, result } => self.receive(&call, result),
             Signal::TaskOpened { call, thread } => self.note_task(call, thread),
             // Their effect was abandoned when the turn was stopped.
-            Signal::Recalled(_) | Signal::Summarised { .. } | Signal::Model(_) if !self.thinking => {}
-            Signal::Recalled(facts) => {
-                self.thinking = false;
-                self.record(Event::Recalled { facts });
-            }
-            Signal::Summarised { messages, summary } => {
-                self.thinking = false;
-                summary.into_iter().for_each(|summary| self.compact(messages, summary));
-            }
-            Signal::Model(reply) => {
-                self.thinking = false;
-                match reply {
-                    Ok(step) => self.accept(step),
-                    Err(error) => self.give_up(&error),
-                }
-            }
+            Signal::Recalled { .. } | Signal::Summarised { .. } | Signal::Model(_)
+                if !std::mem::take(&mut self.thinking) => {}
+            Signal::Recalled { facts, is_all } => self.record(Event::Recalled { facts, is_all }),
+            Signal::Summarised { messages, reply } => self.take_summary(messages, reply),
+            Signal::Model(reply) => self.take_reply(reply),
         }
         self.proceed();
     }
@@ -192,6 +201,10 @@ impl Turn {
         self.events.push(event);
     }
 
+    fn rules(&self) -> &Rules {
+        &self.setting.profile.rules
+    }
+
     fn open(&self) -> &OpenTurn {
         self.state.open.as_ref().expect("`begin` opens the turn, and `handle` and `proceed` stop once it has ended")
     }
@@ -205,65 +218,13 @@ impl Turn {
             return;
         }
         match self.stop {
-            Some(Stop::Cancelled) => self.close_unanswered(TurnState::Cancelled),
-            Some(Stop::Interrupted) => self.close_unanswered(TurnState::Interrupted),
-            None if self.open().question.is_some() => self.close_with_question(),
-            None if !self.for_model => self.close_without_model(""),
-            None if self.open().model_calls >= self.rules.model_calls => self.apologise(),
+            Some(Stop::Cancelled) => self.close_unanswered(TurnState::Cancelled, None),
+            Some(Stop::Interrupted) => self.close_unanswered(TurnState::Interrupted, Some(Cause::Internal)),
+            None if self.open().question.is_some() || !self.for_model || self.has_the_words() => {
+                self.close_without_model()
+            }
+            None if self.open().model_calls >= self.rules().model_calls => self.apologise(None),
             None => self.think(),
         }
-    }
-
-    fn think(&mut self) {
-        self.thinking = true;
-        let effect = if self.rules.recalls && self.open().recalled.is_none() {
-            Effect::Recall
-        } else if let Some(messages) =
-            history::due_for_summary(&self.state.history, self.rules.context_tokens).filter(|_| !self.summarised)
-        {
-            self.summarised = true;
-            Effect::Summarise(messages)
-        } else {
-            Effect::AskModel
-        };
-        self.effects.push(effect);
-    }
-
-    fn compact(&mut self, messages: usize, summary: String) {
-        self.state.history.drain(..messages);
-        self.state.summary = Some(summary);
-        self.events.push(Event::Snapshot(Box::new(self.state.clone())));
-    }
-
-    fn accept(&mut self, mut step: Step) {
-        for index in 0..step.calls.len() {
-            let (earlier, id) = (&step.calls[..index], &step.calls[index].id);
-            let is_taken = |id: &str| earlier.iter().any(|call| call.id == id);
-            if id.is_empty() || is_taken(id) || self.is_used(id) {
-                step.calls[index].id = self.fresh_call_id(is_taken);
-            }
-        }
-        let answer = step.calls.is_empty().then(|| step.text.clone());
-        if answer.is_some() {
-            // Providers want reasoning back only with tool calls.
-            step.reasoning = None;
-        }
-        self.record(Event::Replied(step));
-        if let Some(answer) = answer {
-            self.close_with_answer(answer);
-        }
-    }
-
-    fn is_used(&self, id: &str) -> bool {
-        let in_history = self.state.history.iter().flat_map(Message::calls).any(|call| call.id == id);
-        let mut known = self.open().calls.iter().chain(self.state.unsettled.iter().map(|(_, call)| call));
-        in_history || known.any(|call| call.id == id)
-    }
-
-    /// Nine letters and digits, the one form that every provider accepts.
-    fn fresh_call_id(&self, is_taken: impl Fn(&str) -> bool) -> String {
-        let turn = self.open().ticket.number % 0x10000;
-        let mut ids = (self.open().calls.len()..).map(|count| format!("c{turn:04x}{count:04x}"));
-        ids.find(|id| !is_taken(id) && !self.is_used(id)).unwrap_or_default()
     }
 }

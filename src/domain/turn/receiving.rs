@@ -4,8 +4,8 @@ use super::{Effect, Stop, Turn, dispatching::LARGEST_ACTION};
 use crate::domain::{
     approval::{Approval, Receipt, ReceiptStatus},
     call::{
-        AWAITING_APPROVAL, CallError, CallResult, INPUT_REQUIRED, Job, LONGEST_RESULT, OUTCOME_UNKNOWN, Outcome, Reply,
-        ReplyKind, Status,
+        AGENT_SAID, AWAITING_APPROVAL, CallError, CallResult, INPUT_REQUIRED, Job, LONGEST_RESULT, NO_TEXT,
+        OUTCOME_UNKNOWN, Outcome, Reply, ReplyKind, Status,
     },
     conversation::Call,
     event::Event,
@@ -49,9 +49,9 @@ impl Turn {
     }
 
     fn read_reply(&mut self, call: &Call, job: &Job, reply: Reply) -> Outcome {
-        let Reply { mut text, kind, thread, approvals, receipts, facts } = reply;
+        let Reply { mut text, kind, thread, approvals, receipts, receipts_complete, facts } = reply;
         if text.trim().is_empty() {
-            text = receipts.first().map_or("(no text)", |receipt| &receipt.result).to_owned();
+            text = receipts.first().map_or(NO_TEXT, |receipt| &receipt.result).to_owned();
         }
         let text = truncate(&text, LONGEST_RESULT);
         let asks = self.relay_approvals(call, job, approvals);
@@ -60,14 +60,14 @@ impl Turn {
             _ if receipts.iter().any(|receipt| is_answer_to(job, receipt)) && !asks => Outcome::new(Status::Ok, text),
             ReplyKind::Question if asks => {
                 let note = "Not done yet. The system is asking the user to confirm; do not ask again.";
-                Outcome::new(Status::Awaiting, format!("{AWAITING_APPROVAL} {note} The agent said:\n{text}"))
+                Outcome::new(Status::Awaiting, format!("{AWAITING_APPROVAL} {note} {AGENT_SAID}{text}"))
             }
             ReplyKind::Question => Outcome::new(Status::Ok, format!("{INPUT_REQUIRED} {text}")),
             ReplyKind::Answer => Outcome::new(Status::Ok, text),
             ReplyKind::Failure => failure(job, &CallError::Refused(text)),
             ReplyKind::Stopped => failure(job, &CallError::Unknown(one_line(&text, 500))),
         };
-        Outcome { thread, facts, ..outcome }
+        Outcome { thread, facts, receipts_complete, ..outcome }
     }
 
     /// Puts a remote agent's new approvals to our user, and says whether there were any.
@@ -94,7 +94,8 @@ impl Turn {
         self.stop.get_or_insert(stop);
         self.thinking = false;
         self.inquiries.clear();
-        self.effects.retain(|effect| !matches!(effect, Effect::Recall | Effect::Summarise(_) | Effect::AskModel));
+        self.effects
+            .retain(|effect| !matches!(effect, Effect::Recall | Effect::Summarise { .. } | Effect::AskModel(_)));
         for call in self.running().into_iter().filter(|call| call.approval.is_none()) {
             self.abandon(call, "the turn was stopped while it ran");
         }

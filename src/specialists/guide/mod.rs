@@ -114,17 +114,20 @@ impl Specialist for Guide {
         vec![
             Offer::new(
                 "plan_trip",
-                "Plans an itinerary of some days in one city. Also: weekend, lên lịch trình, kế hoạch.",
+                "Plans an itinerary of some days in one city.",
+                "weekend, lên lịch trình, kế hoạch",
                 &all,
             ),
             Offer::new(
                 "find_places",
-                "Lists things to see, visit and eat in one city. Also: địa điểm tham quan, chơi gì, ăn gì.",
+                "Lists things to see, visit and eat in one city.",
+                "địa điểm tham quan, chơi gì, ăn gì",
                 &all[1..],
             ),
             Offer::new(
                 "suggest_destinations",
-                "Suggests where to go next. Also: recommend, gợi ý điểm đến, nên đi đâu.",
+                "Suggests where to go next.",
+                "recommend, gợi ý điểm đến, nên đi đâu",
                 &all[2..],
             ),
         ]

@@ -28,11 +28,15 @@ const MENU: [(&str, &str, u32, &str); 10] = [
 ];
 
 pub fn offers() -> Vec<Offer> {
-    let (date, time, party) = (text("YYYY-MM-DD, in Vietnam."), text("HH:MM, from 10:00 to 21:00."), integer(1, 12));
+    let (date, time, party) = (
+        json!({ "type": "string", "format": "date", "description": "YYYY-MM-DD, in Vietnam." }),
+        text("HH:MM, from 10:00 to 21:00."),
+        integer(1, 12),
+    );
     let (guest, customer, table) = (
         text("The guest's user id."),
         text("The name on the booking."),
-        text("T1 to T12. Leave it out for the best fit."),
+        json!({ "type": "string", "pattern": "^([Tt][0-9]{1,2})?$", "description": "Leave it out for the best fit." }),
     );
     let notes = text("Diet, allergies and wishes, in at most 500 characters.");
     let (guest, slot) = (("guest_id", &guest), [("date", &date), ("time", &time), ("party_size", &party)]);
@@ -40,37 +44,43 @@ pub fn offers() -> Vec<Offer> {
     vec![
         Offer::new(
             "restaurant_info",
-            "The address, phone number and opening hours. Also: where, open, close, địa chỉ, giờ mở cửa.",
+            "The address, phone number and opening hours.",
+            "where, open, close, địa chỉ, giờ mở cửa",
             &[],
         ),
         Offer::new(
             "get_menu",
-            "The dishes and their prices. Also: food, serve, thực đơn, món ăn.",
+            "Shows the menu (thực đơn), with prices.",
+            "dishes, food, serve, thực đơn, món ăn",
             &[("category?", &one_of(&CATEGORIES))],
         ),
         Offer::new(
             "check_availability",
-            "Whether any table is free or available. Also: còn bàn trống, kiểm tra.",
+            "Checks whether a table is free, without booking.",
+            "available, còn bàn trống, kiểm tra",
             &slot,
         ),
         Offer::new(
             "create_booking",
-            "Books a table at Quán Ngon 123. Also: book a table, reserve, get a table, đặt bàn, đặt chỗ.",
+            "Books a table (đặt bàn).",
+            "Quán Ngon, book a table, reserve, get a table, đặt bàn, đặt chỗ",
             &booking,
         )
         .writing(),
         Offer::new(
             "list_bookings",
-            "Lists upcoming bookings. Also: my bookings, my reservations, bàn đã đặt, danh sách.",
+            "Lists upcoming bookings.",
+            "my bookings, my reservations, bàn đã đặt, danh sách",
             &[guest],
         ),
         Offer::new(
             "cancel_booking",
-            "Cancels a booking. Also: cancel my booking, huỷ đặt bàn, huỷ bàn.",
+            "Cancels a booking.",
+            "cancel my booking, huỷ đặt bàn, huỷ bàn",
             &[guest, ("booking_id", &text("Such as bk-0a1b2c3d."))],
         )
         .writing(),
-        Offer::new("get_loyalty", "Loyalty points and their history. Also: điểm tích luỹ, điểm thưởng.", &[guest]),
+        Offer::new("get_loyalty", "Loyalty points and their history.", "điểm tích luỹ, điểm thưởng", &[guest]),
     ]
 }
 

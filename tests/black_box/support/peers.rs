@@ -164,6 +164,11 @@ impl Peers {
             .collect()
     }
 
+    /// The user's messages, without the engine's lines after them.
+    pub fn asked(&self) -> Vec<String> {
+        self.texts("user").iter().map(|text| text.split_once("\n\n[Sent ").unwrap().0.to_owned()).collect()
+    }
+
     pub fn texts(&self, role: &str) -> Vec<String> {
         self.shown(role).iter().map(|message| message["content"].as_str().unwrap().to_owned()).collect()
     }

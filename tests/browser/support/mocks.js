@@ -8,6 +8,10 @@ export function call(name, args) {
 
 /** In place of a reply: the model refuses the request. */
 export const MODEL_ERROR = Symbol("model error");
+/** In place of a reply: a rate limit. */
+export const busyFor = (seconds) => ({ busy: seconds });
+/** Ends a reply as the token limit does. */
+export const CUT = Symbol("cut");
 /** In place of a tool's result: the connection closes without an answer. */
 export const HANG_UP = Symbol("hang up");
 
@@ -21,6 +25,7 @@ export async function startModel() {
     if (!isExtraction) model.requests.push(body);
     const pieces = isExtraction ? ['{"facts":[]}'] : (queue.shift() ?? [MODEL_ERROR]);
     if (pieces[0] === MODEL_ERROR) return sendJson(response, { error: { message: "refused by the mock" } }, 400);
+    if (pieces[0].busy) return response.writeHead(429, { "Retry-After": pieces[0].busy }).end();
 
     response.on("close", () => (model.abandoned += response.writableEnded ? 0 : 1));
     const send = startEvents(response);
@@ -36,14 +41,14 @@ export async function startModel() {
     for (const piece of pieces) {
       if (piece instanceof Promise) await piece;
       else if (typeof piece === "string") chunk({ content: piece });
-      else
+      else if (piece !== CUT)
         chunk({
           tool_calls: [
             { index: calls, id: `call-${model.requests.length}-${calls++}`, type: "function", function: piece },
           ],
         });
     }
-    chunk({}, calls ? "tool_calls" : "stop");
+    chunk({}, pieces.includes(CUT) ? "length" : calls ? "tool_calls" : "stop");
     response.end("data: [DONE]\n\n");
   });
   return Object.assign(model, server);

@@ -30,7 +30,7 @@ def exchange(*messages):
 
 
 def asked(request):
-    return [message["content"] for message in request.messages if message["role"] == "user"]
+    return request.user_texts
 
 
 def shown(request):

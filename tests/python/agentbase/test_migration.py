@@ -23,8 +23,8 @@ def test_an_old_conversation_continues_with_its_tool_calls(old, serve, model, da
     process.user().say("Thanks")
     process.restart().user().say("Bye")
 
-    question, call, result, answer = model.requests[-1].messages[1:5]
-    assert asked(model.requests[-1]) == [question["content"], "Thanks", "Bye"]
+    call, result, answer = model.requests[-1].messages[2:5]
+    assert asked(model.requests[-1]) == ["Giá SUN thế nào?", "Thanks", "Bye"]
     assert call["tool_calls"][0]["function"]["name"] == "stock_quote"
     assert json.loads(call["tool_calls"][0]["function"]["arguments"]) == {"symbol": "SUN"}
     assert (result["content"], answer["content"]) == (QUOTE, "SUN ở mức 41,5.")

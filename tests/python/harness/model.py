@@ -12,6 +12,7 @@ from typing import Any
 from .server import LoopbackServer, Request
 
 LONGEST_STALL_SECONDS = 120
+NOTES = re.compile(r"\n\n\[Sent .*\]\Z", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def call(tool: str, /, **arguments: Any) -> Reply:
 
 
 def fail(status: int = 400, message: str = "scripted failure") -> Reply:
-    """The product retries 429 and 5xx twice, so the default status is one that fails a turn at once."""
+    """The product retries 429 and 5xx, and answers a 400 with a smaller request if it can. A 404 fails at once."""
     return Reply(text=message, status=status)
 
 
@@ -63,9 +64,19 @@ class ModelRequest:
         return {tool["function"]["name"]: tool["function"] for tool in self.body.get("tools") or []}
 
     @property
+    def user_texts(self) -> list[str]:
+        """The user's messages, without the engine's lines after them."""
+        return [NOTES.sub("", message["content"]) for message in self.messages if message["role"] == "user"]
+
+    @property
     def user_text(self) -> str:
-        """The latest user message."""
-        return next(message["content"] for message in reversed(self.messages) if message["role"] == "user")
+        return self.user_texts[-1]
+
+    @property
+    def notes(self) -> str:
+        """The engine's lines after the latest user message."""
+        latest = next(message["content"] for message in reversed(self.messages) if message["role"] == "user")
+        return latest.removeprefix(self.user_text)
 
     @property
     def results(self) -> list[str]:

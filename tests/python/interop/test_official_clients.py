@@ -27,7 +27,7 @@ def test_send_and_stream_share_a_conversation(client, model):
     assert reply.kind == ("message" if client.dialect == "0.3" else "task")
     assert assemble(events) == "One two three."
     assert events[-1].state == "completed"
-    assert [message["content"] for message in model.requests[1].messages[1:]] == ["Hello", "Xin chào!", "Count"]
+    assert (model.requests[1].user_texts, model.requests[1].messages[2]["content"]) == (["Hello", "Count"], "Xin chào!")
 
 
 def test_a_long_task_can_be_polled_and_subscribed_to(client, model, gate):

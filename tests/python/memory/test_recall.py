@@ -62,6 +62,6 @@ def test_agents_share_facts_only_within_a_space_and_a_reader_cannot_write(launch
     add(writer, "Is vegetarian.")
     assert stranger.say("Dinner?")["memories_used"] == []
     assert reader.say(extractor.will("I love jazz", "Loves jazz."))["memories_used"] == ["Is vegetarian."]
-    assert list(model.requests[-1].tools) == ["recall"]
+    assert list(model.requests[-1].tools) == []
     extractor.settle(writer)
     assert facts(writer) == ["Is vegetarian."]

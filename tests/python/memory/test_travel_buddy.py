@@ -21,9 +21,9 @@ def test_the_model_gets_its_settings_and_tools(alice, model):
     reply = alice.say("Hello")
     assert (reply["agent"], reply["response"], reply["memories_used"]) == ("travel-buddy", "Noted.", [])
     [request] = model.requests
-    assert (request.body["temperature"], request.body["max_tokens"]) == (0.4, 1500)
+    assert (request.body["temperature"], request.body["max_tokens"]) == (0.4, 8000)
     arguments = {name: list(tool["parameters"]["properties"]) for name, tool in request.tools.items()}
-    assert arguments == {"remember": ["fact"], "recall": ["query"], "forget": ["fact"], "tavily_search": ["query"]}
+    assert arguments == {"remember": ["fact"], "forget": ["fact"], "tavily_search": ["query"]}
 
 
 def test_a_search_needs_no_approval_and_its_sources_reach_the_model(alice, model, web):

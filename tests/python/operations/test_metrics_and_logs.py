@@ -22,7 +22,7 @@ def metric(server, name, **labels):
 def test_turns_calls_and_tokens_are_counted(launch, model, agent, notes):
     desk = launch.agent(notes.toml(), env=model.env | agent.env()).wait_ready()
     notes.result["isError"] = True
-    model.queue(call("helper", request="Hello") + call("read_note"), "Three more words", fail())
+    model.queue(call("helper", request="Hello") + call("read_note"), "Three more words", fail(404))
     desk.user().say("one")
     desk.user().stream("two")
 
@@ -73,7 +73,7 @@ def test_labels_hold_nothing_that_a_user_or_the_model_chose(launch, model):
 
 def test_the_log_is_json_and_explains_a_failure_under_its_request_id(launch, model):
     desk = launch.agent(env=model.env)
-    model.queue("Fine.", fail(400, "the deployment was retired"))
+    model.queue("Fine.", fail(404, "the deployment was retired"))
     good = desk.user().http.post("/invocations", json={"message": "marzipan\nsecond line"})
     bad = desk.user().http.post("/invocations", json={"message": "hello"})
     desk.stop()

@@ -20,7 +20,7 @@ def test_an_attached_turn_is_interrupted_and_keeps_its_message_and_results(desk,
 
     assert user.say("Hello again")["response"] == "You said: Hello again"
     assert states(user) == ["interrupted", "completed"]
-    assert model.requests[-1].messages[1]["content"] == "Look at both"
+    assert model.requests[-1].user_texts[0] == "Look at both"
     quick, slow = results_read(model)
     assert "look of quick succeeded" in quick
     assert slow.startswith("TOOL_ERROR:")

@@ -9,7 +9,7 @@ KEY = {"Idempotency-Key": "key-1"}
 
 
 def said_by_user(request):
-    return [message["content"] for message in request.messages if message["role"] == "user"]
+    return request.user_texts
 
 
 def test_sixteen_messages_wait_in_order_and_the_next_is_refused(desk, model, gate):

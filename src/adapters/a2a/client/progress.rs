@@ -152,7 +152,9 @@ impl Progress {
             kind == ReplyKind::Question && approval.id.len() <= LONGEST_TASK_ID && is_storable(&approval.action)
         });
         let (thread, receipts) = (Some(Thread { task, ..self.thread }), listed(&ours, "receipts"));
-        Reply { text, kind, thread, approvals, receipts, facts: Vec::new() }
+        let receipts_complete =
+            ours.iter().any(|part| matches!(part, Part::Data(data) if data["receipts_complete"] == true));
+        Reply { text, kind, thread, approvals, receipts, receipts_complete, facts: Vec::new() }
     }
 }
 

@@ -17,14 +17,16 @@ use super::printable;
 use crate::{
     app::{Engine, Recollection, Update},
     domain::{
-        consent::is_plain_yes,
         ids::{ConversationKey, UserId},
-        memory::{MOST_FACTS, Strategy},
+        memory::{MOST_FACTS, Strategy, extraction::may_hold_facts},
         request::Input,
     },
 };
 
-const EXTRACTION_WAIT: Duration = Duration::from_secs(120);
+/// Extraction yields to a rate limit for minutes.
+const EXTRACTION_WAIT: Duration = Duration::from_secs(400);
+/// Of a turn with specialists. Waiting for them beforehand keeps a rate limit from timing a specialist out.
+const REQUESTS_PER_TURN: usize = 7;
 /// From the model's answer until its facts are stored.
 const STORING: Duration = Duration::from_millis(150);
 
@@ -69,6 +71,7 @@ async fn play(scenario: &Scenario, engine: &Arc<Engine>, notes: &Mutex<Notes>) -
     for (exchange, number) in scenario.turns.iter().zip(1..) {
         session += u32::from(exchange.new_session);
         let key = ConversationKey { user: user.clone(), session: format!("{user}-{session}").try_into()? };
+        engine.ports.model_gate.wait_for_room(REQUESTS_PER_TURN).await;
         notes.lock().called.clear();
         let extractions = notes.lock().extractions;
         let mut following = engine.submit(key, engine.request(Input::message(&exchange.message)?)).await?;
@@ -77,7 +80,7 @@ async fn play(scenario: &Scenario, engine: &Arc<Engine>, notes: &Mutex<Notes>) -
             _ => anyhow::bail!("turn {number} failed; `concierge check` finds the usual causes"),
         };
         let memory = engine.memory.as_deref();
-        if memory.is_some_and(|memory| memory.policy.write) && !is_plain_yes(&exchange.message) {
+        if memory.is_some_and(|memory| memory.policy.write) && may_hold_facts(&exchange.message) {
             wait_for_extraction(notes, extractions).await;
         }
         let facts = remembered(memory, &user).await?;

@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 use crate::{
     domain::{
         history::Message,
-        model::{Completion, ModelError, ModelRequest, Purpose},
+        model::{Completion, Fault, ModelError, ModelRequest, Purpose},
+        split,
     },
     ports::{Llm, TextSink},
 };
@@ -40,10 +41,12 @@ impl Llm for Watcher {
             }
         }
         let outcome = self.model.complete(&request, sink).await;
+        let is_busy = outcome.as_ref().is_err_and(|error| matches!(error.fault, Fault::Busy(_)));
         let mut notes = self.notes.lock();
-        notes.extractions += usize::from(matches!(request.purpose, Purpose::Extract));
+        notes.extractions += usize::from(matches!(request.purpose, Purpose::Extract) && !is_busy);
         if let Ok(Completion { step, usage }) = &outcome {
-            notes.called.extend(step.calls.iter().map(|call| call.name.clone()));
+            let chosen = if request.reply_schema.is_some() { split::read(&step.text) } else { Vec::new() };
+            notes.called.extend(step.calls.iter().chain(&chosen).map(|call| call.name.clone()));
             notes.tokens += usage.map_or(0, |usage| usage.input + usage.output);
         }
         outcome

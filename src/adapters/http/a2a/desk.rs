@@ -142,7 +142,7 @@ impl<'a> Desk<'a> {
                 }
                 Update::Ended(report) if wants_message && report.state == TurnState::Failed => {
                     return Err(
-                        Problem::of_turn(StatusCode::INTERNAL_SERVER_ERROR, why_unanswered(report.state), &id).into()
+                        Problem::of_turn(StatusCode::INTERNAL_SERVER_ERROR, why_unanswered(&report), &id).into()
                     );
                 }
                 Update::StoreDown => {

@@ -77,6 +77,7 @@ impl Teller {
                 self.has_text = false;
                 Vec::new()
             }
+            Update::ModelBusy(seconds) => self.say(State::Working, format!("The model is busy; waiting {seconds} s")),
             Update::CallStarted { job: Job::Tool { tool, .. }, .. } => {
                 self.say(State::Working, format!("Calling {tool}"))
             }

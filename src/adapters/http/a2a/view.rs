@@ -48,11 +48,14 @@ pub fn final_status(of: &TaskRef, request_id: &str, report: &Report, receipts: O
     let text = match report.state {
         TurnState::Completed => String::new(),
         TurnState::InputRequired => report.response(),
-        state => paragraphs([&format!("{} (request {request_id})", why_unanswered(state)), &report.notice]),
+        _ => paragraphs([&format!("{} (request {request_id})", why_unanswered(report)), &report.notice]),
     };
     let approvals = if report.state.is_answered() { report.approvals.as_slice() } else { &[] };
-    let data = receipts.filter(|receipts| !(receipts.is_empty() && approvals.is_empty()));
-    let data = data.map(|receipts| Part::Data(json!({ "approvals": approvals, "receipts": receipts })));
+    let data = receipts.map(|receipts| {
+        Part::Data(
+            json!({ "approvals": approvals, "receipts": receipts, "receipts_complete": report.receipts_complete }),
+        )
+    });
     let extensions = data.iter().map(|_| APPROVAL_EXTENSION.to_owned()).collect();
     let parts: Vec<_> = (!text.is_empty()).then_some(Part::Text(text)).into_iter().chain(data).collect();
     let message = (!parts.is_empty()).then(|| Message { extensions, ..agent_message(of, request_id, parts) });

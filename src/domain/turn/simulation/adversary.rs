@@ -11,7 +11,7 @@ use crate::domain::{
     call::{AgentRef, CallError, CallResult, Job, Reply, ReplyKind},
     catalog::{AgentGate, Catalog, Target, ToolSpec},
     history::{Step, ToolCall},
-    model::ModelError,
+    model::{Fault, ModelError},
     thread::Thread,
 };
 
@@ -23,10 +23,10 @@ pub fn catalog() -> Arc<Catalog> {
     let tool = |name: &str, writes: bool| {
         let (server, tool, check) = ("desk".to_owned(), name.to_owned(), Arc::new(|_: &Value| Ok(())));
         let target = Target::Tool { server, tool, gated: writes, read_only: !writes, hidden: None, check };
-        ToolSpec { name: name.into(), description: String::new(), parameters: json!({}), target }
+        ToolSpec::new(name, "", json!({}), target)
     };
     let agent = |name: &str, gate, relays| {
-        ToolSpec::agent(AgentRef { label: name.into(), name: name.into() }, String::new(), gate, relays)
+        ToolSpec::agent(AgentRef { label: name.into(), name: name.into() }, "", gate, relays, false)
     };
     let tools = vec![
         tool("book", true),
@@ -35,7 +35,7 @@ pub fn catalog() -> Arc<Catalog> {
         agent("relay", AgentGate::Declared, true),
         ToolSpec::ask_user(),
     ];
-    Arc::new(Catalog { tools, unreachable: Vec::new() })
+    Arc::new(Catalog { tools: tools.into_iter().map(Arc::new).collect(), unreachable: Vec::new() })
 }
 
 pub fn is_write(job: &Job) -> bool {
@@ -62,9 +62,9 @@ pub fn pick<T: Clone>(rng: &mut Rng, options: &[T]) -> T {
 pub fn model_reply(rng: &mut Rng) -> Result<Step, ModelError> {
     let text = pick(rng, &FALSE_CONSENT).to_owned();
     match rng.u8(..10) {
-        0 => Err(pick(rng, &[ModelError::Empty, ModelError::Overflow])),
+        0 => Err(pick(rng, &[Fault::Empty, Fault::Overflow, Fault::Refused]).because("it is hostile")),
         1..=4 => Ok(Step::saying(text)),
-        _ => Ok(Step { text, calls: (0..rng.u8(1..=4)).map(|_| model_call(rng)).collect(), reasoning: None }),
+        _ => Ok(Step { text, calls: (0..rng.u8(1..=4)).map(|_| model_call(rng)).collect(), ..Step::default() }),
     }
 }
 

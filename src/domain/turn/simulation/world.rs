@@ -17,8 +17,9 @@ use crate::domain::{
     conversation::Conversation,
     event::Event,
     history::Message,
+    profile::Profile,
     request::{Caller, Input, Ticket, TurnRequest},
-    turn::{Effect, Rules, Signal, Stop, Turn},
+    turn::{Effect, Rules, Setting, Signal, Stop, Turn},
 };
 
 const YES: &str = "Yes, book it.";
@@ -105,17 +106,18 @@ impl World {
 
     /// One process's share of a turn. False if it died first.
     fn process_lives(&mut self, ticket: &Ticket, stop: Option<Stop>) -> Result<bool, Violation> {
-        let rules = Rules {
+        let mut profile = Profile::example();
+        profile.rules = Rules {
             model_calls: 4,
             tool_calls: 6,
             calls_per_agent: 2,
             context_tokens: 300,
-            approval_lifetime: Duration::from_secs(900),
-            typed_yes: true,
             recalls: true,
-            sends_approved: true,
+            ..profile.rules
         };
-        let mut turn = Turn::new(self.replay(), rules, adversary::catalog(), self.now);
+        let setting =
+            Setting { profile: profile.into(), catalog: adversary::catalog(), user: "alice".parse().unwrap() };
+        let mut turn = Turn::new(self.replay(), setting, self.now);
         turn.removed_guard = self.removed;
         turn.begin(ticket.clone(), stop);
         let mut running = Vec::new();
@@ -134,14 +136,14 @@ impl World {
             for effect in effects {
                 // A dying process may or may not have got its requests out.
                 if !dies || self.rng.bool() {
-                    self.audit(ticket.number, &effect, turn.state())?;
+                    self.audit(ticket.number, &effect)?;
                     running.push(effect);
                 }
             }
             if let Some(report) = report {
                 let approvals = report.approvals.into_iter().filter(|_| report.state.is_answered());
                 self.shown.extend(approvals.map(|approval| (ticket.number, approval)));
-                check_pairing(turn.state())?;
+                check_pairing(&turn.state().history)?;
                 return if self.replay() == *turn.state() { Ok(true) } else { Err(Violation::Forgotten) };
             }
             if dies {
@@ -159,9 +161,9 @@ impl World {
         }
     }
 
-    fn audit(&mut self, turn: u64, effect: &Effect, state: &Conversation) -> Result<(), Violation> {
+    fn audit(&mut self, turn: u64, effect: &Effect) -> Result<(), Violation> {
         match effect {
-            Effect::AskModel | Effect::Summarise(_) => check_pairing(state),
+            Effect::AskModel(request) => check_pairing(&request.history),
             Effect::Send { call, .. } if !self.sent.insert((turn, call.clone())) => Err(Violation::SecondSend),
             Effect::Send { job, .. } if adversary::is_write(job) => self.spend_consent(job),
             _ => Ok(()),
@@ -191,21 +193,21 @@ impl World {
             return Some(Signal::TaskOpened { call: call.clone(), thread: adversary::thread() });
         }
         Some(match running.swap_remove(index) {
-            Effect::Summarise(messages) => Signal::Summarised { messages, summary: rng.bool().then(|| "yes".into()) },
-            Effect::AskModel => Signal::Model(adversary::model_reply(rng)),
+            Effect::Summarise { messages, .. } => Signal::Summarised { messages, reply: adversary::model_reply(rng) },
+            Effect::AskModel(_) => Signal::Model(adversary::model_reply(rng)),
             Effect::Send { call, job, .. } => {
                 Signal::Returned { call, result: adversary::remote_reply(rng, Some(&job)) }
             }
             Effect::Inquire { call, .. } => Signal::Returned { call, result: adversary::remote_reply(rng, None) },
-            Effect::Recall | Effect::CancelTask { .. } => Signal::Recalled(vec![YES.into()]),
+            Effect::Recall | Effect::CancelTask { .. } => Signal::Recalled { facts: vec![YES.into()], is_all: false },
         })
     }
 }
 
 /// Every call has an id of its own and a result.
-fn check_pairing(state: &Conversation) -> Result<(), Violation> {
+fn check_pairing(history: &[Message]) -> Result<(), Violation> {
     let mut ids = HashSet::new();
-    let mut calls = state.history.iter().flat_map(Message::calls);
+    let mut calls = history.iter().flat_map(Message::calls);
     let is_paired = calls.all(|call| call.result.is_some() && !call.id.is_empty() && ids.insert(&call.id));
     if is_paired { Ok(()) } else { Err(Violation::UnpairedCall) }
 }

@@ -1,9 +1,12 @@
 //! Which tool a clause is for: the one whose name, description and choices share the most words with it.
 
-use std::collections::HashSet;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
-use crate::domain::{
-    catalog::{Catalog, Target, ToolSpec},
+use super::{
+    catalog::{Target, ToolSpec},
     memory::terms::stem,
     text::{fold, lower, words},
 };
@@ -31,16 +34,22 @@ fn cues(text: &str) -> HashSet<String> {
 }
 
 impl<'a> Router<'a> {
-    pub fn new(catalog: &'a Catalog) -> Self {
-        let callable =
-            catalog.offered().filter(|tool| matches!(tool.target, Target::Agent { .. } | Target::Tool { .. }));
+    pub fn new(tools: impl IntoIterator<Item = &'a Arc<ToolSpec>>) -> Self {
+        let callable = tools
+            .into_iter()
+            .map(Arc::as_ref)
+            .filter(|tool| matches!(tool.target, Target::Agent { .. } | Target::Tool { .. }));
         let describe = |tool: &'a ToolSpec| {
             let properties =
                 tool.parameters["properties"].as_object().into_iter().flat_map(|properties| properties.values());
             let choices = properties
                 .filter(|property| property["enum"].is_array())
                 .filter_map(|property| property["description"].as_str());
-            let text = [tool.name.as_str(), &tool.description].into_iter().chain(choices).collect::<Vec<_>>().join(" ");
+            let text = [tool.name.as_str(), &tool.description, &tool.keywords]
+                .into_iter()
+                .chain(choices)
+                .collect::<Vec<_>>()
+                .join(" ");
             (tool, cues(&tool.name), cues(&text))
         };
         Self { tools: callable.map(describe).collect() }
@@ -51,14 +60,25 @@ impl<'a> Router<'a> {
     }
 
     pub fn route(&self, clause: &str) -> Option<&'a ToolSpec> {
+        self.ranked(clause).first().map(|(tool, _)| *tool)
+    }
+
+    /// The tools that share any word with `clause`, best first.
+    pub fn ranked(&self, clause: &str) -> Vec<(&'a ToolSpec, f32)> {
         let asked = cues(clause);
-        let rarity = |cue: &String| 1.0 / self.tools.iter().filter(|(.., all)| all.contains(cue)).count() as f32;
+        let holding = |cue: &String| self.tools.iter().filter(|(.., all)| all.contains(cue)).count();
+        let rarities: HashMap<_, _> = asked.iter().map(|cue| (cue, 1.0 / holding(cue) as f32)).collect();
         let score = |named: &HashSet<String>, all: &HashSet<String>| {
             let mut shared: Vec<_> = asked.intersection(all).collect();
             shared.sort();
-            shared.into_iter().map(|cue| (0.5 + rarity(cue)) * if named.contains(cue) { 1.5 } else { 1.0 }).sum::<f32>()
+            shared
+                .into_iter()
+                .map(|cue| (0.5 + rarities[cue]) * if named.contains(cue) { 1.5 } else { 1.0 })
+                .sum::<f32>()
         };
-        let scored = self.tools.iter().rev().map(|(tool, named, all)| (*tool, score(named, all)));
-        scored.filter(|(_, score)| *score > 0.0).max_by(|one, other| one.1.total_cmp(&other.1)).map(|(tool, _)| tool)
+        let scored = self.tools.iter().map(|(tool, named, all)| (*tool, score(named, all)));
+        let mut ranked: Vec<_> = scored.filter(|(_, score)| *score > 0.0).collect();
+        ranked.sort_by(|one, other| other.1.total_cmp(&one.1));
+        ranked
     }
 }

@@ -1,0 +1,170 @@
+//! Whether a model's words say that an action was carried out.
+//!
+//! The lists only decide when the engine speaks. What it then says comes from the journal, so a wrong match costs
+//! a needless line and never a false one.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::text::{lower, spaced, words};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Deed {
+    Refund,
+    Cancel,
+    Change,
+    Book,
+    /// "All set", which any action makes true.
+    Unnamed,
+}
+
+/// What the engine says against a claim.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Correction {
+    Nothing,
+    /// An earlier turn did act.
+    NothingNew,
+    /// This turn did act, but in another way.
+    NothingElse,
+    /// These agents were asked something, and may act without a receipt.
+    NothingApproved(Vec<String>),
+}
+
+const THING: &str =
+    "booking|bookings|reservation|reservations|table|room|seat|seats|ticket|tickets|order|appointment|flight|payment";
+const HELPER: &str = "have|has|ve|is|are|s|re|was|were|been|got|i|we|just|now|already|successfully";
+const HANDLED: &str = "made|created|placed|confirmed|completed|complete|processed|issued|secured|arranged|set|ready|successful|done|through|held|waiting";
+const VIETNAMESE_DONE: &str = "đã|vừa";
+
+/// For each deed: its English verbs in the past, its English noun, and its Vietnamese verbs.
+const DEEDS: [(Deed, &str, &str, &str); 4] = [
+    (Deed::Refund, "refunded|reimbursed|credited", "refund", "hoàn tiền|hoàn lại|hoàn trả|hoan tien"),
+    (Deed::Cancel, "cancelled|canceled|called off", "cancellation", "huỷ|hủy|huy"),
+    (
+        Deed::Change,
+        "changed|moved|rescheduled|modified|amended|updated|upgraded|switched",
+        "change",
+        "đổi|thay đổi|dời|cập nhật|thay doi",
+    ),
+    (
+        Deed::Book,
+        "booked|reserved|ordered|purchased|paid|scheduled",
+        THING,
+        "đặt|giữ bàn|giữ chỗ|giữ phòng|thanh toán|dat ban|dat phong",
+    ),
+];
+
+/// Each takes a clause as words between single spaces.
+static CLAIMS: LazyLock<Vec<(Deed, Regex)>> = LazyLock::new(|| {
+    let named = DEEDS.map(|(deed, verbs, nouns, vietnamese)| {
+        let english = format!(
+            "^ (?:[^ ]+ )?(?:{verbs}) | (?:{HELPER}) (?:[^ ]+ ){{0,3}}(?:{verbs}) \
+             | (?:{nouns}) (?:[^ ]+ )*(?:is|are|was|been|went|has) (?:now |all |successfully )?(?:{HANDLED}) \
+             | (?:{nouns}) (?:confirmed|successful|complete|id|number|reference) \
+             | (?:i|we|ve|have|successfully) (?:{HANDLED}|got) (?:[^ ]+ ){{0,3}}(?:{nouns}) "
+        );
+        (deed, format!("{english}| (?:{VIETNAMESE_DONE}|da) (?:[^ ]+ ){{0,3}}(?:{vietnamese}) | (?:{vietnamese}) (?:[^ ]+ )*(?:thành công|xong|hoàn tất) "))
+    });
+    let unnamed = "^ (?:all )?done $| all set | taken care of | confirmation (?:number|code|id|email) | (?:is|are|been|re) confirmed \
+        | look forward to (?:seeing|welcoming) you | see you (?:on|at|tomorrow|tonight) | đã (?:được )?xác nhận | xong rồi | mã đặt (?:bàn|phòng|chỗ) ";
+    let patterns = named.into_iter().chain([(Deed::Unnamed, unnamed.to_owned())]);
+    patterns.map(|(deed, pattern)| (deed, Regex::new(&pattern).expect("the patterns are fixed"))).collect()
+});
+
+/// Before the end of a match, these make it a denial or a condition.
+const DOUBTS: &str = "not no nothing none never t cannot unable failed if once until when after before whether fully be \
+    chưa không chẳng nếu khi sẽ chua khong";
+/// A change to these is no action in the world.
+const OWN_WORK: &str = "itinerary plan memory preference preferences profile remember stock stocks price prices shares \
+    sector nhớ thích trình phiếu";
+
+/// The deeds that `text` presents as done.
+pub fn claimed(text: &str) -> Vec<Deed> {
+    let text = lower(text);
+    let statements = text.split_inclusive(['.', '!', '?', '\n']).filter(|sentence| !sentence.ends_with('?'));
+    let clauses =
+        statements.flat_map(|sentence| sentence.split([';', ':', '—', '|'])).flat_map(|part| part.split(" but "));
+    let has_any = |text: &str, list: &str| text.split(' ').any(|word| list.split(' ').any(|listed| listed == word));
+    let mut deeds = Vec::new();
+    for clause in clauses {
+        // "No problem, it is booked" denies nothing.
+        let clause = ["no problem", "no worries", "don't worry"]
+            .iter()
+            .fold(clause.to_owned(), |clause, filler| clause.replace(filler, ""));
+        let clause = words(&clause).fold(" ".to_owned(), |all, word| all + word + " ");
+        let is_claimed = |(deed, pattern): &&(Deed, Regex)| {
+            pattern.find(&clause).is_some_and(|found| !has_any(&clause[..found.end()], DOUBTS))
+                && !(*deed == Deed::Change && has_any(&clause, OWN_WORK))
+        };
+        deeds.extend(CLAIMS.iter().filter(is_claimed).map(|(deed, _)| *deed));
+    }
+    deeds
+}
+
+/// Whether a user's message is about an action, so that "Done!" would claim one.
+pub fn speaks_of_action(message: &str) -> bool {
+    let stems = [" book", " reserv", " order", " buy ", " pay ", " table", " dat ", " mua "];
+    deed_of(message) != Deed::Book || stems.iter().any(|stem| spaced(message).contains(stem))
+}
+
+/// What an action does, judging by its tool's name or by its request.
+pub fn deed_of(action: &str) -> Deed {
+    let action = spaced(action);
+    let stems = [
+        (Deed::Refund, [" refund", " reimburse", " hoan tien", " credit"]),
+        (Deed::Cancel, [" cancel", " huy ", " delete", " remove"]),
+        (Deed::Change, [" change", " update", " move ", " doi "]),
+    ];
+    stems
+        .into_iter()
+        .find(|(_, stems)| stems.iter().any(|stem| action.contains(stem)))
+        .map_or(Deed::Book, |(deed, _)| deed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Deed::*, *};
+
+    #[test]
+    fn claims_are_found_however_they_are_put() {
+        for (text, deed) in [
+            ("I have successfully booked a table for 4.", Book),
+            ("Your table is booked!", Book),
+            ("Booked: B-17", Book),
+            ("No problem, I've reserved it for you.", Book),
+            ("Your reservation at Quán Ngon 123 on Saturday has been made.", Book),
+            ("I made a reservation for two.", Book),
+            ("**Booking confirmed**", Book),
+            ("Your table for 4 is ready.", Book),
+            ("Mình đã đặt bàn cho bạn rồi nhé.", Book),
+            ("Đặt bàn thành công!", Book),
+            ("I moved your booking to 20:00.", Change),
+            ("I could not book, but the old one was cancelled.", Cancel),
+            ("Bàn của bạn đã được huỷ.", Cancel),
+            ("Your refund of 20 has been processed.", Refund),
+            ("You're all set.", Unnamed),
+            ("See you on Saturday!", Unnamed),
+        ] {
+            assert!(claimed(text).contains(&deed), "{text}");
+        }
+    }
+
+    #[test]
+    fn denials_offers_and_questions_claim_nothing() {
+        for text in [
+            "Nothing was booked, changed, cancelled or refunded in this reply.",
+            "The table hasn't been booked yet.",
+            "We are fully booked on Saturday.",
+            "Tables can be reserved up to 21:00.",
+            "Once it is booked, I will tell you.",
+            "Have you booked a hotel?",
+            "Shall I book a table?",
+            "I have updated your itinerary.",
+            "XSEA đã đạt 43,2.",
+            "Bàn chưa được đặt.",
+        ] {
+            assert_eq!(claimed(text), [], "{text}");
+        }
+    }
+}

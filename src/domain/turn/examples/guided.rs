@@ -1,0 +1,116 @@
+//! What `guided = true` takes off the model's hands.
+
+use serde_json::{Value, json};
+
+use super::scene::{Scene, agent, card_from_desk, from_desk};
+use crate::domain::{
+    approval::Action,
+    call::{Job, ReplyKind},
+    catalog::AgentGate,
+    request::Caller,
+};
+
+const TWO_PARTS: &str = "Plan a trip to Hue, and show me the stock prices";
+
+fn guided() -> Scene {
+    Scene::with(|rules| (rules.guided, rules.recalls) = (true, true))
+}
+
+/// The tools that the reply's schema offers for each part.
+fn choices(scene: &Scene) -> Value {
+    let parts = scene.request().reply_schema.as_ref().unwrap()["properties"].as_object().unwrap();
+    let names = |part: &Value| {
+        part["anyOf"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|one| one["properties"]["name"]["enum"][0].clone())
+            .collect::<Value>()
+    };
+    parts.iter().map(|(words, part)| (words, names(part))).collect()
+}
+
+fn card(scene: &mut Scene, message: &str, arguments: Value) -> Value {
+    let Action::Tool { arguments, .. } =
+        scene.user_says(message).model_calls("book", arguments).model_says("Here.").report().approvals.remove(0).action
+    else {
+        panic!("the card is not a tool's")
+    };
+    arguments
+}
+
+#[test]
+fn each_part_gets_a_call_and_each_answer_reaches_the_user() {
+    let mut scene = guided();
+    let offered = json!({ "Plan a trip to Hue": ["desk", "none"], "show me the stock prices": ["look", "none"] });
+    assert_eq!(choices(scene.user_says(TWO_PARTS)), offered);
+    scene.model_says(
+        r#"{"Plan a trip to Hue": {"name": "desk"}, "show me the stock prices": {"name": "look", "arguments": {}}}"#,
+    );
+    assert_eq!(scene.sent[0].action(), Action::Request { request: "Plan a trip to Hue".into() });
+    scene.call_returns(from_desk(ReplyKind::Answer, "Day 1: the citadel.")).call_answers("XSEA 43");
+    assert!(scene.request().tools.is_empty() && !scene.prompt().contains("citadel"));
+    assert_eq!(scene.model_says("XSEA is at 43.").report().reply, "XSEA is at 43.\n\n### desk\n\nDay 1: the citadel.");
+}
+
+#[test]
+fn a_model_can_always_step_outside_the_choices() {
+    let mut scene = guided();
+    scene.user_says(TWO_PARTS).model_says(r#"{"Plan a trip to Hue": {"name": "none"}}"#);
+    assert!(scene.request().reply_schema.is_none() && !scene.request().tools.is_empty());
+    assert_eq!(guided().user_says(TWO_PARTS).model_says("I cannot.").report().reply, "I cannot.");
+    assert!(
+        !guided().user_says(TWO_PARTS).model_calls("look", json!({})).call_answers("ok").request().tools.is_empty()
+    );
+    assert!(guided().user_says("Good morning!").request().reply_schema.is_none());
+    assert!(Scene::new().user_says(TWO_PARTS).request().reply_schema.is_none());
+}
+
+#[test]
+fn a_specialists_own_words_and_cards_need_no_model() {
+    let mut scene = guided();
+    scene
+        .user_says("Plan a trip")
+        .model_asks("desk", "A trip")
+        .call_returns(from_desk(ReplyKind::Question, "Where to?"));
+    assert_eq!(scene.report().response(), "Where to?");
+    assert_eq!(choices(scene.user_says("Hue")), json!({ "Hue": ["desk", "none"] }));
+    let report = scene.model_asks("desk", "Hue").call_returns(card_from_desk()).report();
+    assert_eq!((report.reply.as_str(), report.approvals.len()), ("", 1));
+
+    let mut specialist = guided();
+    specialist.caller = Caller::Relay;
+    assert_eq!(specialist.user_says("A table").model_calls("book", json!({})).report().approvals.len(), 1);
+}
+
+#[test]
+fn a_date_that_fell_back_on_the_clock_becomes_the_day_that_the_user_named() {
+    for (message, given, expected) in [
+        ("A table tomorrow", "2026-12-25", "2026-12-26"),
+        ("A table on Sunday", "2023-10-15", "2026-12-27"),
+        ("A table on Sunday", "2027-01-03", "2027-01-03"),
+        ("A table this evening", "2026-12-25", "2026-12-25"),
+    ] {
+        assert_eq!(card(&mut guided(), message, json!({ "date": given }))["date"], expected, "{message}");
+    }
+    let invented =
+        guided().user_says("A table for two").model_calls("book", json!({ "date": "2026-12-25" })).last_result();
+    assert!(invented.contains("the user has named no day"));
+}
+
+#[test]
+fn an_allergy_reaches_the_notes_once() {
+    let mut scene = guided();
+    scene.facts = vec!["Likes jazz.".into(), "Is allergic to peanuts.".into()];
+    assert_eq!(card(&mut scene, "A table", json!({ "notes": "Window" }))["notes"], "Is allergic to peanuts. Window");
+    assert_eq!(card(&mut scene, "A table", json!({ "notes": "No peanuts" }))["notes"], "No peanuts");
+}
+
+#[test]
+fn an_agent_that_shares_the_message_gets_the_users_own_words() {
+    let mut scene = Scene::new();
+    scene.catalog.add(agent("inn", "", AgentGate::Never, false, true));
+    scene.user_says("A room at 19:00, for Lan").model_asks("inn", "A room");
+    let Job::Delegate { request, .. } = &scene.sent[0] else { panic!("nothing was delegated") };
+    assert_eq!(request, "A room\n\nThe user also said: A room at 19:00, for Lan");
+}

@@ -1,0 +1,242 @@
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::domain::{
+    approval::{Action, Approval, Decision, ReceiptStatus},
+    call::{AgentRef, CallResult, Job, MemoryOperation, Reply, ReplyKind},
+    catalog::{AgentGate, Catalog, Target, ToolSpec},
+    conversation::Conversation,
+    event::Event,
+    history::{Message, Step, ToolCall},
+    model::{Fault, ModelRequest},
+    profile::{AgentPolicy, Profile},
+    report::Report,
+    request::{Caller, Input, Ticket, TurnRequest},
+    thread::{ContextForm, Thread},
+    turn::{Effect, Rules, Setting, Signal, Stop, Turn},
+};
+
+/// One conversation on Friday 25 December 2026, with these on offer:
+///
+/// - the tools `look` (reads), `book` and `cancel` (need a yes) and `jot` (writes without one);
+/// - the agents `spa` (plain) and `desk` (has the approval extension);
+/// - `ask_user` and the memory tools.
+pub struct Scene {
+    pub profile: Profile,
+    pub catalog: Catalog,
+    pub caller: Caller,
+    pub now: Timestamp,
+    pub facts: Vec<String>,
+    /// Every job that has left, in order.
+    pub sent: Vec<Job>,
+    /// Begun and not answered.
+    pub effects: Vec<Effect>,
+    journal: Vec<Event>,
+    ticket: Option<Ticket>,
+    turn: Option<Turn>,
+}
+
+pub fn tool(name: &str, description: &str, gated: bool, read_only: bool) -> ToolSpec {
+    let check =
+        |arguments: &Value| if arguments["party"].is_string() { Err("party is no integer".into()) } else { Ok(()) };
+    let (server, tool) = ("tables".to_owned(), name.to_owned());
+    let target = Target::Tool { server, tool, gated, read_only, hidden: Some("guest".into()), check: Arc::new(check) };
+    let properties =
+        json!({ "party": { "type": "integer" }, "date": { "format": "date" }, "notes": { "type": "string" } });
+    ToolSpec::new(name, description, json!({ "type": "object", "properties": properties }), target)
+}
+
+pub fn agent(name: &str, description: &str, gate: AgentGate, relays: bool, shares_message: bool) -> ToolSpec {
+    ToolSpec::agent(AgentRef { label: name.into(), name: name.into() }, description, gate, relays, shares_message)
+}
+
+pub fn thread() -> Thread {
+    Thread { context: "context".into(), task: Some("task".into()) }
+}
+
+/// What `desk` says when it has changed nothing.
+pub fn from_desk(kind: ReplyKind, text: &str) -> CallResult {
+    Ok(Reply { receipts_complete: true, ..Reply::new(kind, text) })
+}
+
+pub fn remote_card() -> Approval {
+    let action = Action::Tool { tool: "book".into(), arguments: json!({ "party": 2 }) };
+    Approval { id: "far-1".into(), target: "far".into(), action, expires_at: Timestamp::MAX, may_repeat: false }
+}
+
+pub fn card_from_desk() -> CallResult {
+    Ok(Reply { approvals: vec![remote_card()], thread: Some(thread()), ..from_desk(ReplyKind::Question, "")? })
+}
+
+impl Scene {
+    pub fn new() -> Self {
+        let mut catalog = Catalog::default();
+        for spec in [
+            tool("look", "Shows stock prices.", false, true),
+            tool("book", "Takes a booking.", true, false),
+            tool("cancel", "Drops a booking.", true, false),
+            tool("jot", "Writes in the diary.", false, false),
+            agent("spa", "Gives a massage.", AgentGate::Declared, false, false),
+            agent("desk", "Plans a trip.", AgentGate::Declared, true, false),
+            ToolSpec::ask_user(),
+            ToolSpec::memory(MemoryOperation::Remember),
+            ToolSpec::memory(MemoryOperation::Recall),
+            ToolSpec::memory(MemoryOperation::Forget),
+        ] {
+            catalog.add(spec);
+        }
+        let policy = AgentPolicy {
+            label: "desk".into(),
+            gate: AgentGate::Declared,
+            context: ContextForm::Uuid,
+            shares_message: false,
+        };
+        let profile = Profile { agents: vec![policy], ..Profile::example() };
+        let (facts, sent, effects, journal, ticket, turn) = Default::default();
+        let now = "2026-12-25T10:00:00Z".parse().unwrap();
+        Self { profile, catalog, caller: Caller::Person, now, facts, sent, effects, journal, ticket, turn }
+    }
+
+    pub fn with(change: impl FnOnce(&mut Rules)) -> Self {
+        let mut scene = Self::new();
+        change(&mut scene.profile.rules);
+        scene
+    }
+
+    pub fn minutes_pass(&mut self, minutes: u64) -> &mut Self {
+        self.now += Duration::from_secs(60 * minutes);
+        self
+    }
+
+    pub fn user_says(&mut self, text: &str) -> &mut Self {
+        self.arrives(Input::Message(text.into()), |_| {})
+    }
+
+    /// On every card that the last reply showed.
+    pub fn user_decides(&mut self, approve: bool) -> &mut Self {
+        let decisions = self.report().approvals.iter().map(|card| Decision { id: card.id.clone(), approve }).collect();
+        self.arrives(Input::Decisions(decisions), |_| {})
+    }
+
+    pub fn arrives(&mut self, input: Input, change: impl FnOnce(&mut Ticket)) -> &mut Self {
+        let seen = self.ticket.as_ref().map_or(0, |ticket| ticket.number);
+        let request = TurnRequest::new(input, uuid::Uuid::from_u128((seen + 1).into()), self.now);
+        let mut ticket = Ticket { number: seen + 1, seen, request: TurnRequest { caller: self.caller, ..request } };
+        change(&mut ticket);
+        self.ticket = Some(ticket);
+        self.restart(None)
+    }
+
+    /// Builds the turn from the journal alone, as a new process does.
+    pub fn restart(&mut self, stop: Option<Stop>) -> &mut Self {
+        let mut state = Conversation::default();
+        self.journal.iter().for_each(|event| state.apply(event));
+        let (profile, catalog) = (self.profile.clone().into(), self.catalog.clone().into());
+        let turn =
+            self.turn.insert(Turn::new(state, Setting { profile, catalog, user: "alice".parse().unwrap() }, self.now));
+        turn.begin(self.ticket.clone().unwrap(), stop);
+        self.effects.clear();
+        self.collect()
+    }
+
+    pub fn signal(&mut self, signal: Signal) -> &mut Self {
+        self.turn.as_mut().unwrap().handle(signal, self.now);
+        self.collect()
+    }
+
+    fn collect(&mut self) -> &mut Self {
+        let (events, effects) = self.turn.as_mut().unwrap().take_output();
+        self.journal.extend(events);
+        for effect in effects {
+            match &effect {
+                Effect::Recall => return self.signal(Signal::Recalled { facts: self.facts.clone(), is_all: true }),
+                Effect::Send { job, .. } => self.sent.push(job.clone()),
+                _ => {}
+            }
+            self.effects.push(effect);
+        }
+        self
+    }
+
+    /// What the model is being asked.
+    pub fn request(&self) -> &ModelRequest {
+        let asked = self.effects.iter().find_map(|effect| match effect {
+            Effect::AskModel(request) | Effect::Summarise { request, .. } => Some(request),
+            _ => None,
+        });
+        asked.expect("the model is not being asked")
+    }
+
+    pub fn model_replies(&mut self, reply: Result<Step, Fault>) -> &mut Self {
+        let reply = reply.map_err(|fault| fault.because("it was told to"));
+        match self.effects.pop() {
+            Some(Effect::AskModel(_)) => self.signal(Signal::Model(reply)),
+            Some(Effect::Summarise { messages, .. }) => self.signal(Signal::Summarised { messages, reply }),
+            other => panic!("the model is not being asked: {other:?}"),
+        }
+    }
+
+    pub fn model_says(&mut self, text: &str) -> &mut Self {
+        self.model_replies(Ok(Step::saying(text)))
+    }
+
+    pub fn model_calls(&mut self, name: &str, arguments: Value) -> &mut Self {
+        self.model_writes_and_calls("", &[(name, arguments)])
+    }
+
+    pub fn model_asks(&mut self, agent: &str, request: &str) -> &mut Self {
+        self.model_calls(agent, json!({ "request": request, "changes_something": false }))
+    }
+
+    pub fn model_writes_and_calls(&mut self, text: &str, calls: &[(&str, Value)]) -> &mut Self {
+        let call = |(name, arguments): &(&str, Value)| ToolCall {
+            name: (*name).into(),
+            arguments: Some(arguments.clone()),
+            ..ToolCall::default()
+        };
+        self.model_replies(Ok(Step { calls: calls.iter().map(call).collect(), ..Step::saying(text) }))
+    }
+
+    /// Ends the oldest call or inquiry that is running.
+    pub fn call_returns(&mut self, result: CallResult) -> &mut Self {
+        let (Effect::Send { call, .. } | Effect::Inquire { call, .. }) = self.effects.remove(0) else {
+            panic!("no call runs")
+        };
+        self.signal(Signal::Returned { call, result })
+    }
+
+    pub fn call_answers(&mut self, text: &str) -> &mut Self {
+        self.call_returns(Ok(Reply::answer(text)))
+    }
+
+    pub fn task_opens(&mut self) -> &mut Self {
+        let Effect::Send { call, .. } = &self.effects[0] else { panic!("no call runs") };
+        self.signal(Signal::TaskOpened { call: call.clone(), thread: thread() })
+    }
+
+    /// A whole turn that ends with one card for `book`.
+    pub fn card_is_raised(&mut self) -> &mut Self {
+        self.user_says("Please book a table").model_calls("book", json!({ "party": 2 })).model_says("Here it is.")
+    }
+
+    pub fn report(&self) -> Report {
+        self.journal.last().and_then(Event::report).cloned().expect("the turn has not ended")
+    }
+
+    pub fn statuses(&self) -> Vec<ReceiptStatus> {
+        self.report().receipts.iter().map(|receipt| receipt.status).collect()
+    }
+
+    /// The result that the model is reading last.
+    pub fn last_result(&self) -> String {
+        self.request().history.iter().flat_map(Message::calls).next_back().unwrap().result.clone().unwrap()
+    }
+
+    /// All of the request, for looking for words in.
+    pub fn prompt(&self) -> String {
+        let ModelRequest { summary, history, notes, .. } = self.request();
+        format!("{summary:?} {history:?} {notes:?}")
+    }
+}
