@@ -3,11 +3,14 @@
 
     .venv/bin/python scripts/fault_run.py --store postgres --faults 500 --seed 1
 
+With `--store postgres` it also restarts the database, in turn cleanly and as after a crash.
+
 Prints a JSON report and exits with 1 on any violation. The seed fixes the faults and the guests'
 choices; how they interleave is up to the operating system. CONCIERGE_BIN names the binary.
 """
 
 import argparse
+import itertools
 import json
 import random
 import shutil
@@ -30,6 +33,7 @@ from harness import Concierge
 
 EXAMPLES_SHOWN = 5
 LONGEST_AMBUSH_SECONDS = 2
+FAULTS_BETWEEN_POSTGRES_RESTARTS = 4
 
 
 def strike(process: Concierge, chance: random.Random) -> str:
@@ -54,15 +58,22 @@ def await_moment(ledger: Ledger, chance: random.Random) -> None:
 
 
 def inject(system: System, ledger: Ledger, faults: int, chance: random.Random) -> Counter[str]:
-    """Faults of the agent behind the replicas come on top of the number asked for."""
+    """Faults of the agent behind the replicas, and PostgreSQL's restarts, come on top of the number asked for."""
     done: Counter[str] = Counter()
-    for _ in range(faults):
+    shutdown_modes = itertools.cycle(["fast", "immediate"])
+    for number in range(1, faults + 1):
         await_moment(ledger, chance)
         done["with_a_send_in_flight"] += bool(ledger.unanswered_sends)
         done[strike(chance.choice(system.replicas), chance)] += 1
         if chance.random() < 0.2:
             await_moment(ledger, chance)
             done[f"relay_{strike(system.relay, chance)}"] += 1
+        if system.postgres and number % FAULTS_BETWEEN_POSTGRES_RESTARTS == 0:
+            await_moment(ledger, chance)
+            done["postgres_restarts_with_a_send_in_flight"] += bool(ledger.unanswered_sends)
+            mode = next(shutdown_modes)
+            system.postgres.restart(mode)
+            done[f"postgres_{mode}_restarts"] += 1
     return done
 
 
@@ -79,7 +90,7 @@ def run(options: argparse.Namespace, folder: Path) -> Json:
         stop.set()
         for guest in guests:
             guest.join()
-        stored = read_settled(system.replicas[0], ledger)
+        stored = read_settled(system.replicas[0].wait_ready(), ledger)
     found = violations(ledger, stored)
     return {
         "store": options.store,

@@ -38,6 +38,7 @@
  * @typedef {{request_id: string, response: string, reply: string, approvals: Approval[], receipts: Receipt[],
  *   truncated?: boolean, correction?: string, questions?: Question[]}} Reply
  * @typedef {"model_busy" | "model_refused_key" | "model_silent" | "model_failed" | "internal"} Cause
+ * @typedef {"ok" | "question" | "awaiting" | "denied" | "failed" | "unknown"} CallStatus
  * @typedef {"failed" | "cancelled" | "interrupted" | "unavailable"} Failure
  * @typedef {{type: "turn", request_id: string}
  *   | {type: "token", text: string, model_busy_seconds?: number}
@@ -45,10 +46,12 @@
  *   | {type: "delegate", call: string, agent: string, request: string, at: number}
  *   | {type: "delegate_text", call: string, text: string, append: boolean}
  *   | {type: "tool", call: string, name: string, arguments: unknown, at: number}
- *   | {type: "delegate_done" | "tool_done", call: string, ok: boolean, elapsed_ms: number, result: string}
+ *   | {type: "delegate_done" | "tool_done", call: string, status: CallStatus, elapsed_ms: number, result: string,
+ *      output?: string}
  *   | {type: "memory", change: MemoryChange, facts: string[]}
  *   | {type: "done"} & Reply
- *   | {type: "error", request_id: string, state: Failure, receipts?: Receipt[], cause?: Cause}} Frame
+ *   | {type: "error", request_id: string, state: Failure, receipts?: Receipt[], cause?: Cause,
+ *      correction?: string}} Frame
  */
 
 /**

@@ -1,6 +1,6 @@
 //! Fuzz targets for the parsers that we wrote. `FUZZ_TARGET` chooses one.
 //!
-//! The product has no library, so its pure modules are compiled in by path.
+//! The pure modules are compiled in by path, which keeps the servers and the stores out of the build.
 #![no_main]
 #![allow(dead_code, unused_imports)]
 
@@ -27,6 +27,8 @@ mod adapters {
         pub mod failure;
         pub mod thinking;
     }
+    pub mod stored;
+    pub mod wire;
 }
 
 use std::sync::LazyLock;
@@ -35,15 +37,10 @@ use adapters::{
     a2a::{card, model::Version, progress::Progress, read},
     agentbase::checkpoint,
     openai::assembly::Assembly,
+    stored,
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
-use domain::{
-    consent::is_plain_yes,
-    event::Event,
-    history::{Message, Step},
-    ids::Name,
-    thread::Thread,
-};
+use domain::{consent::is_plain_yes, event::Event, ids::Name, step::Step, thread::Thread};
 use serde_json::json;
 
 static TARGET: LazyLock<String> = LazyLock::new(|| std::env::var("FUZZ_TARGET").expect("FUZZ_TARGET"));
@@ -63,7 +60,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 
 /// What cannot be read back would leave its conversation stuck.
 fn assert_storable(step: Step) {
-    serde_json::from_str::<Vec<Event>>(&json!([Event::Replied(step)]).to_string()).unwrap();
+    stored::read_events(stored::FORMAT, &stored::write_events(&[Event::Replied(step)]).unwrap()).unwrap();
 }
 
 fn model_stream(text: &str) {
@@ -76,8 +73,8 @@ fn model_stream(text: &str) {
             shown = if append { shown + news } else { news.to_owned() };
         }
     }
-    if let Ok(completion) = assembly.finish(&[]) {
-        assert!(completion.step.text.starts_with(&shown));
+    if let Ok(completion) = assembly.finish(&[], "model", "provider".into()) {
+        assert!(completion.step.text().starts_with(&shown));
         assert_storable(completion.step);
     }
 }
@@ -118,12 +115,8 @@ fn python_checkpoint(bytes: &[u8]) {
             json!({ "event_type": "checkpoint", "checkpoint_id": "1", "checkpoint_data": typed(checkpoint) }),
             json!({ "event_type": "channel_data", "channel": "messages", "version": "1", "value": typed(channel) }),
         ];
-        for message in checkpoint::read(&events).unwrap_or_default().messages {
-            assert!(message.calls().iter().all(|call| call.result.is_some()));
-            if let Message::Assistant(step) = message {
-                assert_storable(step);
-            }
-        }
+        let transcript = checkpoint::read(&events).unwrap_or_default();
+        transcript.turns.into_iter().flat_map(|(_, steps)| steps).chain(transcript.cut_turn).for_each(assert_storable);
     }
 }
 

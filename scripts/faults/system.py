@@ -25,6 +25,7 @@ class System:
     replicas: list[Concierge]
     relay: Concierge
     model: ScriptedModel
+    postgres: Postgres | None
 
 
 def table_in(value: object) -> str:
@@ -62,7 +63,8 @@ def start_system(stack: ExitStack, folder: Path, store: str, ledger: Ledger, gat
     model.problems = ledger.unexpected
     tables = stack.enter_context(Tables(lambda _, table: receive(table)))
     plain = stack.enter_context(RecordingAgent("plain", lambda received: receive(received.text)))
-    database = stack.enter_context(Postgres()).new_database() if store == "postgres" else f"sqlite://{folder}/store.db"
+    postgres = stack.enter_context(Postgres()) if store == "postgres" else None
+    database = postgres.new_database() if postgres else f"sqlite://{folder}/store.db"
     limits = {"LEASE_SECONDS": LEASE_SECONDS, "CONTEXT_TOKENS": CONTEXT_TOKENS, "TURNS_PER_MINUTE": 100_000}
     env = model.env | {"DATABASE_URL": database} | {name: str(value) for name, value in limits.items()}
 
@@ -71,5 +73,5 @@ def start_system(stack: ExitStack, folder: Path, store: str, ledger: Ledger, gat
     tools = tables.toml("" if gated else 'approval = "never"')
     relay = launch.agent(tools, name="relay", env=env).wait_ready()
     agents = f'[agents.plain]\nurl = "{plain.url}"\napproval = "always"\n[agents.relay]\nurl = "{relay.url}"\n'
-    replicas = [launch.agent(tools + agents, env=env).wait_ready() for _ in range(2 if store == "postgres" else 1)]
-    return System(replicas, relay, model)
+    replicas = [launch.agent(tools + agents, env=env).wait_ready() for _ in range(2 if postgres else 1)]
+    return System(replicas, relay, model, postgres)

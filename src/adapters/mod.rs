@@ -10,7 +10,9 @@ pub mod offline;
 pub mod openai;
 pub mod outbound;
 pub mod sql;
+pub mod stored;
 pub mod telemetry;
+pub mod wire;
 
 pub const USER_HEADER: &str = "X-GreenNode-AgentBase-User-Id";
 pub const SESSION_HEADER: &str = "X-GreenNode-AgentBase-Session-Id";

@@ -11,8 +11,9 @@ use tokio::{
 
 use crate::{
     domain::{
-        call::{AgentRef, Job, MemoryOperation},
+        call::{Job, MemoryOperation},
         catalog::{Catalog, Target, ToolSpec, tool_name},
+        ids::AgentRef,
         profile::{AgentPolicy, Profile, ServerPolicy},
     },
     ports::{DiscoveryError, ListedTool, RemoteAgents, Tools},

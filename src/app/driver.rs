@@ -11,7 +11,7 @@ use tokio::{
 };
 use tracing::Instrument;
 
-use super::{Engine, calls::Performer, feed::Feed};
+use super::{Engine, effect_runner::EffectRunner, feed::Feed};
 use crate::{
     domain::{
         conversation::Conversation,
@@ -36,11 +36,19 @@ impl Engine {
     /// Runs turns until the queue is empty. `first` is a turn that was just admitted.
     pub(super) async fn run(self: Arc<Self>, lease: Lease, first: Option<(Due, Arc<Feed>)>) {
         let first_feed = first.as_ref().map(|(_, feed)| feed.clone());
-        let outcome = self.run_queue(&lease, first).await;
+        let mut outcome = self.run_queue(&lease, first).await;
+        if let Err(error @ StoreError::Unreadable(_)) = &outcome {
+            let (user, session) = (&*lease.key.user, &*lease.key.session);
+            tracing::error!(%error, user, session, "it takes no more messages; upgrade, restore a backup, or delete it");
+            outcome = self.ports.journal.set_aside(&lease).await;
+            if outcome.is_err() {
+                first_feed.iter().for_each(|feed| feed.report_store_down());
+            }
+        }
         if let Err(error @ StoreError::Unavailable(_)) = &outcome {
             tracing::error!(%error, "a conversation is on hold until the store is back");
             first_feed.iter().for_each(|feed| feed.report_store_down());
-            self.strays.lock().insert(lease.key);
+            self.leases_to_reclaim.lock().insert(lease.key);
         }
         first_feed.iter().for_each(|feed| self.close_feed(feed));
     }
@@ -102,7 +110,7 @@ impl Engine {
         }
         let catalog = self.directory.catalog().await;
         let (notices, mut noticed) = mpsc::unbounded_channel();
-        let performer = Performer { engine: self, feed, request: &request, notices };
+        let runner = EffectRunner { engine: self, feed, request: &request, notices };
         let setting = Setting { profile: self.profile.clone(), catalog, user: lease.key.user.clone() };
         let mut turn = Turn::new(state, setting, self.ports.clock.now());
         turn.begin(due.ticket, stop);
@@ -132,17 +140,17 @@ impl Engine {
                 let report = entry.report().cloned();
                 feed.publish(entry.events);
                 if let Some(report) = report {
-                    effects.into_iter().for_each(|effect| performer.perform_after_end(effect));
+                    effects.into_iter().for_each(|effect| runner.perform_after_end(effect));
                     return Ok(Driven { state: turn.into_state(), report, lease_is_held });
                 }
             }
-            running.extend(effects.into_iter().map(|effect| performer.perform(effect, turn.state())));
+            running.extend(effects.into_iter().map(|effect| runner.perform(effect, turn.state())));
 
             if signals.is_empty() {
                 tokio::select! {
                     biased;
                     Some(signal) = noticed.recv() => signals.push(*signal),
-                    stop = &mut stopped => signals.push(Signal::Stop(stop)),
+                    stop = &mut stopped => signals.push(Signal::Stop { stop, draft: feed.draft() }),
                     Some(signal) = running.next() => signals.extend(signal),
                     Ok(()) = model_busy.changed() => feed.report_model_busy(*model_busy.borrow()),
                 }

@@ -11,16 +11,20 @@ use tokio::{runtime::Handle, sync::oneshot, time::timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use uuid::Uuid;
 
-use super::{Cursor, Directory, Following, ModelGate, Recollection, feed::Feed};
+use super::{Cursor, Directory, Following, MemoryService, ModelGate, feed::Feed};
 use crate::{
     domain::{
+        admission::{LONGEST_QUEUE, NoNewTurn, counts_against_rate},
         ids::{ConversationKey, UserId},
+        model::Cause,
         profile::Profile,
         rate::TurnRate,
-        request::{Input, LONGEST_QUEUE, MOST_HOPS, TurnRequest},
+        request::{Input, MOST_HOPS, TurnRequest},
         turn::Stop,
     },
-    ports::{Admission, Archive, Clock, Due, Journal, Llm, Observer, RemoteAgents, StoreError, StoreResult, Tools},
+    ports::{
+        Admission, Archive, Clock, Due, JobQueue, Journal, Llm, Observer, RemoteAgents, StoreError, StoreResult, Tools,
+    },
 };
 
 /// After the grace period, for attached turns to record that they were interrupted.
@@ -35,6 +39,7 @@ pub struct Ports {
     pub tools: Arc<dyn Tools>,
     pub journal: Arc<dyn Journal>,
     pub archive: Arc<dyn Archive>,
+    pub jobs: Arc<dyn JobQueue>,
     pub clock: Arc<dyn Clock>,
     pub observer: Arc<dyn Observer>,
 }
@@ -65,15 +70,15 @@ pub enum Refusal {
 
 pub struct Engine {
     pub profile: Arc<Profile>,
-    pub ports: Ports,
+    pub(super) ports: Ports,
     pub directory: Arc<Directory>,
-    pub memory: Option<Arc<Recollection>>,
+    pub memory: Option<Arc<MemoryService>>,
     /// Names this agent in the trail that reveals a cycle.
     pub(super) instance: String,
     /// The turns that this process is running, by user and id.
     pub(super) feeds: Mutex<HashMap<(UserId, String), Arc<Feed>>>,
     /// Conversations whose lease we may hold with nothing running, after a store failure.
-    pub(super) strays: Mutex<HashSet<ConversationKey>>,
+    pub(super) leases_to_reclaim: Mutex<HashSet<ConversationKey>>,
     pub(super) rate: Mutex<TurnRate>,
     pub(super) draining: CancellationToken,
     most_in_flight: usize,
@@ -85,7 +90,7 @@ impl Engine {
     pub fn start(
         profile: Arc<Profile>,
         ports: Ports,
-        memory: Option<Arc<Recollection>>,
+        memory: Option<Arc<MemoryService>>,
         capacity: Capacity,
     ) -> Arc<Self> {
         let engine = Arc::new(Self {
@@ -95,7 +100,7 @@ impl Engine {
             memory,
             instance: Uuid::new_v4().simple().to_string(),
             feeds: Mutex::default(),
-            strays: Mutex::default(),
+            leases_to_reclaim: Mutex::default(),
             rate: Mutex::new(TurnRate::new(capacity.turns_per_minute)),
             draining: CancellationToken::new(),
             most_in_flight: capacity.turns_in_flight,
@@ -103,7 +108,28 @@ impl Engine {
             runtime: Handle::current(),
         });
         tokio::spawn(engine.clone().sweep());
+        if let Some(kept_for) = engine.profile.retention {
+            tokio::spawn(engine.clone().keep_retention(kept_for));
+        }
         engine
+    }
+
+    pub fn now(&self) -> jiff::Timestamp {
+        self.ports.clock.now()
+    }
+
+    pub async fn ping_store(&self) -> StoreResult<()> {
+        self.ports.archive.ping().await
+    }
+
+    /// Why the last call to the model failed, if it did.
+    pub fn model_failure(&self) -> Option<Cause> {
+        self.ports.model_gate.last_failure()
+    }
+
+    /// Until the model's rate limit leaves room for so many requests in a row.
+    pub async fn wait_for_model(&self, requests: usize) {
+        self.ports.model_gate.wait_for_room(requests).await;
     }
 
     pub fn request(&self, input: Input) -> TurnRequest {
@@ -118,7 +144,12 @@ impl Engine {
         if self.draining.is_cancelled() || self.tasks.len() >= self.most_in_flight {
             return Err(Refusal::Busy);
         }
-        self.rate.lock().take(&key.user, request.received_at).map_err(Refusal::TooFast)?;
+        if counts_against_rate(&request.input)
+            && let Err(wait) = { self.rate.lock().take(&key.user, request.received_at) }
+        {
+            let first = self.ports.journal.find_repeat(&key, &request).await?.ok_or(Refusal::TooFast(wait))?;
+            return Ok(Following::new(self.clone(), key.user, first, Cursor::default()));
+        }
         // In a task of its own, so that a caller who leaves now cannot strand a lease.
         let (reply, admitted) = oneshot::channel();
         self.spawn(self.clone().admit(key, request, reply));
@@ -140,15 +171,16 @@ impl Engine {
                 });
                 Ok(follow(request.id).cancel_on_drop(!request.detached && request.retry_key.is_none()))
             }
-            Ok(Admission::Repeat(id)) => Ok(follow(id)),
-            Ok(Admission::KeyReused) => Err(Refusal::KeyReused),
-            Ok(Admission::UnknownApproval) => Err(Refusal::UnknownApproval),
-            Ok(Admission::QueueFull) => Err(Refusal::QueueFull),
+            Ok(Admission::NotQueued(NoNewTurn::Repeat(id))) => Ok(follow(id)),
+            Ok(Admission::NotQueued(NoNewTurn::KeyReused)) => Err(Refusal::KeyReused),
+            Ok(Admission::NotQueued(NoNewTurn::UnknownApproval)) => Err(Refusal::UnknownApproval),
+            Ok(Admission::NotQueued(NoNewTurn::QueueFull)) => Err(Refusal::QueueFull),
+            Err(error @ StoreError::Unreadable(_)) => Err(error.into()),
             Err(error) => {
                 // The write may have gone through all the same. Callers are many, so the set is bounded here.
-                let mut strays = self.strays.lock();
-                if strays.len() < 10 * self.most_in_flight {
-                    strays.insert(key);
+                let mut leases_to_reclaim = self.leases_to_reclaim.lock();
+                if leases_to_reclaim.len() < 10 * self.most_in_flight {
+                    leases_to_reclaim.insert(key);
                 }
                 Err(error.into())
             }
@@ -187,7 +219,7 @@ impl Engine {
         self.ports.archive.delete_user(user).await?;
         self.stop_where(Stop::Cancelled, |feed| feed.key.user == *user);
         match &self.memory {
-            Some(memory) => memory.store.erase(user).await,
+            Some(memory) => memory.erase(user).await,
             None => Ok(()),
         }
     }

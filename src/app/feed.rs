@@ -78,6 +78,10 @@ impl Feed {
         self.progress.send_modify(|progress| progress.draft.get_or_insert_default().write(text, append));
     }
 
+    pub fn draft(&self) -> String {
+        self.progress.borrow().draft.as_ref().map(|draft| draft.text.clone()).unwrap_or_default()
+    }
+
     pub fn write_partial(&self, call: &str, text: &str, append: bool) {
         self.progress.send_modify(|progress| {
             if !progress.partials.iter().any(|(id, _)| id == call) {

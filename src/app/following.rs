@@ -4,10 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::{sync::watch, time::sleep};
 
-use super::{Cursor, Engine, Narrator, Update, feed::Progress};
+use super::{Cursor, Engine, Update, UpdateProjector, feed::Progress};
 use crate::{
-    domain::ids::UserId,
-    ports::{StoreResult, TurnRecord},
+    domain::{ids::UserId, record::TurnRecord},
+    ports::{StoreError, StoreResult},
 };
 
 const FIRST_POLL: Duration = Duration::from_millis(10);
@@ -17,7 +17,7 @@ pub struct Following {
     pub id: String,
     engine: Arc<Engine>,
     user: UserId,
-    narrator: Narrator,
+    projector: UpdateProjector,
     live: Option<watch::Receiver<Progress>>,
     /// What was read from the journal, and how many entries that was.
     stored: (Progress, u64),
@@ -29,12 +29,12 @@ pub struct Following {
 impl Following {
     pub(super) fn new(engine: Arc<Engine>, user: UserId, id: String, from: Cursor) -> Self {
         let live = engine.feed(&user, &id).map(|feed| feed.watch());
-        let narrator = Narrator::new(from);
+        let projector = UpdateProjector::new(from);
         Self {
             id,
             engine,
             user,
-            narrator,
+            projector,
             live,
             stored: Default::default(),
             pause: Duration::ZERO,
@@ -72,7 +72,7 @@ impl Following {
         let Some(live) = &mut self.live else { return Vec::new() };
         let (mut updates, ended, store_is_down, closed) = {
             let progress = live.borrow_and_update();
-            (self.narrator.catch_up(&progress), has_ended(&progress), progress.store_is_down, progress.closed)
+            (self.projector.catch_up(&progress), has_ended(&progress), progress.store_is_down, progress.closed)
         };
         if ended {
             self.mark_ended();
@@ -89,7 +89,7 @@ impl Following {
         self.pause = (self.pause * 2).clamp(FIRST_POLL, SLOWEST_POLL);
         if let Some(feed) = self.engine.feed(&self.user, &self.id) {
             self.live = Some(feed.watch());
-            self.narrator.change_source();
+            self.projector.change_source();
             return Vec::new();
         }
         match self.fetch().await {
@@ -97,9 +97,10 @@ impl Following {
                 if has_ended(&self.stored.0) {
                     self.mark_ended();
                 }
-                self.narrator.catch_up(&self.stored.0)
+                self.projector.catch_up(&self.stored.0)
             }
             Ok(None) => vec![self.give_up(Update::Deleted)],
+            Err(StoreError::Unreadable(_)) => vec![self.give_up(Update::Unreadable)],
             Err(error) => {
                 tracing::error!(request_id = %self.id, %error, "cannot follow the turn");
                 vec![self.give_up(Update::StoreDown)]
@@ -124,7 +125,7 @@ impl Following {
 
     fn give_up(&mut self, why: Update) -> (Cursor, Update) {
         self.finished = true;
-        (self.narrator.cursor(), why)
+        (self.projector.cursor(), why)
     }
 }
 

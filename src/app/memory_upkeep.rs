@@ -5,14 +5,14 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use futures::future::join_all;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Ports, Recollection, model_call::ModelCaller};
+use super::{MemoryService, Ports, model_call::ModelCaller};
 use crate::{
     domain::{
-        memory::{Fact, Strategy, extraction},
+        memory::{Fact, extraction},
         model::{Fault, ModelError},
         request::Caller,
     },
-    ports::{Embedder, Embedding, Extraction, MemoryIndex, NewFact, StoreResult, discard_text},
+    ports::{Embedder, Embedding, JobKind, MemoryIndex, NewFact, QueuedJob, StoreResult, discard_text},
 };
 
 const IDLE: Duration = Duration::from_secs(1);
@@ -32,7 +32,7 @@ enum Progress {
 }
 
 pub struct MemoryUpkeep {
-    pub memory: Arc<Recollection>,
+    pub memory: Arc<MemoryService>,
     pub index: Arc<dyn MemoryIndex>,
     pub ports: Ports,
 }
@@ -52,7 +52,7 @@ impl MemoryUpkeep {
             if Instant::now() >= next_purge && self.index.purge_expired().await.is_ok() {
                 next_purge = Instant::now() + PURGE_EVERY;
             }
-            let jobs = self.ports.journal.claim_extractions(USERS_AT_ONCE).await.unwrap_or_default();
+            let jobs = self.ports.jobs.claim(JobKind::Extract, USERS_AT_ONCE).await.unwrap_or_default();
             if jobs.is_empty() {
                 let _ = timeout(IDLE, self.memory.turn_ended.notified()).await;
             }
@@ -63,7 +63,7 @@ impl MemoryUpkeep {
         }
     }
 
-    async fn work_through(&self, jobs: Vec<Extraction>) {
+    async fn work_through(&self, jobs: Vec<QueuedJob>) {
         for job in jobs {
             let most_attempts = match self.work_on(&job).await {
                 Ok(Progress::Done) => continue,
@@ -81,30 +81,35 @@ impl MemoryUpkeep {
         }
     }
 
-    async fn put_off(&self, job: &Extraction, most_attempts: u32) -> StoreResult<()> {
+    async fn put_off(&self, job: &QueuedJob, most_attempts: u32) -> StoreResult<()> {
         let retry_in = (job.attempts < most_attempts).then(|| Duration::from_secs(1 << job.attempts));
         if retry_in.is_none() {
             tracing::warn!(request_id = %job.request.id, "gave up reading a message for facts");
         }
-        self.ports.journal.settle_extraction(job, retry_in).await.map(drop)
+        self.ports.jobs.settle(job, retry_in).await.map(drop)
     }
 
-    async fn work_on(&self, job: &Extraction) -> StoreResult<Progress> {
+    async fn work_on(&self, job: &QueuedJob) -> StoreResult<Progress> {
         let (user, request) = (&job.key.user, &job.request);
-        let Some(message) = request.input.text().filter(|text| extraction::may_hold_facts(text)) else {
-            return self.ports.journal.settle_extraction(job, None).await.map(|_| Progress::Done);
+        let Some(message) = &request.input.text().filter(|text| extraction::may_hold_facts(text)) else {
+            return self.ports.jobs.settle(job, None).await.map(|_| Progress::Done);
         };
         let (mut known, _) = self.memory.relevant(user, message, KNOWN_TOKENS).await?;
         known.retain(|fact| fact.created_at <= request.received_at);
         let model = ModelCaller { ports: &self.ports, key: &job.key };
-        let reply = match model.ask(&extraction::request(message, &known), discard_text()).await {
+        let reply = match model
+            .ask(&extraction::request(message, &known, &self.memory.policy.strategies), discard_text())
+            .await
+        {
             Ok(reply) => reply,
             Err(error) if error.fault.is_passing() || error.fault == Fault::RefusedKey => {
                 return Ok(Progress::ModelDown);
             }
             Err(_) => return Ok(Progress::Unreadable),
         };
-        let Some(candidates) = extraction::read(&reply.text, message, &known) else { return Ok(Progress::Unreadable) };
+        let Some(candidates) = extraction::read(&reply.text(), message, &known) else {
+            return Ok(Progress::Unreadable);
+        };
         if self.ports.archive.turn(user, &request.id).await?.is_none() {
             return Ok(Progress::Done);
         }
@@ -114,19 +119,15 @@ impl MemoryUpkeep {
             let fact = Fact {
                 source: Some(candidate.quote.replace('\0', "")),
                 relayed: request.caller != Caller::Person,
-                ..self.memory.policy.fact(
-                    candidate.text.trim(),
-                    Strategy::named(&candidate.strategy),
-                    request.received_at,
-                )
+                ..self.memory.policy.fact(candidate.text.trim(), Some(&candidate.strategy), request.received_at)
             };
             let new = NewFact { fact, said_at: request.received_at, replaces: candidate.replaces.unwrap_or_default() };
             saved.extend(self.memory.save(user, new).await?);
         }
         // The user was erased while we wrote.
-        if !self.ports.journal.settle_extraction(job, None).await? {
+        if !self.ports.jobs.settle(job, None).await? {
             for fact in saved.iter().filter(|fact| !known.iter().any(|earlier| earlier.id == fact.id)) {
-                self.memory.store.forget(user, &fact.id).await?;
+                self.memory.forget(user, &fact.id).await?;
             }
         }
         Ok(Progress::Done)

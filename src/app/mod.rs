@@ -1,22 +1,29 @@
 //! The use cases, written against ports. They know no protocol and no database.
 
-mod calls;
 mod directory;
 mod driver;
+mod effect_runner;
 mod engine;
+#[cfg(test)]
+mod examples;
 mod feed;
 mod following;
+mod memory_service;
 mod memory_upkeep;
 mod model_call;
 mod model_gate;
-mod narration;
-mod recollection;
+mod records;
 mod sweeper;
+mod tasks;
+mod updates;
 
 pub use directory::{Directory, Reachability};
 pub use engine::{Capacity, Engine, Ports, Refusal};
 pub use following::Following;
+pub use memory_service::MemoryService;
 pub use memory_upkeep::MemoryUpkeep;
 pub use model_gate::ModelGate;
-pub use narration::{Cursor, MemoryChange, Narrator, Update};
-pub use recollection::Recollection;
+pub use tasks::{Destination, TaskError, TaskRecord, Tasks};
+pub use updates::{Cursor, MemoryChange, Update, UpdateProjector};
+
+pub use crate::ports::{StoreError, StoreResult};

@@ -11,10 +11,10 @@ use tracing::Instrument;
 use super::Ports;
 use crate::{
     domain::{
-        history::Step,
         ids::ConversationKey,
-        model::{Fault, ModelError, ModelRequest, Purpose},
+        model::{Completion, Fault, ModelError, ModelRequest, Purpose},
         retry::{MODEL_PATIENCE, ask_again_after},
+        step::{Generation, Step},
     },
     ports::TextSink,
 };
@@ -55,15 +55,19 @@ impl ModelCaller<'_> {
     }
 
     async fn attempt(&self, request: &ModelRequest, sink: TextSink, deadline: Instant) -> Result<Step, ModelError> {
-        let Ports { llm, model_gate, observer, .. } = self.ports;
+        let Ports { llm, model_gate, observer, clock, .. } = self.ports;
         match request.purpose {
             Purpose::Extract => model_gate.admit_in_background().await,
             Purpose::Converse(_) | Purpose::Summarise => model_gate.admit(deadline).await?,
         }
         let span = observer.model_started(self.key, request);
+        let (started_at, began) = (clock.now(), Instant::now());
         let result = llm.complete(request, sink).instrument(span.clone()).await;
         observer.model_ended(&span, &result);
         model_gate.note(result.as_ref().err().map(|error| error.fault));
-        result.map(|completion| completion.step)
+        let Completion { step, model, usage, finish_reason } = result?;
+        let (elapsed_ms, [prompt_hash, tools_hash]) = (began.elapsed().as_millis() as u64, request.hashes());
+        let generation = Generation { model, usage, finish_reason, started_at, elapsed_ms, prompt_hash, tools_hash };
+        Ok(Step { generation: Some(generation.into()), ..step })
     }
 }

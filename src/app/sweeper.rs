@@ -36,13 +36,14 @@ impl Engine {
         for lease in journal.adopt().await? {
             self.spawn(self.clone().run(lease, None));
         }
-        let strays: Vec<_> = self.strays.lock().iter().cloned().collect();
-        for key in strays {
+        let leases_to_reclaim: Vec<_> = self.leases_to_reclaim.lock().iter().cloned().collect();
+        for key in leases_to_reclaim {
             if self.feeds.lock().values().any(|feed| feed.key == key) {
                 continue;
             }
-            self.strays.lock().remove(&key);
-            let lease = journal.reclaim(&key).await.inspect_err(|_| _ = self.strays.lock().insert(key.clone()))?;
+            self.leases_to_reclaim.lock().remove(&key);
+            let lease =
+                journal.reclaim(&key).await.inspect_err(|_| _ = self.leases_to_reclaim.lock().insert(key.clone()))?;
             lease.into_iter().for_each(|lease| self.spawn(self.clone().run(lease, None)));
         }
         Ok(())

@@ -1,63 +1,43 @@
 //! An action that waits for the user's yes, and the record of what became of it.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-use super::{
-    call::Job,
-    history::{Reasoning, ToolCall},
-};
+use serde_json::{Value, json};
 
 /// Exactly what would be sent.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Action {
     Tool { tool: String, arguments: Value },
     Request { request: String },
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Approval {
     pub id: String,
     pub target: String,
     pub action: Action,
     pub expires_at: Timestamp,
     /// An earlier call to this target has an unknown outcome.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_repeat: bool,
 }
 
-/// An approval with the call that a yes releases.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Pending {
-    pub approval: Approval,
-    pub job: Job,
-    pub asked_in: u64,
-    pub task: String,
-    /// The model's own call and reasoning, which some models must be shown again.
-    pub call: ToolCall,
-    pub reasoning: Option<Reasoning>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Decision {
     pub id: String,
     pub approve: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Receipt {
     pub id: String,
     pub target: String,
     pub action: Action,
     pub status: ReceiptStatus,
-    #[serde(default)]
     pub result: String,
+    /// Who said yes or no. `None` if nobody did, as for an expiry.
+    pub decided_by: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ReceiptStatus {
     Done,
     /// A plain agent replied; its words say what happened.
@@ -68,10 +48,21 @@ pub enum ReceiptStatus {
     Unknown,
 }
 
+impl Action {
+    /// On one line, for a model and for measuring.
+    pub fn quoted(&self) -> String {
+        match self {
+            Self::Tool { tool, arguments } => json!({ "tool": tool, "arguments": arguments }),
+            Self::Request { request } => json!({ "request": request }),
+        }
+        .to_string()
+    }
+}
+
 impl Approval {
     pub fn receipt(&self, status: ReceiptStatus, result: impl Into<String>) -> Receipt {
         let (id, target, action) = (self.id.clone(), self.target.clone(), self.action.clone());
-        Receipt { id, target, action, status, result: result.into() }
+        Receipt { id, target, action, status, result: result.into(), decided_by: None }
     }
 }
 

@@ -2,34 +2,18 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
     approval::{Action, Approval, Receipt},
+    content::{Callee, Content, Status, ToolResult},
+    ids::AgentRef,
     thread::Thread,
 };
 
 pub const LONGEST_RESULT: usize = 8_000;
 
-pub const TOOL_ERROR: &str = "TOOL_ERROR:";
-pub const OUTCOME_UNKNOWN: &str = "OUTCOME_UNKNOWN";
-pub const DENIED_BY_POLICY: &str = "DENIED_BY_POLICY";
-pub const INPUT_REQUIRED: &str = "INPUT_REQUIRED:";
-pub const AWAITING_APPROVAL: &str = "AWAITING_APPROVAL:";
-pub const AGENT_SAID: &str = "The agent said:\n";
-pub const NO_TEXT: &str = "(no text)";
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct AgentRef {
-    /// The operator's name for it, which fixes where calls go.
-    pub label: String,
-    /// The name on its card, which the model and the user see.
-    pub name: String,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Job {
     Tool {
         server: String,
@@ -52,8 +36,7 @@ pub enum Job {
     },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum MemoryOperation {
     Remember,
     Recall,
@@ -97,6 +80,14 @@ impl Job {
         }
     }
 
+    pub fn callee(&self) -> Callee {
+        match self {
+            Self::Tool { tool, .. } => Callee::Tool(tool.clone()),
+            Self::Memory { operation, .. } => Callee::Tool(operation.signature().0.to_owned()),
+            Self::Delegate { agent, .. } | Self::Decide { agent, .. } => Callee::Agent(agent.name.clone()),
+        }
+    }
+
     pub fn action(&self) -> Action {
         match self {
             Self::Tool { tool, arguments, .. } => Action::Tool { tool: tool.clone(), arguments: arguments.clone() },
@@ -115,7 +106,7 @@ impl Job {
 /// What the other side said.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Reply {
-    pub text: String,
+    pub content: Content,
     pub kind: ReplyKind,
     pub thread: Option<Thread>,
     pub approvals: Vec<Approval>,
@@ -138,7 +129,7 @@ pub enum ReplyKind {
 
 impl Reply {
     pub fn new(kind: ReplyKind, text: impl Into<String>) -> Self {
-        Self { text: text.into(), kind, ..Self::default() }
+        Self { content: text.into().into(), kind, ..Self::default() }
     }
 
     pub fn answer(text: impl Into<String>) -> Self {
@@ -165,46 +156,32 @@ pub enum CallError {
 
 pub type CallResult = Result<Reply, CallError>;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    Ok,
-    Awaiting,
-    Failed,
-    Unknown,
+/// What sending a call twice could do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Risk {
+    ReadOnly,
+    /// A request to an agent that asks before it writes.
+    AsksFirst,
+    Write,
 }
 
-/// The one result of a call.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// The one result of a call, and what the conversation learns with it.
+#[derive(Debug, Clone, PartialEq)]
 pub struct Outcome {
-    pub status: Status,
-    /// What the model reads.
-    pub text: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: ToolResult,
     pub thread: Option<Thread>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub facts: Vec<String>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub receipts_complete: bool,
 }
 
+impl From<ToolResult> for Outcome {
+    fn from(result: ToolResult) -> Self {
+        Self { result, thread: None, facts: Vec::new(), receipts_complete: false }
+    }
+}
+
 impl Outcome {
-    pub fn new(status: Status, text: impl Into<String>) -> Self {
-        Self { status, text: text.into(), thread: None, facts: Vec::new(), receipts_complete: false }
-    }
-
-    pub fn error(reason: impl std::fmt::Display) -> Self {
-        Self::new(Status::Failed, format!("{TOOL_ERROR} {reason}"))
-    }
-
-    pub fn denied(name: &str) -> Self {
-        Self::new(
-            Status::Failed,
-            format!("{DENIED_BY_POLICY}: '{name}' is not allowed. Tell the user; do not retry or work around it."),
-        )
-    }
-
-    pub fn is_ok(&self) -> bool {
-        matches!(self.status, Status::Ok | Status::Awaiting)
+    pub fn new(status: Status, content: impl Into<Content>) -> Self {
+        ToolResult::new(status, content).into()
     }
 }

@@ -6,8 +6,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    call::{AgentRef, MemoryOperation},
-    history::value_tokens,
+    call::MemoryOperation,
+    content::value_tokens,
+    ids::AgentRef,
     text::{clip, estimate_tokens, fold},
 };
 

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::text::{lower, spaced, words};
+use super::text::{after_any, has_any, lower, spaced, words};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Deed {
@@ -64,9 +64,9 @@ static CLAIMS: LazyLock<Vec<(Deed, Regex)>> = LazyLock::new(|| {
              | (?:{nouns}) (?:confirmed|successful|complete|id|number|reference) \
              | (?:i|we|ve|have|successfully) (?:{HANDLED}|got) (?:[^ ]+ ){{0,3}}(?:{nouns}) "
         );
-        (deed, format!("{english}| (?:{VIETNAMESE_DONE}|da) (?:[^ ]+ ){{0,3}}(?:{vietnamese}) | (?:{vietnamese}) (?:[^ ]+ )*(?:thành công|xong|hoàn tất) "))
+        (deed, format!("{english}| (?:{VIETNAMESE_DONE}|da) (?:[^ ]+ ){{0,3}}(?:{vietnamese}) | (?:{vietnamese}) (?:[^ ]+ )*(?:thành công|xong|hoàn tất) | (?:mình|tôi|em) (?:{vietnamese}) (?:[^ ]+ )*rồi "))
     });
-    let unnamed = "^ (?:all )?done $| all set | taken care of | confirmation (?:number|code|id|email) | (?:is|are|been|re) confirmed \
+    let unnamed = "^ (?:all )?(?:done|confirmed) $| all set | taken care of | confirmation (?:number|code|id|email) | (?:is|are|been|re) confirmed \
         | look forward to (?:seeing|welcoming) you | see you (?:on|at|tomorrow|tonight) | đã (?:được )?xác nhận | xong rồi | mã đặt (?:bàn|phòng|chỗ) ";
     let patterns = named.into_iter().chain([(Deed::Unnamed, unnamed.to_owned())]);
     patterns.map(|(deed, pattern)| (deed, Regex::new(&pattern).expect("the patterns are fixed"))).collect()
@@ -79,13 +79,29 @@ const DOUBTS: &str = "not no nothing none never t cannot unable failed if once u
 const OWN_WORK: &str = "itinerary plan memory preference preferences profile remember stock stocks price prices shares \
     sector nhớ thích trình phiếu";
 
+static TIME: LazyLock<Regex> = LazyLock::new(|| Regex::new("([0-9]):([0-9])").expect("the pattern is fixed"));
+
+fn is_condition(clause: &str) -> bool {
+    after_any(&spaced(clause), "if|once|when|neu|khi|nothing|no table").is_some()
+}
+
 /// The deeds that `text` presents as done.
 pub fn claimed(text: &str) -> Vec<Deed> {
     let text = lower(text);
-    let statements = text.split_inclusive(['.', '!', '?', '\n']).filter(|sentence| !sentence.ends_with('?'));
-    let clauses =
-        statements.flat_map(|sentence| sentence.split([';', ':', '—', '|'])).flat_map(|part| part.split(" but "));
-    let has_any = |text: &str, list: &str| text.split(' ').any(|word| list.split(' ').any(|listed| listed == word));
+    // The colon of a time ends no clause.
+    let text = TIME.replace_all(&text, "${1}h$2");
+    let mut clauses = Vec::new();
+    for sentence in text.split_inclusive(['.', '!', '?', '\n']) {
+        // In "It is booked, anything else?" only the end asks.
+        let stated =
+            if sentence.ends_with('?') { sentence.rsplit_once(',').map_or("", |(stated, _)| stated) } else { sentence };
+        for clause in stated.split([';', ':', '—', '|']).flat_map(|part| part.split(" but ")) {
+            clauses.push(clause);
+            // A doubt in an opening phrase, as in "After checking, I booked it", need not reach the rest.
+            clauses.extend(clause.split(',').filter(|_| clause.contains(',') && !is_condition(clause)));
+        }
+    }
+    let has_word = |text: &str, list: &str| text.split(' ').any(|word| list.split(' ').any(|listed| listed == word));
     let mut deeds = Vec::new();
     for clause in clauses {
         // "No problem, it is booked" denies nothing.
@@ -94,8 +110,8 @@ pub fn claimed(text: &str) -> Vec<Deed> {
             .fold(clause.to_owned(), |clause, filler| clause.replace(filler, ""));
         let clause = words(&clause).fold(" ".to_owned(), |all, word| all + word + " ");
         let is_claimed = |(deed, pattern): &&(Deed, Regex)| {
-            pattern.find(&clause).is_some_and(|found| !has_any(&clause[..found.end()], DOUBTS))
-                && !(*deed == Deed::Change && has_any(&clause, OWN_WORK))
+            pattern.find(&clause).is_some_and(|found| !has_word(&clause[..found.end()], DOUBTS))
+                && !(*deed == Deed::Change && has_word(&clause, OWN_WORK))
         };
         deeds.extend(CLAIMS.iter().filter(is_claimed).map(|(deed, _)| *deed));
     }
@@ -106,6 +122,10 @@ pub fn claimed(text: &str) -> Vec<Deed> {
 pub fn speaks_of_action(message: &str) -> bool {
     let stems = [" book", " reserv", " order", " buy ", " pay ", " table", " dat ", " mua "];
     deed_of(message) != Deed::Book || stems.iter().any(|stem| spaced(message).contains(stem))
+}
+
+pub fn names_a_booking(text: &str) -> bool {
+    has_any(&spaced(text), THING) || has_any(&spaced(text), "dat ban|dat phong|dat cho")
 }
 
 /// What an action does, judging by its tool's name or by its request.
@@ -143,6 +163,14 @@ mod tests {
             ("I could not book, but the old one was cancelled.", Cancel),
             ("Bàn của bạn đã được huỷ.", Cancel),
             ("Your refund of 20 has been processed.", Refund),
+            ("Your booking for Saturday at 19:00 has been made.", Book),
+            ("Đặt bàn lúc 19:00 thành công!", Book),
+            ("I've booked your table, anything else?", Book),
+            ("After checking availability, I booked your table.", Book),
+            ("Sau khi kiểm tra, mình đã đặt bàn.", Book),
+            ("Mình đặt bàn cho bạn rồi nhé", Book),
+            ("Done, table for 4.", Unnamed),
+            ("Confirmed!", Unnamed),
             ("You're all set.", Unnamed),
             ("See you on Saturday!", Unnamed),
         ] {
@@ -158,6 +186,7 @@ mod tests {
             "We are fully booked on Saturday.",
             "Tables can be reserved up to 21:00.",
             "Once it is booked, I will tell you.",
+            "If you say yes, the table is booked.",
             "Have you booked a hotel?",
             "Shall I book a table?",
             "I have updated your itinerary.",

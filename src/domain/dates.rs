@@ -19,8 +19,11 @@ const WEEKDAYS: [&str; 7] = [
     "saturday|thu bay|thu 7",
     "sunday|chu nhat",
 ];
-const NEAR_DAYS: [&str; 3] =
-    ["today|tonight|hom nay|toi nay|trua nay", "tomorrow|ngay mai|toi mai|trua mai", "day after tomorrow|ngay kia"];
+const NEAR_DAYS: [&str; 3] = [
+    "today|tonight|this evening|this afternoon|this morning|sang nay|chieu nay|hom nay|toi nay|trua nay",
+    "tomorrow|ngay mai|toi mai|trua mai",
+    "day after tomorrow|ngay kia",
+];
 
 /// With one of these, a named day may be only a point to count from, or lie in the past.
 const SHIFTS: &str = "after before last ago since until from weeks was were did this every truoc roi qua nay hang";

@@ -1,42 +1,23 @@
-//! The journal's events. Their JSON is a stored format: a change needs a new version and a migration.
+//! The journal's events.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::{
-    approval::{Pending, Receipt},
-    call::{Job, Outcome},
-    conversation::Conversation,
-    history::Step,
+    approval::Receipt,
+    call::{Job, Outcome, Risk},
+    conversation::{Conversation, Pending},
     report::Report,
     request::Ticket,
+    step::Step,
     thread::Thread,
 };
 
-pub const FORMAT_VERSION: i64 = 1;
-/// Of foreign JSON in an event. The whole must stay within the 128 levels that can be read back.
-const DEEPEST_JSON: usize = 64;
-
-pub fn nests_within_limit(value: &Value) -> bool {
-    fn fits(value: &Value, levels: usize) -> bool {
-        match value {
-            Value::Array(items) => levels > 0 && items.iter().all(|item| fits(item, levels - 1)),
-            Value::Object(fields) => levels > 0 && fields.values().all(|field| fits(field, levels - 1)),
-            _ => true,
-        }
-    }
-    fits(value, DEEPEST_JSON)
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Event {
     Started(Box<Ticket>),
     Recalled {
         facts: Vec<String>,
         /// The user has no others.
-        #[serde(default)]
         is_all: bool,
     },
     Replied(Step),
@@ -47,6 +28,8 @@ pub enum Event {
         approval: String,
         call: String,
         approve: bool,
+        /// Who decided.
+        by: Option<String>,
     },
     /// The intent to send, on disk before the first byte leaves.
     Sent {
@@ -74,18 +57,8 @@ pub enum Event {
     Ended(Box<Report>),
 }
 
-/// What sending a call twice could do.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Risk {
-    ReadOnly,
-    /// A request to an agent that asks before it writes.
-    Gated,
-    Write,
-}
-
 /// Events that are appended together, or not at all.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
     /// The turn's number. Turn 0 holds a conversation imported from elsewhere.
     pub turn: u64,

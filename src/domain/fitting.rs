@@ -4,8 +4,12 @@ use std::sync::Arc;
 
 use super::{
     catalog::{Target, ToolSpec},
-    history::{self, Aside, Message},
+    content::{Status, ToolResult},
+    conversation::Exchange,
+    conversation::Said,
+    model::{Round, tokens},
     routing::Router,
+    step,
     text::truncate,
 };
 
@@ -18,75 +22,74 @@ const SHORTEST_RESULT: usize = 200;
 const TOOLS_ALWAYS_KEPT: usize = 16;
 const LEFT_OUT: &str = "(left out, because the model failed on it)";
 
-/// How many leading messages to summarise next: whole turns, of at most `piece` tokens.
+/// How many leading rounds to summarise next, of at most `piece` tokens.
 ///
 /// The last twelve messages stay, unless they alone are more than `room`.
-pub fn due_for_summary(history: &[Message], room: usize, piece: usize) -> Option<usize> {
-    if history::tokens(history) <= room {
+pub fn due_for_summary(rounds: &[Round], room: usize, piece: usize) -> Option<usize> {
+    if tokens(rounds) <= room {
         return None;
     }
-    let (mut kept, mut sent_as) = (0, 0);
-    for turn in history::turns(history).rev() {
-        if sent_as >= MESSAGES_KEPT {
+    let (mut kept, mut messages) = (0, 0);
+    for round in rounds.iter().rev() {
+        if messages >= MESSAGES_KEPT {
             break;
         }
-        kept += turn.len();
-        sent_as += turn.iter().map(|message| 1 + message.calls().len()).sum::<usize>();
+        kept += 1;
+        messages += 1 + round.steps.len() + step::calls(&round.steps).count();
     }
-    if room >= SMALLEST_USEFUL_ROOM && history::tokens(&history[history.len() - kept..]) > room {
-        kept = window(history, room / 2).len();
+    if room >= SMALLEST_USEFUL_ROOM && tokens(&rounds[rounds.len() - kept..]) > room {
+        kept = fitting(rounds.iter().rev(), room / 2);
     }
-    Some(whole_turns(history::turns(&history[..history.len() - kept]), piece)).filter(|messages| *messages > 0)
+    Some(fitting(rounds[..rounds.len() - kept].iter(), piece)).filter(|count| *count > 0)
 }
 
-/// How many messages are in the first of `turns` that fit in `budget`. One turn always does.
-fn whole_turns<'a>(turns: impl Iterator<Item = &'a [Message]>, budget: usize) -> usize {
-    let (mut messages, mut used) = (0, 0);
-    for turn in turns {
-        used += history::tokens(turn);
-        if used > budget && messages > 0 {
-            break;
-        }
-        messages += turn.len();
-    }
-    messages
+/// How many of the first `rounds` fit in `budget`. One always does.
+fn fitting<'a>(rounds: impl Iterator<Item = &'a Round>, budget: usize) -> usize {
+    let mut used = 0;
+    let fits = |(place, round): &(usize, &Round)| {
+        used += round.tokens();
+        used <= budget || *place == 0
+    };
+    rounds.enumerate().take_while(fits).count()
 }
 
-/// The latest whole turns that fit in `budget`, and always the current one.
-pub fn window(history: &[Message], budget: usize) -> &[Message] {
-    &history[history.len() - whole_turns(history::turns(history).rev(), budget)..]
+/// Leaves the latest rounds that fit in `budget`, and always the current one.
+pub fn keep_window(rounds: &mut Vec<Round>, budget: usize) {
+    rounds.drain(..rounds.len() - fitting(rounds.iter().rev(), budget));
 }
 
-/// Cuts the longest results until `history` fits in `budget`, or nothing long is left.
-pub fn shorten_results(history: &mut [Message], budget: usize) {
-    let whole = history.to_vec();
-    let results = whole.iter().flat_map(Message::calls).filter_map(|call| call.result.as_ref());
-    let mut longest = results.map(String::len).max().unwrap_or(0);
-    while history::tokens(history) > budget && longest > SHORTEST_RESULT {
+fn results(rounds: &mut [Round]) -> impl Iterator<Item = &mut ToolResult> {
+    rounds.iter_mut().flat_map(|round| step::calls_mut(&mut round.steps)).filter_map(|call| call.result.as_mut())
+}
+
+/// Cuts the longest results until `rounds` fit in `budget`, or nothing long is left.
+pub fn shorten_results(rounds: &mut [Round], budget: usize) {
+    let whole: Vec<_> = results(rounds).map(|result| result.content.text().into_owned()).collect();
+    let mut longest = whole.iter().map(String::len).max().unwrap_or(0);
+    while tokens(rounds) > budget && longest > SHORTEST_RESULT {
         longest = (longest * 3 / 4).max(SHORTEST_RESULT);
-        history.clone_from_slice(&whole);
-        let calls = history::steps_mut(history).flat_map(|step| &mut step.calls);
-        calls.filter_map(|call| call.result.as_mut()).for_each(|result| *result = truncate(result, longest));
+        results(rounds).zip(&whole).for_each(|(result, text)| result.content.set_text(truncate(text, longest)));
     }
 }
 
 /// The tools that best fit the latest turns, at a total `cost` within `budget`, in their first order.
 pub fn most_relevant(
     tools: Vec<Arc<ToolSpec>>,
-    history: &[Message],
+    rounds: &[Round],
     budget: usize,
     cost: impl Fn(&ToolSpec) -> usize,
 ) -> Vec<Arc<ToolSpec>> {
     if tools.iter().map(|tool| cost(tool)).sum::<usize>() <= budget {
         return tools;
     }
-    let latest: Vec<_> = history::turns(history).rev().take(2).flatten().collect();
-    let asked: Vec<_> = latest.iter().filter_map(|message| message.user_text()).collect();
+    let latest = &rounds[rounds.len().saturating_sub(2)..];
+    let asked: Vec<_> = latest.iter().map(|round| round.message.text()).collect();
     let ranked = Router::new(&tools).ranked(&asked.join(" "));
     let matching: Vec<_> =
         ranked.iter().filter_map(|(best, _)| tools.iter().position(|tool| tool.name == best.name)).collect();
     let is_needed = |place: &usize| {
-        let is_in_use = latest.iter().flat_map(|message| message.calls()).any(|call| call.name == tools[*place].name);
+        let is_in_use =
+            latest.iter().flat_map(|round| step::calls(&round.steps)).any(|call| call.name == tools[*place].name);
         is_in_use || !matches!(tools[*place].target, Target::Tool { .. })
     };
     let (mut chosen, mut count, mut used) = (vec![false; tools.len()], 0, 0);
@@ -99,22 +102,19 @@ pub fn most_relevant(
 }
 
 /// Removes from earlier turns what a provider may object to: another provider's reasoning, signatures and ids,
-/// and the words of a turn that the model failed on. `asides` are those of the latest turns.
-pub fn make_plain(history: &mut [Message], asides: &[Aside]) {
-    let mut asides = asides.iter().rev().skip(1);
+/// and the words of a turn that the model failed on.
+pub fn make_plain(exchanges: &mut [Exchange]) {
     let mut ids = (0..).map(|count: u32| format!("p{count:08x}"));
-    for turn in history.chunk_by_mut(|_, next| next.user_text().is_none()).rev().skip(1) {
-        let failed = asides.next().is_some_and(|aside| aside.failed);
-        if failed {
-            turn[0] = Message::User(LEFT_OUT.into());
+    for exchange in exchanges.iter_mut().rev().skip(1) {
+        let is_suspect = exchange.ending.as_ref().is_some_and(|ending| ending.is_suspect);
+        if is_suspect {
+            exchange.said = Said::Message(LEFT_OUT.into());
         }
-        for step in history::steps_mut(turn) {
-            step.reasoning = None;
-            for call in &mut step.calls {
-                (call.id, call.extra) = (ids.next().unwrap_or_default(), None);
-                if failed {
-                    (call.arguments, call.result) = (None, Some(LEFT_OUT.into()));
-                }
+        exchange.steps.iter_mut().for_each(|step| step.content.drop_reasoning());
+        for call in step::calls_mut(&mut exchange.steps) {
+            (call.id, call.extra) = (ids.next().unwrap_or_default(), None);
+            if is_suspect {
+                (call.arguments, call.result) = (None, Some(ToolResult::new(Status::Ok, LEFT_OUT)));
             }
         }
     }
@@ -123,35 +123,36 @@ pub fn make_plain(history: &mut [Message], asides: &[Aside]) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::history::{Step, ToolCall};
+    use crate::domain::{content::ToolCall, step::Step};
 
-    /// Each turn is sent as five messages, of about 2,050 tokens.
-    fn turns(count: usize) -> Vec<Message> {
-        let call = ToolCall { result: Some("r".repeat(4_000)), ..ToolCall::default() };
-        let asking = Step { calls: vec![call.clone(), call], ..Step::default() };
-        let turn = [Message::User("q".into()), Message::Assistant(asking), Message::Assistant(Step::saying("a"))];
-        turn.iter().cycle().take(count * 3).cloned().collect()
+    /// Each is sent as five messages, of about 2,050 tokens.
+    fn rounds(count: usize) -> Vec<Round> {
+        let call = ToolCall { result: Some(ToolResult::new(Status::Ok, "r".repeat(4_000))), ..ToolCall::default() };
+        let steps = vec![Step::new(None, "", vec![call.clone(), call]), Step::saying("a")];
+        vec![Round { message: "q".into(), steps, ..Round::default() }; count]
     }
 
     #[test]
     fn a_summary_leaves_whole_turns_of_at_least_twelve_messages() {
-        assert_eq!(due_for_summary(&turns(10), 16_000, 16_000), Some(21));
-        assert_eq!(due_for_summary(&turns(10), 100_000, 16_000), None);
-        assert_eq!(due_for_summary(&turns(3), 10, 16_000), None);
+        assert_eq!(due_for_summary(&rounds(10), 16_000, 16_000), Some(7));
+        assert_eq!(due_for_summary(&rounds(10), 100_000, 16_000), None);
+        assert_eq!(due_for_summary(&rounds(3), 10, 16_000), None);
     }
 
     #[test]
     fn a_backlog_is_summarised_in_pieces_and_a_small_room_keeps_fewer_messages() {
-        assert_eq!(due_for_summary(&turns(60), 16_000, 5_000), Some(6));
-        assert_eq!(due_for_summary(&turns(3), 3_000, 16_000), Some(6));
+        assert_eq!(due_for_summary(&rounds(60), 16_000, 5_000), Some(2));
+        assert_eq!(due_for_summary(&rounds(3), 3_000, 16_000), Some(2));
     }
 
     #[test]
     fn the_window_keeps_the_current_turn_and_its_results_can_be_cut_to_fit() {
-        assert_eq!(window(&turns(4), 1).len(), 3);
-        assert_eq!(window(&turns(4), 4_500).len(), 6);
-        let mut turn = turns(1);
-        shorten_results(&mut turn, 500);
-        assert!((350..=500).contains(&history::tokens(&turn)));
+        let mut shown = rounds(4);
+        for (budget, left) in [(4_500, 2), (1, 1)] {
+            keep_window(&mut shown, budget);
+            assert_eq!(shown.len(), left);
+        }
+        shorten_results(&mut shown, 500);
+        assert!((350..=500).contains(&tokens(&shown)));
     }
 }

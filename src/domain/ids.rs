@@ -70,6 +70,14 @@ pub struct ConversationKey {
     pub session: SessionId,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct AgentRef {
+    /// The operator's name for it, which fixes where calls go.
+    pub label: String,
+    /// The name on its card, which the model and the user see.
+    pub name: String,
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,11 +1,8 @@
 //! Which of the engine's two languages a message is in.
 
-use serde::{Deserialize, Serialize};
-
 use super::text::{fold, words};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Language {
     English,
     #[default]

@@ -2,31 +2,36 @@
 //!
 //! Invariant: no I/O, clock or randomness, so a journal always replays alike.
 
+pub mod admission;
 pub mod approval;
 pub mod call;
 pub mod catalog;
 pub mod claims;
+pub mod clauses;
 pub mod consent;
+pub mod content;
 pub mod conversation;
 pub mod dates;
 pub mod event;
 pub mod fitting;
-pub mod history;
+pub mod fold;
 pub mod ids;
 pub mod language;
+pub mod markers;
 pub mod memory;
 pub mod model;
-pub mod parts;
 pub mod phrases;
 pub mod profile;
 pub mod prompt;
 pub mod rate;
+pub mod record;
 pub mod report;
 pub mod request;
 pub mod retry;
 pub mod routing;
 pub mod schema;
 pub mod split;
+pub mod step;
 pub mod text;
 pub mod thread;
 pub mod turn;

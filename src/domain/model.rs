@@ -3,30 +3,40 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::ZonedDateTime;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
     catalog::{Catalog, ToolSpec},
-    history::{self, Message, Step},
+    content::{Content, TOKENS_PER_MESSAGE},
     ids::UserId,
     language::Language,
+    step::{Step, Usage},
     text::estimate_tokens,
+    thread::sha256_hex,
 };
+
+const HASH_DIGITS: usize = 16;
 
 #[derive(Debug, Clone)]
 pub struct ModelRequest {
     pub system: String,
     pub summary: Option<String>,
-    pub history: Vec<Message>,
-    /// The engine's lines that follow each of the user's messages, in order.
-    pub notes: Vec<String>,
+    pub rounds: Vec<Round>,
     pub tools: Vec<Arc<ToolSpec>>,
     /// The JSON schema of the reply, for a server that can enforce one.
     pub reply_schema: Option<Value>,
     /// It was made smaller to fit the model's context.
     pub is_reduced: bool,
     pub purpose: Purpose,
+}
+
+/// One turn as the model is shown it. All but the last end with an answer.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Round {
+    pub message: Content,
+    /// The engine's lines, which follow the message.
+    pub notes: String,
+    pub steps: Vec<Step>,
 }
 
 #[derive(Debug, Clone)]
@@ -50,13 +60,9 @@ pub struct Situation {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Completion {
     pub step: Step,
+    pub model: String,
     pub usage: Option<Usage>,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Usage {
-    pub input: u64,
-    pub output: u64,
+    pub finish_reason: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -85,14 +91,25 @@ pub enum Fault {
 }
 
 /// Why a turn failed, as clients are told.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
     ModelBusy,
     ModelRefusedKey,
     ModelSilent,
     ModelFailed,
     Internal,
+}
+
+impl Cause {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ModelBusy => "model_busy",
+            Self::ModelRefusedKey => "model_refused_key",
+            Self::ModelSilent => "model_silent",
+            Self::ModelFailed => "model_failed",
+            Self::Internal => "internal",
+        }
+    }
 }
 
 impl Fault {
@@ -140,8 +157,7 @@ impl ModelRequest {
         Self {
             system: system.to_owned(),
             summary: None,
-            history: vec![Message::User(text)],
-            notes: Vec::new(),
+            rounds: vec![Round { message: text.into(), ..Round::default() }],
             tools: Vec::new(),
             reply_schema: None,
             is_reduced: false,
@@ -150,8 +166,26 @@ impl ModelRequest {
     }
 
     pub fn tokens(&self) -> usize {
-        let notes: usize = self.notes.iter().chain(&self.summary).map(|note| estimate_tokens(note)).sum();
         let tools: usize = self.tools.iter().map(|tool| tool.tokens()).sum();
-        estimate_tokens(&self.system) + notes + tools + history::tokens(&self.history)
+        let summary = self.summary.as_deref().map_or(0, estimate_tokens);
+        estimate_tokens(&self.system) + summary + tools + tokens(&self.rounds)
     }
+
+    /// Of the system prompt and of the tools. They tell whether two steps were written under the same setup.
+    pub fn hashes(&self) -> [String; 2] {
+        let tools: Vec<_> = self.tools.iter().map(|tool| (&tool.name, &tool.description, &tool.parameters)).collect();
+        let tools = serde_json::to_string(&tools).unwrap_or_default();
+        [&self.system, &tools].map(|text| sha256_hex(text)[..HASH_DIGITS].to_owned())
+    }
+}
+
+impl Round {
+    pub fn tokens(&self) -> usize {
+        let contents = self.steps.iter().map(|step| &step.content).chain([&self.message]);
+        estimate_tokens(&self.notes) + contents.map(|content| TOKENS_PER_MESSAGE + content.tokens()).sum::<usize>()
+    }
+}
+
+pub fn tokens(rounds: &[Round]) -> usize {
+    rounds.iter().map(Round::tokens).sum()
 }

@@ -1,14 +1,16 @@
 //! Who an agent is and whom it may call, without addresses or secrets.
 
+use std::time::Duration;
+
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::{
     catalog::{AgentGate, ToolGate, bare_name},
     ids::Name,
+    language::Language,
     memory::MemoryPolicy,
     thread::ContextForm,
-    turn::Rules,
 };
 
 #[derive(Debug, Clone)]
@@ -17,12 +19,31 @@ pub struct Profile {
     pub description: String,
     pub prompt: String,
     pub timezone: TimeZone,
+    /// For a user whose own cannot be told.
+    pub language: Language,
+    /// How long an idle conversation is kept. `None` for ever.
+    pub retention: Option<Duration>,
     pub skills: Vec<Skill>,
     pub rules: Rules,
     pub ask_user: bool,
     pub memory: Option<MemoryPolicy>,
     pub agents: Vec<AgentPolicy>,
     pub servers: Vec<ServerPolicy>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Rules {
+    pub model_calls: usize,
+    pub tool_calls: usize,
+    pub calls_per_agent: usize,
+    pub context_tokens: usize,
+    pub approval_lifetime: Duration,
+    pub typed_yes: bool,
+    pub recalls: bool,
+    /// The engine does what small models do badly: it splits requests, corrects dates and keeps dropped answers.
+    pub guided: bool,
+    /// False on a store that cannot keep two replicas from both sending.
+    pub sends_approved: bool,
 }
 
 #[cfg(test)]
@@ -33,15 +54,28 @@ impl Profile {
             tool_calls: 12,
             calls_per_agent: 3,
             context_tokens: 16_000,
-            approval_lifetime: std::time::Duration::from_secs(900),
+            approval_lifetime: Duration::from_secs(900),
             typed_yes: true,
             recalls: false,
             guided: false,
             sends_approved: true,
         };
-        let (description, skills, ask_user, memory, agents, servers) = Default::default();
+        let (description, language, retention, skills, ask_user, memory, agents, servers) = Default::default();
         let (name, prompt) = ("desk".parse().unwrap(), "You are the desk.".into());
-        Self { name, description, prompt, timezone: TimeZone::UTC, skills, rules, ask_user, memory, agents, servers }
+        Self {
+            name,
+            description,
+            prompt,
+            timezone: TimeZone::UTC,
+            language,
+            retention,
+            skills,
+            rules,
+            ask_user,
+            memory,
+            agents,
+            servers,
+        }
     }
 }
 

@@ -7,6 +7,8 @@ use jiff::Timestamp;
 use super::ids::UserId;
 
 const MINUTE: Duration = Duration::from_secs(60);
+/// Requests may be counted in another order than they were received in.
+const LARGEST_SKEW: Duration = Duration::from_secs(1);
 
 pub struct TurnRate {
     spacing: Duration,
@@ -21,7 +23,9 @@ impl TurnRate {
 
     /// Takes one turn from the allowance, or says how long until there is one.
     pub fn take(&mut self, user: &UserId, now: Timestamp) -> Result<(), Duration> {
-        let refilled_at = self.refilled_at.get(user).map_or(now, |at| now.max(*at)) + self.spacing;
+        // Nobody owes more than a minute, unless the clock has stepped back. Then they start afresh.
+        let owing = self.refilled_at.get(user).filter(|at| **at <= now + MINUTE + LARGEST_SKEW);
+        let refilled_at = owing.map_or(now, |at| now.max(*at)) + self.spacing;
         let owed = refilled_at.duration_since(now).unsigned_abs();
         if owed > MINUTE {
             return Err(owed - MINUTE);
@@ -47,5 +51,6 @@ mod tests {
         assert_eq!(rate.take(&alice, now), Err(MINUTE / 2));
         assert_eq!(rate.take(&bob, now), Ok(()));
         assert_eq!(rate.take(&alice, now + MINUTE / 2), Ok(()));
+        assert_eq!(rate.take(&alice, now - 60 * MINUTE), Ok(()), "the clock stepped back");
     }
 }

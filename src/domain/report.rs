@@ -1,15 +1,13 @@
 //! How a turn ended.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::{
     approval::{Approval, Receipt},
     model::Cause,
 };
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum TurnState {
     #[default]
     Queued,
@@ -55,10 +53,10 @@ impl TurnState {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Report {
     pub state: TurnState,
-    /// The model's answer, or the engine's apology.
+    /// The model's answer, as much as it wrote before a stop, or the engine's apology.
     pub reply: String,
     /// All of the engine's own lines.
     pub notice: String,
@@ -67,30 +65,25 @@ pub struct Report {
     pub approvals: Vec<Approval>,
     pub receipts: Vec<Receipt>,
     pub at: Timestamp,
-    #[serde(default)]
     pub truncated: bool,
     /// The engine's line against a claim of an action that the journal does not hold.
-    #[serde(default)]
     pub correction: Option<String>,
     /// Those that the model did not pass on.
-    #[serde(default)]
     pub questions: Vec<Question>,
     /// Nothing was changed that `receipts` lacks.
-    #[serde(default)]
     pub receipts_complete: bool,
     /// Why the model gave no answer.
-    #[serde(default)]
     pub cause: Option<Cause>,
 }
 
 /// What a specialist asks the user.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Question {
     pub agent: String,
     pub text: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Delegation {
     pub agent: String,
     pub ok: bool,
@@ -98,6 +91,10 @@ pub struct Delegation {
 }
 
 impl Report {
+    pub fn has_open_card(&self, now: Timestamp) -> bool {
+        self.approvals.iter().any(|approval| approval.expires_at > now)
+    }
+
     /// The whole answer, for a client that shows only text.
     pub fn response(&self) -> String {
         paragraphs([self.reply.as_str(), self.notice.as_str()])

@@ -1,17 +1,16 @@
 //! What a caller asks for, as it waits in the inbox and then opens a turn.
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 
-use super::approval::Decision;
+use jiff::Timestamp;
+
+use super::{approval::Decision, content::Content};
 
 pub const LONGEST_MESSAGE: usize = 4_000;
 pub const MOST_DECISIONS: usize = 32;
-/// Turns that may wait behind the running one.
-pub const LONGEST_QUEUE: u64 = 16;
 pub const MOST_HOPS: usize = 8;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct TurnRequest {
     pub id: String,
     /// The A2A task. Several turns share one when it pauses for an answer.
@@ -21,29 +20,23 @@ pub struct TurnRequest {
     pub caller: Caller,
     pub detached: bool,
     pub received_at: Timestamp,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_key: Option<String>,
     /// The id that an A2A caller gave its message.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message_id: Option<String>,
     /// The agents that this request has passed through.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub via: Vec<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trace_parent: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Input {
-    Message(String),
+    Message(Content),
     Decisions(Vec<Decision>),
     /// The caller cancels a task that was waiting for an answer.
     Withdrawal,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Caller {
     Person,
     /// An agent that stands for its user.
@@ -53,7 +46,7 @@ pub enum Caller {
 }
 
 /// A request with its place in the conversation.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Ticket {
     pub number: u64,
     /// How many turns had ended when it arrived: the caller cannot have seen a later one.
@@ -67,12 +60,12 @@ impl Input {
         let text = raw.replace('\0', "");
         let text = text.trim();
         let fits = (1..=LONGEST_MESSAGE).contains(&text.chars().count());
-        fits.then(|| Self::Message(text.to_owned())).ok_or(InvalidMessage)
+        fits.then(|| Self::Message(text.into())).ok_or(InvalidMessage)
     }
 
-    pub fn text(&self) -> Option<&str> {
+    pub fn text(&self) -> Option<Cow<'_, str>> {
         match self {
-            Self::Message(text) => Some(text),
+            Self::Message(content) => Some(content.text()),
             Self::Decisions(_) | Self::Withdrawal => None,
         }
     }

@@ -8,8 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     catalog::{Target, ToolSpec},
-    event::nests_within_limit,
-    history::ToolCall,
+    content::{ToolCall, nests_within_limit},
     report::paragraphs,
     schema::object,
 };

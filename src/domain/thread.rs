@@ -1,15 +1,12 @@
 //! Our conversation with a remote agent.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use super::{
-    call::AgentRef,
-    ids::{ConversationKey, LONGEST_ID},
-};
+use super::ids::{AgentRef, ConversationKey, LONGEST_ID};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Thread {
     pub context: String,
     /// The task that is running or waits for an answer.

@@ -28,7 +28,7 @@ pub struct Address {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Content {
+pub enum Payload {
     Text(String),
     Decision(Decision),
 }
@@ -45,7 +45,7 @@ pub struct Listener {
 pub trait RemoteAgents: Send + Sync {
     async fn discover(&self, label: &str) -> Result<Card, DiscoveryError>;
     /// Makes one attempt, and follows its task until it ends or pauses.
-    async fn send(&self, to: &Address, content: &Content, listener: Listener) -> CallResult;
+    async fn send(&self, to: &Address, payload: &Payload, listener: Listener) -> CallResult;
     /// Reads the thread's task. If it is still running, waits only when `patient`.
     async fn inquire(&self, to: &Address, patient: bool) -> CallResult;
     async fn cancel(&self, to: &Address);

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use super::StoreResult;
 use crate::domain::{
     ids::UserId,
-    memory::{Fact, Found, Strategy},
+    memory::{Fact, Found},
     model::ModelError,
 };
 
@@ -26,7 +26,7 @@ pub struct NewFact {
 #[cfg_attr(test, mockall::automock)]
 #[async_trait]
 pub trait Memory: Send + Sync {
-    fn strategy_id(&self, strategy: Strategy) -> String;
+    fn strategy_id(&self, strategy: &str) -> String;
     async fn search(
         &self,
         user: &UserId,
@@ -34,8 +34,10 @@ pub trait Memory: Send + Sync {
         meaning: Option<Embedding>,
         limit: usize,
     ) -> StoreResult<Vec<Found>>;
+    /// Those that the user has facts in. The agent file may no longer name them all.
+    async fn strategies(&self, user: &UserId) -> StoreResult<Vec<String>>;
     /// Newest first.
-    async fn list(&self, user: &UserId, strategy: Strategy, limit: usize) -> StoreResult<Vec<Fact>>;
+    async fn list(&self, user: &UserId, strategy: &str, limit: usize) -> StoreResult<Vec<Fact>>;
     /// Returns the stored fact, which for a repeat is the earlier one.
     async fn add(&self, user: &UserId, new: NewFact) -> StoreResult<Option<Fact>>;
     async fn edit(&self, user: &UserId, id: &str, text: &str) -> StoreResult<Option<Fact>>;
@@ -44,6 +46,7 @@ pub trait Memory: Send + Sync {
 }
 
 /// Upkeep that a store needs if it searches by itself.
+#[cfg_attr(test, mockall::automock)]
 #[async_trait]
 pub trait MemoryIndex: Send + Sync {
     /// Facts with no vector from `model`.

@@ -1,6 +1,7 @@
 //! What the use cases need from the outside world. No wire or library type crosses these traits.
 
 mod agents;
+mod jobs;
 mod journal;
 mod llm;
 mod memory;
@@ -10,6 +11,7 @@ mod tools;
 use std::sync::Arc;
 
 pub use agents::*;
+pub use jobs::*;
 pub use journal::*;
 pub use llm::*;
 pub use memory::*;
@@ -38,6 +40,9 @@ pub enum StoreError {
     /// The text is for the log.
     #[error("the store is unavailable: {0}")]
     Unavailable(String),
+    /// Asking again will not help. The text is for the operator.
+    #[error("a conversation cannot be read: {0}")]
+    Unreadable(String),
     #[error("the conversation was taken over or deleted")]
     Fenced,
     #[error("the user's memory is full")]

@@ -4,7 +4,7 @@ mod bundled;
 mod operating;
 mod system;
 
-use std::{net::TcpListener, process::ExitCode};
+use std::{net::TcpListener, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -16,9 +16,8 @@ use crate::{
         config::{self, AgentConfig, Env, Settings},
         http,
         mcp::server::{Handler, Keys},
-        offline,
         sql::Database,
-        telemetry::Telemetry,
+        telemetry::{LogLevel, Telemetry},
     },
     domain::ids::ConversationKey,
 };
@@ -42,18 +41,17 @@ pub fn main() -> ExitCode {
 }
 
 fn start(command: Command) -> Result<bool> {
-    let mut env = Env::load()?;
-    if matches!(command, Command::Eval { .. } | Command::Check { .. }) && !env.has("LOG_LEVEL") {
-        env.set("LOG_LEVEL", "warn");
-    }
+    let env = Env::load()?;
+    let prints_a_report = matches!(command, Command::Eval { .. } | Command::Check { .. });
     // Each streamed turn holds two sockets, and the usual limit is 1,024.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let telemetry = Telemetry::start(config::telemetry(&env)?)?;
+    let telemetry =
+        Telemetry::start(config::telemetry(&env, if prints_a_report { LogLevel::Warn } else { LogLevel::Info })?)?;
     env.warn_of_misspellings();
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(run(command, env, &telemetry));
-    runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+    runtime.shutdown_timeout(Duration::from_millis(200));
     telemetry.flush();
     outcome
 }
@@ -61,10 +59,11 @@ fn start(command: Command) -> Result<bool> {
 /// Whether all went well.
 async fn run(command: Command, env: Env, telemetry: &Telemetry) -> Result<bool> {
     match command {
-        Command::Up => up(env, telemetry).await?,
+        Command::Up => up(&env, telemetry).await?,
         Command::Serve { agent } => serve(&agent, &env, telemetry).await?,
         Command::Mcp { name, stdio } => serve_tools(name, stdio, &env).await?,
         Command::Health => cli::health::probe(&local_url(config::listen_address(&env)?)).await?,
+        Command::Backup { file } => operating::back_up(&file, &env).await?,
         Command::Check { agent } => return operating::check(&agent, &env).await,
         Command::Eval { paths, agent, runs } => {
             return operating::eval(&paths, agent.as_deref(), runs, env, telemetry).await;
@@ -86,23 +85,10 @@ fn listen(env: &Env) -> Result<TcpListener> {
     http::bind(address).with_context(|| format!("cannot listen on {address}; set another PORT or HOST"))
 }
 
-/// Falls back to the offline planner, and says whether it did.
-fn default_to_offline(env: &mut Env) -> bool {
-    let lacks_model = !env.has("LLM_API_KEY") && !env.has("LLM_BASE_URL");
-    if lacks_model {
-        env.set("LLM_MODEL", offline::MODEL_NAME);
-    }
-    lacks_model
-}
-
-async fn up(mut env: Env, telemetry: &Telemetry) -> Result<()> {
-    let is_offline = default_to_offline(&mut env);
-    if !env.has("A2A_STREAMING") {
-        env.set("A2A_STREAMING", "1");
-    }
-    let settings = Settings::read(&env)?;
-    settings.check_exposure(config::listen_address(&env)?.ip())?;
-    let listener = listen(&env)?;
+async fn up(env: &Env, telemetry: &Telemetry) -> Result<()> {
+    let (settings, is_offline) = (Settings::for_up(env)?, !config::names_a_provider(env));
+    settings.check_exposure(config::listen_address(env)?.ip())?;
+    let listener = listen(env)?;
     let url = local_url(listener.local_addr()?);
     let mut system = System::new(settings, telemetry)?;
     let site = system.start_bundled("trip-concierge", env).await?;
@@ -121,16 +107,27 @@ async fn serve(agent: &str, env: &Env, telemetry: &Telemetry) -> Result<()> {
 }
 
 async fn serve_tools(name: Bundled, stdio: bool, env: &Env) -> Result<()> {
-    let database = async || {
-        let location = config::explicit_database(env)?.map_or_else(config::default_database, Ok)?;
-        Database::open(&location, std::time::Duration::from_secs(10)).await
-    };
+    let mut opened = None;
+    let database =
+        async || Ok(opened.insert(Database::open(&config::database(env)?, Duration::from_secs(10)).await?).clone());
     let handler = Handler(bundled::specialist(name, database).await?);
-    if stdio {
-        return handler.serve_stdio().await;
+    let stop = system::stop_signal()?;
+    match stdio {
+        true => tokio::select! {
+            served = handler.serve_stdio() => served?,
+            () = stop => {}
+        },
+        false => serve_tools_over_http(handler, env, stop).await?,
     }
+    if let Some(database) = opened {
+        database.scrub().await;
+    }
+    Ok(())
+}
+
+async fn serve_tools_over_http(handler: Handler, env: &Env, stop: impl Future<Output = ()>) -> Result<()> {
     let keys = Keys { accepted: config::mcp_keys(env)?, allow_anonymous: env.is_on("ALLOW_ANONYMOUS")? };
-    let (listener, stop) = (listen(env)?, system::stop_signal()?);
+    let listener = listen(env)?;
     println!("listening on http://{}", listener.local_addr()?);
     let server = handler.serve_http(keys, listener)?;
     let handle = server.handle();

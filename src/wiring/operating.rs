@@ -1,6 +1,10 @@
-//! The operator's commands: `check` and `eval`.
+//! The operator's commands: `check`, `backup` and `eval`.
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::{Result, ensure};
 use parking_lot::Mutex;
@@ -16,7 +20,7 @@ use crate::{
         },
         config::{self, AgentConfig, BUILT_IN_AGENTS, Env, Settings},
         mcp::McpClient,
-        sql::{Database, Location},
+        sql::{self, Database, Location},
         telemetry::Telemetry,
     },
     app::Engine,
@@ -54,11 +58,22 @@ pub async fn check(agent: &str, env: &Env) -> Result<bool> {
 async fn database(settings: &Settings) -> Verdict {
     let location =
         settings.database.clone().map_or_else(config::default_database, Ok).map_err(|error| error.to_string())?;
-    Database::open(&location, settings.lease()).await.map_err(|error| format!("{error:#}"))?;
+    let verified = async { Database::open(&location, settings.lease()).await?.verify().await };
+    verified.await.map_err(|error| format!("{error:#}"))?;
     Ok(match location {
         Location::Sqlite(path) => format!("SQLite at {}", path.display()),
         Location::Postgres(_) => "PostgreSQL".to_owned(),
     })
+}
+
+pub async fn back_up(file: &Path, env: &Env) -> Result<()> {
+    ensure!(
+        env.has("DATABASE_URL") || !env.has("AGENTBASE_MEMORY_ID"),
+        "AgentBase Memory cannot be copied; a backup needs the conversations in a database, which DATABASE_URL names"
+    );
+    sql::back_up(&config::database(env)?, file).await?;
+    println!("The store was copied to {}.", file.display());
+    Ok(())
 }
 
 pub async fn eval(
@@ -69,14 +84,14 @@ pub async fn eval(
     telemetry: &Telemetry,
 ) -> Result<bool> {
     let scenarios = eval::load(paths)?;
-    env.set("TURNS_PER_MINUTE", "1000000");
     env.unset(|name| name.starts_with("AGENTBASE_") || name.starts_with("MEMORY_STRATEGY_") || name == "DATABASE_URL");
     if agent.is_none() {
         env.unset(|name| name.starts_with("A2A_AGENT") || name.starts_with("MCP_") || name == "LONG_TERM_MEMORY");
     }
     let notes = Arc::new(Mutex::new(Notes::default()));
     let mut systems: HashMap<String, (System, Arc<Engine>)> = HashMap::new();
-    let (mut cases, settings) = (Vec::new(), Settings::read(&env)?);
+    let (mut cases, mut settings) = (Vec::new(), Settings::read(&env)?);
+    settings.numbers.turns_per_minute = 1_000_000;
     let model = Model::new(&settings)?;
     for scenario in scenarios {
         let name = agent.or(scenario.agent.as_deref()).unwrap_or("trip-concierge").to_owned();
@@ -99,7 +114,7 @@ async fn start_for_eval(system: &mut System, name: &str, is_real: bool, env: &En
             BUILT_IN_AGENTS.iter().any(|(built_in, _)| *built_in == name),
             "a scenario names the agent `{name}`, which is not built in; pass --agent"
         );
-        return Ok(system.start_bundled(name, env.clone()).await?.engine);
+        return Ok(system.start_bundled(name, env).await?.engine);
     }
     let mut config = AgentConfig::load(name, env, &system.settings)?;
     // A write that the agent file lets through without a yes is held here too.

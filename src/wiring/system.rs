@@ -19,9 +19,9 @@ use crate::{
         sql::{Database, Location, SqlJournal, SqlMemory},
         telemetry::Telemetry,
     },
-    app::{Engine, MemoryUpkeep, ModelGate, Ports, Recollection},
+    app::{Engine, MemoryService, MemoryUpkeep, ModelGate, Ports},
     domain::profile::Profile,
-    ports::{Archive, Embedder, Journal, Llm, Memory},
+    ports::{Archive, Embedder, JobQueue, Journal, Llm, Memory},
 };
 
 /// Reading requests and writing frames is the smaller share of a turn.
@@ -85,10 +85,14 @@ impl System {
                 "using this model"
             );
         }
-        if settings.agentbase.is_some() && settings.database.is_none() && !settings.single_replica {
-            tracing::warn!(
+        match (settings.agentbase.is_some() && settings.database.is_none(), settings.single_replica) {
+            (true, false) => tracing::warn!(
                 "approved actions are held back on AgentBase Memory: set DATABASE_URL, or SINGLE_REPLICA=1 if only one replica runs"
-            );
+            ),
+            (true, true) => tracing::warn!(
+                "SINGLE_REPLICA=1 is not safe while an update runs two copies: an approved action could be sent twice. Stop this one first, or set DATABASE_URL"
+            ),
+            (false, _) => {}
         }
         let service = settings.agentbase.clone().map(Service::new).transpose()?.map(Arc::new);
         let (database, scratch, engines, servers) = Default::default();
@@ -134,30 +138,29 @@ impl System {
         self.settings.agentbase.as_ref()?.strategies.clone()
     }
 
-    async fn journal(&mut self, profile: &Profile) -> Result<(Arc<dyn Journal>, Arc<dyn Archive>)> {
+    async fn journal(&mut self, profile: &Profile) -> Result<(Arc<dyn Journal>, Arc<dyn Archive>, Arc<dyn JobQueue>)> {
         let writes_facts = profile.memory.as_ref().is_some_and(|memory| memory.write);
         let keeps_journal = self.service.is_some() && self.settings.database.is_none();
         let database = if keeps_journal { self.scratch().await? } else { self.database().await? };
-        let local = SqlJournal::open(database, &profile.name, writes_facts && self.strategies().is_none()).await?;
-        let Some(service) = self.service.clone() else {
-            let journal = Arc::new(local);
-            return Ok((journal.clone(), journal));
-        };
+        let local =
+            Arc::new(SqlJournal::open(database, &profile.name, writes_facts && self.strategies().is_none()).await?);
+        let Some(service) = self.service.clone() else { return Ok((local.clone(), local.clone(), local)) };
         let transcribes = writes_facts && self.strategies().is_some();
         let duties = Duties { keeps_journal, transcribes, is_alone: self.settings.single_replica || !keeps_journal };
-        let journal = Arc::new(PlatformJournal::new(local, service, &profile.name, duties));
-        Ok((journal.clone(), journal))
+        let journal = Arc::new(PlatformJournal::new(local.clone(), service, &profile.name, duties));
+        Ok((journal.clone(), journal, local))
     }
 
-    async fn memory(&mut self, profile: &Profile, ports: &Ports) -> Result<Option<Arc<Recollection>>> {
+    async fn memory(&mut self, profile: &Profile, ports: &Ports) -> Result<Option<Arc<MemoryService>>> {
         let Some(policy) = profile.memory.clone() else { return Ok(None) };
         if let Some((service, strategies)) = self.service.clone().zip(self.strategies()) {
             let store: Arc<dyn Memory> = Arc::new(PlatformMemory::new(service, strategies));
-            return Ok(Some(Arc::new(Recollection::new(policy, store, None, ports.clock.clone()))));
+            return Ok(Some(Arc::new(MemoryService::new(policy, store, None, ports.clock.clone()))));
         }
         let (store, writes) =
             (Arc::new(SqlMemory { database: self.database().await?, space: policy.space.clone() }), policy.write);
-        let memory = Arc::new(Recollection::new(policy, store.clone(), embedder(&self.settings)?, ports.clock.clone()));
+        let memory =
+            Arc::new(MemoryService::new(policy, store.clone(), embedder(&self.settings)?, ports.clock.clone()));
         if writes {
             MemoryUpkeep { memory: memory.clone(), index: store, ports: ports.clone() }.start();
         }
@@ -177,7 +180,7 @@ impl System {
             Transport::Http(url) => Some(url.origin().ascii_serialization()),
             Transport::Stdio { .. } => None,
         });
-        let (journal, archive) = self.journal(&profile).await?;
+        let (journal, archive, jobs) = self.journal(&profile).await?;
         let ports = Ports {
             llm,
             model_gate: self.model.gate.clone(),
@@ -185,6 +188,7 @@ impl System {
             tools: Arc::new(McpClient::new(servers, self.settings.mcp_timeout())),
             journal,
             archive,
+            jobs,
             clock: Arc::new(SystemClock),
             observer: self.telemetry.observer(&profile.name, self.settings.model_name()),
         };
@@ -227,6 +231,10 @@ impl System {
             engine.shut_down(deadline.saturating_duration_since(tokio::time::Instant::now())).await;
         }
         futures::future::join_all(self.servers.iter().map(|server| server.stop(true))).await;
+        // So that the main file is whole by itself.
+        if let Some(database) = &self.database {
+            database.scrub().await;
+        }
         Ok(())
     }
 }

@@ -37,12 +37,12 @@ export function specialistAnswers(turn) {
 }
 
 /** @param {Turn} turn */
-export function engineLines({ reply }) {
+export function engineLines({ reply, correction }) {
   /** @param {string} text */
   const warning = (text) => h("p", { class: "callout warn" }, icon("alert"), text);
   return [
     reply?.truncated && warning(t("truncated")),
-    reply?.correction && warning(reply.correction),
+    correction && warning(correction),
     ...(reply?.questions ?? []).map(({ agent, text }) =>
       h("p", { class: "callout neutral" }, icon("question"), t("agentAsks", { agent: titleCase(agent), text })),
     ),

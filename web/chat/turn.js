@@ -43,6 +43,8 @@ export class Turn {
   receipts = [];
   /** Once it is done. @type {Reply | null} */
   reply = null;
+  /** The engine's line against a false claim, also in a reply that was stopped. @type {string | undefined} */
+  correction;
   #settledText = "";
   /** Tokens that a `reset` may still take back. */
   #freshText = "";
@@ -112,10 +114,7 @@ export class Turn {
         break;
       case "delegate_done":
       case "tool_done":
-        this.#change(frame.call, ({ kind }) => ({
-          ...outcomeOf(kind, frame.ok, frame.result),
-          elapsed: frame.elapsed_ms,
-        }));
+        this.#change(frame.call, () => ({ ...outcomeOf(frame), elapsed: frame.elapsed_ms }));
         break;
       case "memory":
         this.memory[frame.change] = [...new Set([...(this.memory[frame.change] ?? []), ...frame.facts])];
@@ -145,8 +144,9 @@ export class Turn {
     if (step) Object.assign(step, changes(step));
   }
 
-  /** @param {"done" | Failure} state @param {{request_id: string, receipts?: Receipt[]}} frame */
-  #end(state, { request_id, receipts = [] }) {
+  /** @param {"done" | Failure} state @param {{request_id: string, receipts?: Receipt[], correction?: string}} frame */
+  #end(state, { request_id, receipts = [], correction }) {
+    this.correction = correction;
     this.id = request_id;
     this.state = state;
     this.receipts = receipts;

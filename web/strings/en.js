@@ -84,7 +84,7 @@ export const en = {
   model_busy: "The model is busy. Try again in a minute.",
   model_refused_key: "The model’s provider refused this server’s key. Tell whoever runs it.",
   model_silent: "The model did not answer in time. Try again.",
-  model_failed: "The model could not answer this. Try again, or put it another way.",
+  model_failed: "Something went wrong with the model. Try again, or put it another way.",
   truncated: "This answer was cut short. Ask for the rest if you need it.",
   answeredBy: "What {agent} answered",
   agentAsks: "{agent} asks: {text}",

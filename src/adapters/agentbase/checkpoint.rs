@@ -4,9 +4,12 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use rmpv::{Value as Packed, decode::read_value_with_max_depth};
 use serde_json::Value;
 
-use crate::domain::{
-    call::{OUTCOME_UNKNOWN, TOOL_ERROR},
-    history::{Message, Step, ToolCall},
+use crate::{
+    adapters::stored::result_from_markers,
+    domain::{
+        content::{Status, ToolCall, ToolResult},
+        step::Step,
+    },
 };
 
 /// LangGraph's MessagePack extension for a Pydantic object.
@@ -17,7 +20,10 @@ const DEEPEST: usize = 100;
 #[derive(Debug, Default, PartialEq)]
 pub struct Transcript {
     pub summary: Option<String>,
-    pub messages: Vec<Message>,
+    /// What is left of a turn that the summary cut in two.
+    pub cut_turn: Vec<Step>,
+    /// Each message of the user's, with what followed it.
+    pub turns: Vec<(String, Vec<Step>)>,
 }
 
 /// The history in the latest checkpoint among `events`. `None` if its parts are missing or in an unknown encoding.
@@ -60,6 +66,10 @@ fn plain(packed: Packed) -> Value {
 }
 
 impl Transcript {
+    pub fn latest_steps(&mut self) -> &mut Vec<Step> {
+        self.turns.last_mut().map_or(&mut self.cut_turn, |(_, steps)| steps)
+    }
+
     fn add(&mut self, fields: &Value) {
         let text = match &fields["content"] {
             Value::Array(blocks) => {
@@ -69,15 +79,15 @@ impl Transcript {
         };
         match fields["type"].as_str() {
             Some("human") if fields["additional_kwargs"]["lc_source"] == "summarization" => self.summary = Some(text),
-            Some("human") => self.messages.push(Message::User(text)),
+            Some("human") => self.turns.push((text, Vec::new())),
             Some("ai") => {
                 let calls = fields["tool_calls"].as_array().into_iter().flatten().map(call).collect();
-                self.messages.push(Message::Assistant(Step { text, calls, ..Step::default() }));
+                self.latest_steps().push(Step::new(None, text, calls));
             }
             Some("tool") => {
-                let Some(Message::Assistant(step)) = self.messages.last_mut() else { return };
-                if let Some(call) = step.calls.iter_mut().find(|call| fields["tool_call_id"] == call.id) {
-                    call.result = Some(text);
+                let Some(step) = self.latest_steps().last_mut() else { return };
+                if let Some(call) = step.content.calls_mut().find(|call| fields["tool_call_id"] == call.id) {
+                    call.result = Some(result_from_markers(&text));
                 }
             }
             _ => {}
@@ -88,13 +98,11 @@ impl Transcript {
 /// A cancelled turn was saved with its calls unanswered.
 fn call(fields: &Value) -> ToolCall {
     let text = |name: &str| fields[name].as_str().unwrap_or_default().to_owned();
-    let result =
-        format!("{TOOL_ERROR} the turn was cancelled. {OUTCOME_UNKNOWN}: the request may have been carried out.");
     ToolCall {
         id: text("id"),
         name: text("name"),
         arguments: Some(fields["args"].clone()).filter(Value::is_object),
         extra: None,
-        result: Some(result),
+        result: Some(ToolResult::new(Status::Unknown, "the turn was cancelled")),
     }
 }

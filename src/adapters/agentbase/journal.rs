@@ -5,33 +5,31 @@
 use std::{
     collections::{BTreeSet, HashMap},
     sync::{Arc, Weak},
-    time::Duration,
 };
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::sync::RwLock;
 
 use super::{
-    Service,
-    service::{Call, MOST_PAGES, PAGE_SIZE, Repeat, actor_id, is_stand_in, session_id},
+    service::{Call, MOST_PAGES, PAGE_SIZE, Repeat, Service, actor_id, is_stand_in, session_id},
     session::{Content, Events, Record},
 };
 use crate::{
     adapters::sql::SqlJournal,
     domain::{
+        admission::NoNewTurn,
         event::Entry,
         ids::{ConversationKey, UserId},
+        record::{SessionRecord, TaskFilter, TurnRecord},
         request::TurnRequest,
         text::clip,
     },
-    ports::{
-        Admission, Archive, Due, Extraction, Journal, Lease, SessionRecord, StoreError, StoreResult, TaskFilter,
-        TurnRecord,
-    },
+    ports::{Admission, Archive, Due, Journal, Lease, StoreError, StoreResult},
 };
 
 /// Enough of the newest events to hold another replica's last entry.
@@ -49,7 +47,7 @@ pub struct Duties {
 }
 
 pub struct PlatformJournal {
-    index: SqlJournal,
+    index: Arc<SqlJournal>,
     service: Arc<Service>,
     agent: String,
     duties: Duties,
@@ -61,7 +59,7 @@ pub struct PlatformJournal {
 }
 
 impl PlatformJournal {
-    pub fn new(index: SqlJournal, service: Arc<Service>, agent: &str, duties: Duties) -> Self {
+    pub fn new(index: Arc<SqlJournal>, service: Arc<Service>, agent: &str, duties: Duties) -> Self {
         Self {
             index,
             service,
@@ -190,7 +188,9 @@ impl PlatformJournal {
                 _ => Ok(()),
             }
         };
-        stream::iter(sessions).map(import).buffer_unordered(REQUESTS_AT_ONCE).try_collect().await
+        // One that cannot be read says so when it is opened, and must not hide the others.
+        let spare_others = |outcome| if let Err(StoreError::Unreadable(_)) = outcome { Ok(()) } else { outcome };
+        stream::iter(sessions).map(import).buffer_unordered(REQUESTS_AT_ONCE).map(spare_others).try_collect().await
     }
 
     async fn import_user(&self, user: &UserId) -> StoreResult<()> {
@@ -226,10 +226,14 @@ impl Journal for PlatformJournal {
             }
         }
         // The turn that this request waits for may be one that a dead replica left open.
-        if matches!(admission, Admission::Queued(_, None) | Admission::Repeat(_)) {
+        if matches!(admission, Admission::Queued(_, None) | Admission::NotQueued(NoNewTurn::Repeat(_))) {
             self.imported.lock().push(key.clone());
         }
         Ok(admission)
+    }
+
+    async fn find_repeat(&self, key: &ConversationKey, request: &TurnRequest) -> StoreResult<Option<String>> {
+        self.index.find_repeat(key, request).await
     }
 
     async fn load(&self, lease: &Lease) -> StoreResult<Vec<Entry>> {
@@ -268,6 +272,10 @@ impl Journal for PlatformJournal {
         self.index.reclaim(key).await
     }
 
+    async fn set_aside(&self, lease: &Lease) -> StoreResult<()> {
+        self.index.set_aside(lease).await
+    }
+
     async fn request_cancel(&self, user: &UserId, turn: &str) -> StoreResult<()> {
         self.index.request_cancel(user, turn).await?;
         let cancelled = self.index.turn(user, turn).await?;
@@ -277,14 +285,6 @@ impl Journal for PlatformJournal {
 
     async fn cancel_requests(&self) -> StoreResult<Vec<(UserId, String)>> {
         self.index.cancel_requests().await
-    }
-
-    async fn claim_extractions(&self, limit: usize) -> StoreResult<Vec<Extraction>> {
-        self.index.claim_extractions(limit).await
-    }
-
-    async fn settle_extraction(&self, job: &Extraction, retry_in: Option<Duration>) -> StoreResult<bool> {
-        self.index.settle_extraction(job, retry_in).await
     }
 
     async fn close(&self) {
@@ -350,6 +350,15 @@ impl Archive for PlatformJournal {
         let _alone = self.lock(&key.user).write_owned().await;
         self.index.delete_session(key).await?;
         self.delete_events(&actor_id(&key.user), &session_id(&key.session)).await
+    }
+
+    /// Older copies in the service go too, or they would be read in again.
+    async fn delete_idle(&self, before: Timestamp, now: Timestamp) -> StoreResult<Vec<ConversationKey>> {
+        let deleted = self.index.delete_idle(before, now).await?;
+        for key in &deleted {
+            self.delete_events(&actor_id(&key.user), &session_id(&key.session)).await?;
+        }
+        Ok(deleted)
     }
 
     async fn delete_user(&self, user: &UserId) -> StoreResult<()> {

@@ -9,5 +9,5 @@ mod session;
 
 pub use iam::Iam;
 pub use journal::{Duties, PlatformJournal};
-pub use records::PlatformMemory;
+pub use records::{PlatformMemory, STRATEGIES};
 pub use service::{MemoryEndpoint, Service};

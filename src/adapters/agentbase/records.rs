@@ -8,19 +8,18 @@ use parking_lot::Mutex;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{
-    Service,
-    service::{Call, Repeat, actor_id},
-};
+use super::service::{Call, Repeat, Service, actor_id};
 use crate::{
     domain::{
         ids::UserId,
-        memory::{Fact, Found, Strategy, identity::digest},
+        memory::{Fact, Found, identity::digest},
         text::clip,
     },
     ports::{Embedding, Memory, NewFact, StoreError, StoreResult},
 };
 
+/// The names of the two whose ids are configured.
+pub const STRATEGIES: [&str; 2] = ["user-preferences", "trip-facts"];
 /// The service has no paging for records.
 const LONGEST_LIST: usize = 200;
 const FEWEST_MATCHES: usize = 5;
@@ -36,14 +35,14 @@ pub struct PlatformMemory {
     matches: Mutex<VecDeque<(UserId, Fact)>>,
 }
 
-fn read_records(records: Option<Value>, strategy: Strategy) -> Vec<Found> {
+fn read_records(records: Option<Value>, strategy: &str) -> Vec<Found> {
     let found = |record: &Value| {
         let stamp = record["created_at"].as_str().or(record["createdAt"].as_str()).unwrap_or_default();
         let created_at = stamp.parse().or_else(|_| format!("{stamp}Z").parse()).unwrap_or_default();
         let fact = Fact {
             id: record["id"].as_str()?.into(),
             text: record["memory"].as_str()?.into(),
-            strategy,
+            strategy: strategy.into(),
             created_at,
             ..Fact::default()
         };
@@ -57,7 +56,7 @@ impl PlatformMemory {
         Self { service, strategies, matches: Mutex::default() }
     }
 
-    fn namespace(&self, user: &UserId, strategy: Strategy) -> String {
+    fn namespace(&self, user: &UserId, strategy: &str) -> String {
         format!("/strategies/{}/actors/{}", self.strategy_id(strategy), actor_id(user))
     }
 
@@ -65,7 +64,7 @@ impl PlatformMemory {
         &self,
         action: &str,
         user: &UserId,
-        strategy: Strategy,
+        strategy: &str,
         body: Value,
         repeat: Repeat,
     ) -> StoreResult<Option<Value>> {
@@ -74,7 +73,7 @@ impl PlatformMemory {
     }
 
     async fn all(&self, user: &UserId) -> StoreResult<Vec<Fact>> {
-        Ok(try_join_all(Strategy::ALL.map(|strategy| self.list(user, strategy, LONGEST_LIST))).await?.concat())
+        Ok(try_join_all(STRATEGIES.map(|strategy| self.list(user, strategy, LONGEST_LIST))).await?.concat())
     }
 
     /// The service deletes by id alone, so a record is first found among the user's own.
@@ -90,7 +89,7 @@ impl PlatformMemory {
         Ok(listed.or_else(matched))
     }
 
-    async fn insert(&self, user: &UserId, strategy: Strategy, text: &str) -> StoreResult<Fact> {
+    async fn insert(&self, user: &UserId, strategy: &str, text: &str) -> StoreResult<Fact> {
         self.post(
             "memory-records:insert-directly",
             user,
@@ -103,7 +102,7 @@ impl PlatformMemory {
         let listed = self.list(user, strategy, LONGEST_LIST).await?.into_iter().find(|fact| fact.text == text);
         Ok(listed.unwrap_or_else(|| Fact {
             text: text.to_owned(),
-            strategy,
+            strategy: strategy.into(),
             created_at: jiff::Timestamp::now(),
             ..Fact::default()
         }))
@@ -118,15 +117,19 @@ impl PlatformMemory {
 
 #[async_trait]
 impl Memory for PlatformMemory {
-    fn strategy_id(&self, strategy: Strategy) -> String {
-        self.strategies[strategy as usize].clone()
+    fn strategy_id(&self, strategy: &str) -> String {
+        self.strategies[usize::from(strategy == STRATEGIES[1])].clone()
+    }
+
+    async fn strategies(&self, _: &UserId) -> StoreResult<Vec<String>> {
+        Ok(STRATEGIES.map(Into::into).into())
     }
 
     async fn search(&self, user: &UserId, query: &str, _: Option<Embedding>, limit: usize) -> StoreResult<Vec<Found>> {
         let body = json!({ "query": clip(query, LONGEST_QUERY), "limit": limit.clamp(FEWEST_MATCHES, LONGEST_LIST), "scoreThreshold": LEAST_SCORE });
-        let searches = Strategy::ALL
-            .map(|strategy| self.post("memory-records:search", user, strategy, body.clone(), Repeat::Freely));
-        let answers = try_join_all(searches).await?.into_iter().zip(Strategy::ALL);
+        let searches =
+            STRATEGIES.map(|strategy| self.post("memory-records:search", user, strategy, body.clone(), Repeat::Freely));
+        let answers = try_join_all(searches).await?.into_iter().zip(STRATEGIES);
         let mut found: Vec<_> = answers.flat_map(|(records, strategy)| read_records(records, strategy)).collect();
         found.sort_by(|one, other| other.score.total_cmp(&one.score));
         found.truncate(limit);
@@ -136,7 +139,7 @@ impl Memory for PlatformMemory {
         Ok(found)
     }
 
-    async fn list(&self, user: &UserId, strategy: Strategy, limit: usize) -> StoreResult<Vec<Fact>> {
+    async fn list(&self, user: &UserId, strategy: &str, limit: usize) -> StoreResult<Vec<Fact>> {
         // The order of a listing is not promised, so the newest are picked here.
         let query = [("namespace", &*self.namespace(user, strategy)), ("limit", &*LONGEST_LIST.to_string())];
         let records = self
@@ -158,7 +161,7 @@ impl Memory for PlatformMemory {
     async fn add(&self, user: &UserId, NewFact { fact, .. }: NewFact) -> StoreResult<Option<Fact>> {
         match self.all(user).await?.into_iter().find(|known| digest(&known.text) == digest(&fact.text)) {
             Some(known) => Ok(Some(known)),
-            None => self.insert(user, fact.strategy, &fact.text).await.map(Some),
+            None => self.insert(user, &fact.strategy, &fact.text).await.map(Some),
         }
     }
 
@@ -166,7 +169,7 @@ impl Memory for PlatformMemory {
     async fn edit(&self, user: &UserId, id: &str, text: &str) -> StoreResult<Option<Fact>> {
         match self.own(user, id).await? {
             Some(old) if old.text != text => {
-                let new = self.insert(user, old.strategy, text).await?;
+                let new = self.insert(user, &old.strategy, text).await?;
                 self.delete(&old).await.map(|()| Some(new))
             }
             unchanged => Ok(unchanged),

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio::{sync::Semaphore, time::sleep};
 use url::Url;
 
-use super::Iam;
+use super::iam::Iam;
 use crate::{
     adapters::outbound::{cause, client_for, read_body, retry_after},
     domain::{retry::backoff, thread::sha256_hex},

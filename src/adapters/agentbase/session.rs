@@ -10,13 +10,15 @@ use uuid::Uuid;
 
 use super::checkpoint::{self, Transcript};
 use crate::{
+    adapters::stored::{self, FORMAT, Kind, Unreadable},
     domain::{
-        conversation::Conversation,
-        event::{Entry, Event, FORMAT_VERSION},
-        history::{self, Message, Step},
+        conversation::{Conversation, Exchange, Said},
+        event::{Entry, Event},
         ids::{ConversationKey, SessionId, UserId},
+        record::Utterance,
         report::{Report, TurnState},
         request::{Input, Ticket, TurnRequest},
+        step::Step,
     },
     ports::{StoreError, StoreResult},
 };
@@ -46,11 +48,21 @@ pub enum Content {
 }
 
 impl Record {
+    fn read(mut json: Value) -> Result<Self, Unreadable> {
+        let format = json["format"].as_i64().unwrap_or(FORMAT);
+        let (kind, place) = match json.pointer("/content/queued") {
+            Some(_) => (Kind::Ticket, "/content/queued"),
+            None => (Kind::Events, "/content/entry/events"),
+        };
+        stored::upgrade(format, kind, json.pointer_mut(place).unwrap_or(&mut Value::Null))?;
+        Ok(serde_json::from_value(json)?)
+    }
+
     pub fn payload(agent: &str, key: &ConversationKey, writer: &str, content: Content) -> Value {
         let ConversationKey { user, session } = key.clone();
         let record = Self {
             event_type: EVENT_TYPE.into(),
-            format: FORMAT_VERSION,
+            format: FORMAT,
             agent: agent.into(),
             user,
             session,
@@ -67,7 +79,7 @@ pub struct Events {
     pub records: Vec<(Timestamp, Record)>,
     python: Vec<Value>,
     checkpointed_at: Option<Timestamp>,
-    spoken: Vec<(Timestamp, Message)>,
+    spoken: Vec<Utterance>,
 }
 
 impl Events {
@@ -75,21 +87,17 @@ impl Events {
         let stamp = event["eventTimestamp"].as_str().unwrap_or_default();
         let at = stamp.parse().or_else(|_| format!("{stamp}Z").parse()).unwrap_or_default();
         let payload = &event["payload"];
-        match (payload["role"].as_str(), payload["message"].as_str()) {
-            (Some("user"), Some(text)) => self.spoken.push((at, Message::User(text.to_owned()))),
-            (Some("assistant"), Some(text)) => self.spoken.push((at, Message::Assistant(Step::saying(text)))),
-            _ => {}
+        if let (Some(role @ ("user" | "assistant")), Some(text)) =
+            (payload["role"].as_str(), payload["message"].as_str())
+        {
+            self.spoken.push(Utterance { from_user: role == "user", text: text.to_owned(), at });
         }
         let bytes = BASE64_STANDARD.decode(payload["binaryData"].as_str().unwrap_or_default()).unwrap_or_default();
         let content: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         match content["event_type"].as_str() {
             Some(EVENT_TYPE) => {
-                let record =
-                    serde_json::from_value::<Record>(content).ok().filter(|record| record.format <= FORMAT_VERSION);
-                self.records.push((
-                    at,
-                    record.ok_or_else(|| StoreError::Unavailable("a newer release wrote this conversation".into()))?,
-                ));
+                let record = Record::read(content).map_err(|why| StoreError::Unreadable(why.to_string()))?;
+                self.records.push((at, record));
             }
             Some(kind @ ("checkpoint" | "channel_data")) => {
                 self.checkpointed_at = self.checkpointed_at.max((kind == "checkpoint").then_some(at));
@@ -112,12 +120,9 @@ impl Events {
         let since = self.checkpointed_at.filter(|_| from_checkpoint.is_some());
         let first_record = self.records.iter().map(|(at, _)| *at).min();
         let earlier: Vec<_> =
-            self.spoken.into_iter().rev().filter(|(at, _)| first_record.is_none_or(|first| *at < first)).collect();
-        let at = self.checkpointed_at.or(earlier.last().map(|(at, _)| *at)).unwrap_or_default();
-        let transcript = from_checkpoint.unwrap_or_else(|| Transcript {
-            summary: None,
-            messages: earlier.into_iter().map(|(_, said)| said).collect(),
-        });
+            self.spoken.into_iter().rev().filter(|said| first_record.is_none_or(|first| said.at < first)).collect();
+        let at = self.checkpointed_at.or(earlier.last().map(|said| said.at)).unwrap_or_default();
+        let transcript = from_checkpoint.unwrap_or_else(|| transcript_of(earlier));
 
         let mut entries: BTreeMap<_, _> =
             as_entries(transcript, key, at).map(|entry| ((entry.turn, entry.seq), entry)).collect();
@@ -158,36 +163,39 @@ fn whole_turns(entries: Vec<Entry>) -> Vec<Entry> {
     turns.flatten().cloned().collect()
 }
 
+fn transcript_of(spoken: Vec<Utterance>) -> Transcript {
+    let mut transcript = Transcript::default();
+    for said in spoken {
+        match said.from_user {
+            true => transcript.turns.push((said.text, Vec::new())),
+            false => transcript.latest_steps().push(Step::saying(said.text)),
+        }
+    }
+    transcript
+}
+
 /// The same transcript always gives the same turns, so they need not be written back.
 fn as_entries(
-    Transcript { summary, messages }: Transcript,
+    Transcript { summary, cut_turn, turns }: Transcript,
     key: &ConversationKey,
     at: Timestamp,
 ) -> impl Iterator<Item = Entry> {
-    let first_question = messages.iter().position(|message| message.user_text().is_some()).unwrap_or(messages.len());
-    // A summary may have cut a turn in two. What is left of it is for the model alone.
+    // What is left of a cut turn is for the model alone.
     let opening = summary.is_some().then(|| {
-        let lead_in = (first_question > 0).then(|| Message::User("(continued)".into()));
-        let history = lead_in.into_iter().chain(messages[..first_question].iter().cloned()).collect();
-        Entry {
-            turn: 0,
-            seq: 0,
-            events: vec![Event::Snapshot(Box::new(Conversation { summary, history, ..Conversation::default() }))],
-        }
+        let rest = Exchange { steps: cut_turn, ..Exchange::new(Said::Message("(continued)".into()), None) };
+        let exchanges = Vec::from_iter(Some(rest).filter(|rest| !rest.steps.is_empty()));
+        let state = Conversation { summary, exchanges, ..Conversation::default() };
+        Entry { turn: 0, seq: 0, events: vec![Event::Snapshot(Box::new(state))] }
     });
-    let turns = history::turns(&messages[first_question..]).zip(1..).map(|(turn, number)| {
+    let turns = turns.into_iter().zip(1..).map(|((message, steps), number)| {
         let id = Uuid::new_v5(&Uuid::NAMESPACE_OID, format!("{}/{}/{number}", key.user, key.session).as_bytes());
-        let request =
-            TurnRequest::new(Input::Message(turn[0].user_text().unwrap_or_default().replace('\0', "")), id, at);
-        let steps: Vec<_> = history::steps(turn).collect();
-        let answer = steps.last().filter(|step| step.calls.is_empty()).map(|step| step.text.clone());
+        let request = TurnRequest::new(Input::Message(message.replace('\0', "").into()), id, at);
+        let answer = steps.last().filter(|step| step.is_answer()).map(|step| step.text().into_owned());
         let state = if answer.is_some() { TurnState::Completed } else { TurnState::Cancelled };
         let report = Report { state, reply: answer.unwrap_or_default(), at, ..Report::default() };
         let started = Event::Started(Box::new(Ticket { number, seen: number - 1, request }));
-        let events = [started]
-            .into_iter()
-            .chain(steps.into_iter().cloned().map(Event::Replied))
-            .chain([Event::Ended(Box::new(report))]);
+        let events =
+            [started].into_iter().chain(steps.into_iter().map(Event::Replied)).chain([Event::Ended(Box::new(report))]);
         Entry { turn: number, seq: 0, events: events.collect() }
     });
     opening.into_iter().chain(turns.collect::<Vec<_>>())
@@ -196,6 +204,7 @@ fn as_entries(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::domain::{content::Status, step};
 
     #[test]
     fn a_page_written_by_the_python_bridge_becomes_finished_turns() {
@@ -209,8 +218,12 @@ mod tests {
         let (tickets, entries) = events.into_journal("any", &key);
         let mut state = Conversation::default();
         entries.iter().flat_map(|entry| &entry.events).for_each(|event| state.apply(event));
-        let calls: Vec<_> = state.history.iter().flat_map(Message::calls).collect();
+        let calls = state.exchanges.iter().flat_map(|exchange| step::calls(&exchange.steps));
+        let results: Vec<_> = calls
+            .map(|call| (&*call.name, call.status().unwrap(), call.result.as_ref().unwrap().content.text()))
+            .collect();
         assert!(!tickets.is_empty() && state.open.is_none());
-        assert!(!calls.is_empty() && calls.iter().all(|call| call.result.is_some()));
+        let answered = ("stock_quote", Status::Ok, "SUN closed at 41.5".into());
+        assert_eq!(results, [answered, ("book_table", Status::Unknown, "the turn was cancelled".into())]);
     }
 }

@@ -98,7 +98,7 @@ impl Checker<'_> {
         };
         let at = endpoint.base_url.origin().ascii_serialization();
         match self.llm.complete(&request, discard_text()).await {
-            Ok(completion) if completion.step.calls.is_empty() => {
+            Ok(completion) if completion.step.is_answer() => {
                 Err(format!("it answers at {at} but called no tool; choose an LLM_MODEL that can"))
             }
             Ok(_) => Ok(format!("answers at {at}, and calls tools; it took the agent's {own_tools}")),

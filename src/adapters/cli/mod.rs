@@ -62,6 +62,11 @@ pub enum Command {
         #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..=1_000))]
         runs: u32,
     },
+    /// Copies the store to a new file. It is safe while the store is in use.
+    Backup {
+        /// A SQLite database, or for PostgreSQL an archive for pg_restore.
+        file: PathBuf,
+    },
     /// Exits 0 if the server on this machine is healthy.
     Health,
 }

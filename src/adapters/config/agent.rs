@@ -1,14 +1,15 @@
 //! An agent file and the environment, resolved into a profile and the endpoints that it may call.
 
-use std::{num::NonZeroU32, time::Duration};
+use std::num::NonZeroU32;
 
 use anyhow::{Context, Result, bail, ensure};
-use jiff::tz::TimeZone;
 use secrecy::SecretString;
 
 use super::{
-    Env, Settings,
-    agent_file::{AgentEntry, AgentFile, MemoryEntry, ServerEntry, WebUrl},
+    agent_file::{AgentEntry, AgentFile, ServerEntry, WebUrl},
+    env::Env,
+    profile::profile,
+    settings::Settings,
 };
 use crate::{
     adapters::{
@@ -18,10 +19,8 @@ use crate::{
         outbound::{Credentials, is_loopback},
     },
     domain::{
-        memory::MemoryPolicy,
-        profile::{AgentPolicy, Profile, ServerPolicy, Skill},
+        profile::{AgentPolicy, Profile, ServerPolicy},
         thread::ContextForm,
-        turn::Rules,
     },
 };
 
@@ -39,6 +38,33 @@ pub struct AgentConfig {
     pub servers: Vec<ServerEndpoint>,
 }
 
+/// What an agent gets beyond its file.
+pub struct Additions {
+    /// Whether it has long-term memory, if the file is not to decide.
+    pub memory: Option<bool>,
+    /// The labels of agents that `A2A_AGENT_` variables describe.
+    pub listed_agents: Vec<String>,
+    /// Each with whether it gets the user's own words.
+    pub own_agents: Vec<(OwnPeer, bool)>,
+    /// It stands in for the file's server of that name.
+    pub own_server: Option<OwnPeer>,
+}
+
+/// An agent or tool server that this process serves itself.
+pub struct OwnPeer {
+    pub name: String,
+    pub url: url::Url,
+    pub key: SecretString,
+}
+
+impl Additions {
+    pub fn from_env(env: &Env) -> Result<Self> {
+        let labels = env.text("A2A_AGENTS")?.unwrap_or_default().split(',').map(str::trim);
+        let listed_agents = labels.filter(|label| !label.is_empty()).map(str::to_owned).collect();
+        Ok(Self { memory: env.switch("LONG_TERM_MEMORY")?, listed_agents, own_agents: Vec::new(), own_server: None })
+    }
+}
+
 struct Resolver<'a> {
     env: &'a Env,
     settings: &'a Settings,
@@ -48,6 +74,10 @@ struct Resolver<'a> {
 impl AgentConfig {
     /// `source` is a built-in name or a path.
     pub fn load(source: &str, env: &Env, settings: &Settings) -> Result<Self> {
+        Self::load_with(source, Additions::from_env(env)?, env, settings)
+    }
+
+    pub fn load_with(source: &str, mut additions: Additions, env: &Env, settings: &Settings) -> Result<Self> {
         let text = match BUILT_IN_AGENTS.into_iter().find(|(name, _)| *name == source) {
             Some((_, text)) => text.to_owned(),
             None => std::fs::read_to_string(source).with_context(|| {
@@ -61,8 +91,13 @@ impl AgentConfig {
             temperature: file.temperature.take().map(|value| value.0),
             max_tokens: file.max_tokens.map(NonZeroU32::get),
         };
-        let config = Self { profile: profile(file, env, settings)?, sampling, agents: Vec::new(), servers: Vec::new() };
+        let profile = profile(file, additions.memory, env, settings).context(source.to_owned())?;
+        let config = Self { profile, sampling, agents: Vec::new(), servers: Vec::new() };
         let mut resolver = Resolver { env, settings, config };
+        additions
+            .own_agents
+            .into_iter()
+            .for_each(|(peer, shares_message)| resolver.add_own_agent(peer, shares_message));
         for (label, entry) in agents {
             let names = [
                 format!("`url` of [agents.{label}]"),
@@ -70,85 +105,27 @@ impl AgentConfig {
             ];
             resolver.add_agent(&label, entry, names).with_context(|| format!("{source}: [agents.{label}]"))?;
         }
-        for label in
-            env.text("A2A_AGENTS")?.unwrap_or_default().split(',').map(str::trim).filter(|label| !label.is_empty())
-        {
+        for label in &additions.listed_agents {
             resolver.add_listed_agent(label)?;
         }
         for (name, entry) in servers {
-            resolver.add_server(&name, entry).with_context(|| format!("{source}: [mcp.{name}]"))?;
+            let own = additions.own_server.take_if(|peer| peer.name == *name);
+            resolver.add_server(&name, entry, own).with_context(|| format!("{source}: [mcp.{name}]"))?;
         }
         Ok(resolver.config)
     }
-
-    /// For an agent that this process serves itself.
-    pub fn insert_own_agent(
-        &mut self,
-        place: usize,
-        label: &str,
-        url: url::Url,
-        key: SecretString,
-        shares_message: bool,
-    ) {
-        let credentials = Credentials { api_key: Some(key), ..Credentials::default() };
-        let (label, url_setting, key_setting) =
-            (label.to_owned(), "its loopback port".to_owned(), "its key".to_owned());
-        self.profile.agents.insert(
-            place,
-            AgentPolicy { label: label.clone(), gate: Default::default(), context: ContextForm::Uuid, shares_message },
-        );
-        self.agents.insert(place, AgentEndpoint { label, url, endpoint: None, credentials, url_setting, key_setting });
-    }
-}
-
-fn profile(file: AgentFile, env: &Env, settings: &Settings) -> Result<Profile> {
-    let AgentFile { name, description, prompt, timezone, typed_yes, ask_user, mut skills, limits, memory, .. } = file;
-    let memory = match env.switch("LONG_TERM_MEMORY")? {
-        Some(wanted) => wanted.then(|| memory.unwrap_or_default()),
-        None => memory,
-    };
-    let memory = memory.map(|MemoryEntry { space, write, recall_tokens, trip_fact_days }| MemoryPolicy {
-        space: space.as_ref().unwrap_or(&name).to_string(),
-        write: write.unwrap_or(true),
-        recall_tokens: recall_tokens.unwrap_or(500) as usize,
-        trip_fact_lifetime: Duration::from_secs(86_400 * trip_fact_days.map_or(30, |days| u64::from(days.get()))),
-    });
-    let or = |limit: Option<NonZeroU32>, default| limit.map_or(default, |limit| limit.get() as usize);
-    let from_env = |name| env.parsed(name, "a whole number above 0");
-    let rules = Rules {
-        model_calls: or(limits.model_calls, 10),
-        tool_calls: or(limits.tool_calls, 12),
-        calls_per_agent: or(limits.calls_per_agent, 3),
-        context_tokens: or(from_env("CONTEXT_TOKENS")?.or(limits.context_tokens), 16_000),
-        approval_lifetime: Duration::from_secs(
-            or(from_env("APPROVAL_TTL_SECONDS")?.or(limits.approval_seconds), 900) as u64
-        ),
-        typed_yes: typed_yes.unwrap_or(true),
-        recalls: memory.is_some(),
-        // The offline planner does all of that by itself.
-        guided: file.guided && settings.model.is_some(),
-        sends_approved: settings.agentbase.is_none() || settings.database.is_some() || settings.single_replica,
-    };
-    if skills.is_empty() {
-        let (id, tags) = (name.to_string(), vec![name.to_string()]);
-        skills.push(Skill { name: id.clone(), id, description: description.clone(), tags, examples: Vec::new() });
-    }
-    let timezone = timezone.map_or_else(|| TimeZone::get("Asia/Ho_Chi_Minh"), |zone| Ok(zone.0))?;
-    Ok(Profile {
-        name,
-        description,
-        prompt,
-        timezone,
-        skills,
-        rules,
-        ask_user,
-        memory,
-        agents: Vec::new(),
-        servers: Vec::new(),
-    })
 }
 
 impl Resolver<'_> {
+    fn add_own_agent(&mut self, OwnPeer { name: label, url, key }: OwnPeer, shares_message: bool) {
+        let policy =
+            AgentPolicy { label: label.clone(), gate: Default::default(), context: ContextForm::Uuid, shares_message };
+        let credentials = Credentials { api_key: Some(key), ..Credentials::default() };
+        let (url_setting, key_setting) = ("its loopback port".to_owned(), "its key".to_owned());
+        self.config.profile.agents.push(policy);
+        self.config.agents.push(AgentEndpoint { label, url, endpoint: None, credentials, url_setting, key_setting });
+    }
+
     fn add_listed_agent(&mut self, label: &str) -> Result<()> {
         let is_label = label.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
         ensure!(is_label, "A2A_AGENTS must be labels of capital letters, digits and _, separated by commas");
@@ -200,7 +177,31 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    fn add_server(&mut self, name: &str, entry: ServerEntry) -> Result<()> {
+    fn add_server(&mut self, name: &str, entry: ServerEntry, own: Option<OwnPeer>) -> Result<()> {
+        let policy = ServerPolicy {
+            name: name.to_owned(),
+            gate: entry.approval,
+            allow: entry.allow.clone(),
+            read_only: entry.read_only.clone(),
+            user_argument: entry.user_argument.clone(),
+        };
+        let endpoint = match own {
+            Some(OwnPeer { name, url, key }) => Some(ServerEndpoint {
+                name,
+                transport: Transport::Http(url),
+                credentials: Credentials { api_key: Some(key), ..Credentials::default() },
+                user_argument: entry.user_argument,
+                settings: "its loopback port".to_owned(),
+            }),
+            None => self.server_endpoint(name, entry)?,
+        };
+        self.config.profile.servers.extend(endpoint.is_some().then_some(policy));
+        self.config.servers.extend(endpoint);
+        Ok(())
+    }
+
+    /// `None` if its `url_env` is not set.
+    fn server_endpoint(&self, name: &str, entry: ServerEntry) -> Result<Option<ServerEndpoint>> {
         let ServerEntry { mut api_key_env, mut bearer_token_env, mut iam, user_argument, .. } = entry;
         let address_setting = entry.url_env.clone().unwrap_or(format!("[mcp.{name}]"));
         let settings = [Some(address_setting.clone()), api_key_env.clone(), bearer_token_env.clone()]
@@ -215,7 +216,7 @@ impl Resolver<'_> {
                 Transport::Http(url)
             }
             (None, Some(variable), None) => {
-                let Some(url) = self.env.url(&variable)? else { return Ok(()) };
+                let Some(url) = self.env.url(&variable)? else { return Ok(None) };
                 api_key_env.take_if(|name| !self.env.has(name));
                 bearer_token_env.take_if(|name| !self.env.has(name));
                 iam &= self.settings.iam.is_some();
@@ -231,16 +232,7 @@ impl Resolver<'_> {
             _ => bail!("give exactly one of `url`, `url_env` and `command`"),
         };
         let credentials = self.credentials(api_key_env.as_deref(), bearer_token_env.as_deref(), iam)?;
-        let (name, gate, allow, read_only) = (name.to_owned(), entry.approval, entry.allow, entry.read_only);
-        self.config.profile.servers.push(ServerPolicy {
-            name: name.clone(),
-            gate,
-            allow,
-            read_only,
-            user_argument: user_argument.clone(),
-        });
-        self.config.servers.push(ServerEndpoint { name, transport, credentials, user_argument, settings });
-        Ok(())
+        Ok(Some(ServerEndpoint { name: name.to_owned(), transport, credentials, user_argument, settings }))
     }
 
     fn inherited(&self, named: &[String]) -> Result<Vec<(String, SecretString)>> {

@@ -1,6 +1,6 @@
 //! The agent file as written. Each value is checked while it is parsed, so that an error has its line.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU16, NonZeroU32};
 
 use indexmap::IndexMap;
 use jiff::tz::TimeZone;
@@ -21,6 +21,7 @@ pub struct AgentFile {
     pub name: Name,
     pub description: String,
     pub prompt: String,
+    pub language: Option<LanguageCode>,
     pub timezone: Option<Zone>,
     pub temperature: Option<Temperature>,
     pub max_tokens: Option<NonZeroU32>,
@@ -38,6 +39,20 @@ pub struct AgentFile {
     #[serde(default)]
     pub mcp: IndexMap<Name, ServerEntry>,
     pub memory: Option<MemoryEntry>,
+    pub retention: Option<Retention>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LanguageCode {
+    En,
+    Vi,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Retention {
+    pub conversation_days: NonZeroU16,
 }
 
 #[derive(Default, Deserialize)]
@@ -92,7 +107,17 @@ pub struct MemoryEntry {
     pub space: Option<Name>,
     pub write: Option<bool>,
     pub recall_tokens: Option<u32>,
-    pub trip_fact_days: Option<std::num::NonZeroU16>,
+    pub trip_fact_days: Option<NonZeroU16>,
+    pub strategies: Option<Vec<StrategyEntry>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StrategyEntry {
+    pub name: Name,
+    #[serde(default)]
+    pub holds: String,
+    pub days: Option<NonZeroU16>,
 }
 
 #[derive(Deserialize)]

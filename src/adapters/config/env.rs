@@ -28,10 +28,6 @@ impl Env {
         Ok(Self(std::env::vars_os().filter_map(text).collect()))
     }
 
-    pub fn set(&mut self, name: &str, value: impl Into<String>) {
-        self.0.insert(name.to_owned(), value.into());
-    }
-
     pub fn unset(&mut self, is_unwanted: impl Fn(&str) -> bool) {
         self.0.retain(|name, _| !is_unwanted(name));
     }

@@ -3,9 +3,10 @@
 mod agent;
 mod agent_file;
 mod env;
+mod profile;
 mod settings;
 mod spelling;
 
-pub use agent::{AgentConfig, BUILT_IN_AGENTS};
+pub use agent::{Additions, AgentConfig, BUILT_IN_AGENTS, OwnPeer};
 pub use env::Env;
-pub use settings::{Settings, default_database, explicit_database, listen_address, mcp_keys, telemetry};
+pub use settings::{Settings, database, default_database, listen_address, mcp_keys, names_a_provider, telemetry};

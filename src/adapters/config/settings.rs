@@ -8,7 +8,7 @@ use serde::Deserialize;
 use url::Url;
 use validator::Validate;
 
-use super::Env;
+use super::env::Env;
 use crate::{
     adapters::{
         agentbase::{Iam, MemoryEndpoint},
@@ -99,11 +99,21 @@ impl Numbers {
 
 impl Settings {
     pub fn read(env: &Env) -> Result<Self> {
+        Self::with_model(env, true)
+    }
+
+    /// With no provider named, the offline planner stands in. Specialists stream unless told not to.
+    pub fn for_up(env: &Env) -> Result<Self> {
+        let a2a_streaming = env.switch("A2A_STREAMING")?.unwrap_or(true);
+        Ok(Self { a2a_streaming, ..Self::with_model(env, names_a_provider(env))? })
+    }
+
+    fn with_model(env: &Env, reads_model: bool) -> Result<Self> {
         let numbers = Numbers::read(env)?;
         let timeout = Numbers::seconds(numbers.llm_timeout_seconds);
         let iam = iam(env)?;
         Ok(Self {
-            model: model(env, timeout)?,
+            model: if reads_model { model(env, timeout)? } else { None },
             tuning: tuning(env)?,
             requests_per_minute: env.parsed("LLM_REQUESTS_PER_MINUTE", "a whole number above 0")?,
             embeddings: embeddings(env, timeout)?,
@@ -163,6 +173,10 @@ pub fn listen_address(env: &Env) -> Result<std::net::SocketAddr> {
         .into())
 }
 
+pub fn names_a_provider(env: &Env) -> bool {
+    env.has("LLM_API_KEY") || env.has("LLM_BASE_URL")
+}
+
 fn model(env: &Env, timeout: Duration) -> Result<Option<ModelEndpoint>> {
     let (base_url, api_key, model) =
         (env.url("LLM_BASE_URL")?, provider_key(env, "LLM_API_KEY")?, env.text("LLM_MODEL")?);
@@ -209,7 +223,12 @@ fn embeddings(env: &Env, timeout: Duration) -> Result<Option<ModelEndpoint>> {
     }))
 }
 
-pub fn explicit_database(env: &Env) -> Result<Option<Location>> {
+/// The one that `DATABASE_URL` names, or else this user's.
+pub fn database(env: &Env) -> Result<Location> {
+    explicit_database(env)?.map_or_else(default_database, Ok)
+}
+
+fn explicit_database(env: &Env) -> Result<Option<Location>> {
     let Some(url) = env.text("DATABASE_URL")? else { return Ok(None) };
     match url.split_once("://") {
         Some(("sqlite", path)) if !path.is_empty() && !path.contains('?') && path != ":memory:" => {
@@ -294,7 +313,7 @@ pub fn mcp_keys(env: &Env) -> Result<Vec<SecretString>> {
     Ok(keys.into_iter().map(SecretString::from).collect())
 }
 
-pub fn telemetry(env: &Env) -> Result<TelemetrySettings> {
+pub fn telemetry(env: &Env, usual_level: LogLevel) -> Result<TelemetrySettings> {
     let has_otlp = env.url("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")?.or(env.url("OTEL_EXPORTER_OTLP_ENDPOINT")?).is_some();
     let collector =
         match (env.url("LANGFUSE_HOST")?, env.text("LANGFUSE_PUBLIC_KEY")?, env.secret("LANGFUSE_SECRET_KEY")?) {
@@ -313,7 +332,7 @@ pub fn telemetry(env: &Env) -> Result<TelemetrySettings> {
         } else {
             LogFormat::Json
         }),
-        level: env.choice::<LogLevel>("LOG_LEVEL")?.unwrap_or_default(),
+        level: env.choice("LOG_LEVEL")?.unwrap_or(usual_level),
         collector,
         service: env.text("OTEL_SERVICE_NAME")?.unwrap_or("concierge").to_owned(),
         with_content: env.switch("TRACE_CONTENT")?.unwrap_or(true),

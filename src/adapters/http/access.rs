@@ -2,8 +2,6 @@
 //!
 //! Invariant: a route is closed unless `is_public` names it.
 
-use std::sync::Arc;
-
 use actix_web::{
     HttpMessage, HttpRequest, ResponseError,
     body::{BoxBody, MessageBody},
@@ -20,21 +18,14 @@ use subtle::ConstantTimeEq;
 use url::Url;
 
 use super::{
-    Issuer, Shared,
     problem::Problem,
     reading::{header, parse_name},
+    site::{Access, Shared},
 };
 use crate::{
     adapters::{API_KEY_HEADER, USER_HEADER, a2a::CARD_PATH, outbound::is_loopback},
     domain::ids::UserId,
 };
-
-#[derive(Clone)]
-pub struct Access {
-    pub api_key: Option<SecretString>,
-    pub issuer: Option<Arc<Issuer>>,
-    pub allow_anonymous: bool,
-}
 
 #[derive(Clone)]
 pub enum Principal {
@@ -49,14 +40,6 @@ pub fn matches_key(presented: &str, key: &SecretString) -> bool {
 }
 
 impl Access {
-    pub fn is_required(&self) -> bool {
-        self.api_key.is_some() || self.issuer.is_some()
-    }
-
-    pub fn is_local_only(&self) -> bool {
-        !self.is_required() && !self.allow_anonymous
-    }
-
     async fn identify(&self, request: &HttpRequest) -> Result<Principal, Problem> {
         let authorization = header(request, "Authorization").and_then(|value| value.split_once(' '));
         let token =

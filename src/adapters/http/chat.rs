@@ -10,17 +10,20 @@ use utoipa::{IntoParams, ToSchema};
 use validator::Validate;
 
 use super::{
-    Shared, Site, access,
-    frames::{Answer, Frame},
+    access,
+    frames::{FinalReply, Frame},
     problem::Problem,
     reading::{self, Actor, header, parse_name},
+    site::{Shared, Site},
     sse::{self, Frames},
 };
 use crate::{
-    adapters::SESSION_HEADER,
-    app::{Cursor, Following},
+    adapters::{
+        SESSION_HEADER,
+        wire::{self, Decision},
+    },
+    app::{Cursor, Following, Update},
     domain::{
-        approval::Decision,
         ids::ConversationKey,
         request::{Input, TurnRequest},
     },
@@ -68,7 +71,7 @@ pub struct Reply {
     agent: String,
     timestamp: String,
     #[serde(flatten)]
-    answer: Answer,
+    answer: FinalReply,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -90,7 +93,7 @@ async fn start(site: &Site, http: &HttpRequest, body: ChatBody) -> Result<Follow
     };
     let input = match (body.message.or(body.input), body.decisions) {
         (Some(_), Some(_)) => return Err(Problem::invalid("Send a message or decisions, not both.")),
-        (None, Some(decisions)) => Input::Decisions(decisions),
+        (None, Some(decisions)) => Input::Decisions(wire::all(decisions)),
         (message, None) => {
             Input::message(&message.unwrap_or_default()).map_err(|error| Problem::invalid(error.to_string()))?
         }
@@ -136,19 +139,21 @@ async fn answer(site: &Site, http: &HttpRequest, body: web::Payload) -> Result<H
     let too_slow = |_| {
         Problem::of_turn(StatusCode::INTERNAL_SERVER_ERROR, "The turn took too long. Stream it, or detach it.", &id)
     };
-    let (error, state, receipts, cause) =
-        match Frame::of(timeout(LONGEST_WAIT, following.outcome()).await.map_err(too_slow)?, &id) {
-            Frame::Done(answer) => {
-                let profile = &site.engine.profile;
-                let now = site.engine.ports.clock.now().to_zoned_datetime(profile.timezone.clone());
-                let timestamp = now.strftime("%Y-%m-%dT%H:%M:%S%.6f%:z").to_string();
-                let reply = Reply { status: "success", agent: profile.name.to_string(), timestamp, answer };
-                return Ok(HttpResponse::Ok().insert_header(("X-Request-Id", id)).json(reply));
-            }
-            Frame::Error { error, state, receipts, cause, .. } => (error, state, receipts, cause),
-            _ => ("The turn did not end.", "failed", Vec::new(), None),
-        };
+    let outcome = timeout(LONGEST_WAIT, following.outcome()).await.map_err(too_slow)?;
+    let is_unreadable = outcome == Update::Unreadable;
+    let (error, state, receipts, cause) = match Frame::of(outcome, &id) {
+        Frame::Done(answer) => {
+            let profile = &site.engine.profile;
+            let now = site.engine.now().to_zoned_datetime(profile.timezone.clone());
+            let timestamp = now.strftime("%Y-%m-%dT%H:%M:%S%.6f%:z").to_string();
+            let reply = Reply { status: "success", agent: profile.name.to_string(), timestamp, answer };
+            return Ok(HttpResponse::Ok().insert_header(("X-Request-Id", id)).json(reply));
+        }
+        Frame::Error { error, state, receipts, cause, .. } => (error, state, receipts, cause),
+        _ => ("The turn did not end.", "failed", Vec::new(), None),
+    };
     let status = match state {
+        _ if is_unreadable => StatusCode::CONFLICT,
         "cancelled" => StatusCode::CONFLICT,
         "unavailable" => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
@@ -219,7 +224,7 @@ async fn cancel(
     query: web::Query<Actor>,
 ) -> Result<HttpResponse, Problem> {
     let user = access::user(&http, query.actor.as_deref())?;
-    site.engine.ports.archive.turn(&user, &id).await?.ok_or_else(|| Problem::not_found("turn"))?;
+    site.engine.turn(&user, &id).await?.ok_or_else(|| Problem::not_found("turn"))?;
     site.engine.cancel(&user, &id).await?;
     Ok(accepted(&id))
 }

@@ -7,20 +7,20 @@ use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
-    Shared, Site,
     access::{self, Principal},
     frames::Frame,
     memory::{Record, all_records},
-    problem::Problem,
+    problem::{Problem, SUCCESS, Success, UNREADABLE},
     reading::{Actor, parse_name},
+    site::{Shared, Site},
 };
 use crate::{
-    app::Narrator,
+    adapters::wire::{self, Decision},
+    app::{StoreError, StoreResult, Update},
     domain::{
-        approval::Decision,
         ids::{ConversationKey, UserId},
+        record::{SessionRecord, TurnRecord},
     },
-    ports::{SessionRecord, StoreResult, TurnRecord},
 };
 
 const LONGEST_LIST: usize = 200;
@@ -30,13 +30,6 @@ const READS_AT_ONCE: usize = 4;
 pub fn routes(routes: &mut web::ServiceConfig) {
     routes.service((actors, sessions, history, turns, delete_session, export, erase));
 }
-
-#[derive(Serialize, ToSchema)]
-pub struct Success {
-    status: &'static str,
-}
-
-pub const SUCCESS: web::Json<Success> = web::Json(Success { status: "success" });
 
 #[derive(Serialize, ToSchema)]
 struct Actors {
@@ -107,6 +100,9 @@ struct ExportedSession {
     id: String,
     title: String,
     turns: Vec<Turn>,
+    /// Why it has no turns here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'static str>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -138,13 +134,13 @@ fn conversation(http: &HttpRequest, actor: Option<&str>, session: &str) -> Resul
 #[utoipa::path(responses((status = 200, description = "The users", body = Actors)))]
 #[get("/api/actors")]
 async fn actors(site: Shared, http: HttpRequest) -> Result<web::Json<Actors>, Problem> {
-    let archive = &site.engine.ports.archive;
+    let engine = &site.engine;
     let users = match access::principal(&http) {
-        Some(Principal::Trusted) => archive.users(LONGEST_LIST).await?,
+        Some(Principal::Trusted) => engine.users(LONGEST_LIST).await?,
         _ => vec![access::user(&http, None)?],
     };
     let listed = stream::iter(users).map(async |user: UserId| {
-        let found = archive.sessions(&user, LONGEST_LIST).await.unwrap_or_default();
+        let found = engine.sessions(&user, LONGEST_LIST).await.unwrap_or_default();
         let mut ids: Vec<_> = found.iter().map(|session| session.id.to_string()).collect();
         ids.sort();
         ActorSessions { actor_id: user.to_string(), sessions: ids }
@@ -157,7 +153,7 @@ async fn actors(site: Shared, http: HttpRequest) -> Result<web::Json<Actors>, Pr
 #[get("/api/sessions")]
 async fn sessions(site: Shared, http: HttpRequest, query: web::Query<Actor>) -> Result<web::Json<Sessions>, Problem> {
     let user = access::user(&http, query.actor.as_deref())?;
-    let found = site.engine.ports.archive.sessions(&user, LONGEST_LIST).await?;
+    let found = site.engine.sessions(&user, LONGEST_LIST).await?;
     let session = |found: SessionRecord| Session {
         id: found.id.to_string(),
         title: found.title,
@@ -175,7 +171,7 @@ async fn history(
     query: web::Query<HistoryQuery>,
 ) -> Result<web::Json<History>, Problem> {
     let (key, limit) = (conversation(&http, query.actor.as_deref(), &query.session)?, page_size(query.limit));
-    let found = site.engine.ports.archive.turns(&key, u64::MAX, limit).await?;
+    let found = site.engine.turns(&key, u64::MAX, limit).await?;
     let said = found.iter().flat_map(TurnRecord::utterances);
     let mut events: Vec<_> =
         said.map(|said| Said { role: said.role(), created_at: said.at.to_string(), message: said.text }).collect();
@@ -183,24 +179,21 @@ async fn history(
     Ok(web::Json(History { actor: key.user.to_string(), session: key.session.to_string(), events }))
 }
 
-async fn retell(site: &Site, record: TurnRecord) -> StoreResult<Turn> {
-    let entries = site.engine.ports.archive.entries(&record.key, record.ticket.number, 0).await?;
+fn turn((record, updates): (TurnRecord, Vec<Update>)) -> Turn {
     let request = record.ticket.request;
-    let updates = Narrator::retell(entries.into_iter().flat_map(|entry| entry.events));
-    Ok(Turn {
+    Turn {
         events: updates.into_iter().map(|update| Frame::of(update, &request.id)).collect(),
         number: record.ticket.number,
-        message: request.input.text().map(str::to_owned),
-        decisions: request.input.decisions().to_vec(),
+        message: request.input.text().map(Into::into),
+        decisions: wire::all(request.input.decisions().to_vec()),
         state: record.state.name(),
         created_at: request.received_at.to_string(),
         request_id: request.id,
-    })
+    }
 }
 
 async fn read_turns(site: &Site, key: &ConversationKey, before: u64, limit: usize) -> StoreResult<Vec<Turn>> {
-    let records = site.engine.ports.archive.turns(key, before, limit).await?;
-    stream::iter(records).map(|record| retell(site, record)).buffered(READS_AT_ONCE).try_collect().await
+    Ok(site.engine.retell(key, before, limit).await?.into_iter().map(turn).collect())
 }
 
 /// A session's last turns with their steps, oldest first.
@@ -236,7 +229,7 @@ async fn delete_session(
 #[get("/api/actors/{actor}/export")]
 async fn export(site: Shared, http: HttpRequest, actor: web::Path<String>) -> Result<HttpResponse, Problem> {
     let user = access::user(&http, Some(&actor))?;
-    let listed = site.engine.ports.archive.sessions(&user, usize::MAX).await?;
+    let listed = site.engine.sessions(&user, usize::MAX).await?;
     let empty =
         json!(Export { actor: user.to_string(), memories: all_records(&site, &user).await?, sessions: Vec::new() })
             .to_string();
@@ -245,8 +238,12 @@ async fn export(site: Shared, http: HttpRequest, actor: web::Path<String>) -> Re
     let sessions_json = stream::iter(listed).enumerate().then(move |(place, session)| {
         let (site, key) = (site.clone(), ConversationKey { user: user.clone(), session: session.id });
         async move {
-            let all = read_turns(&site, &key, u64::MAX, usize::MAX).await?;
-            let exported = json!(ExportedSession { id: key.session.to_string(), title: session.title, turns: all });
+            let (all, error) = match read_turns(&site, &key, u64::MAX, usize::MAX).await {
+                Err(StoreError::Unreadable(_)) => (Vec::new(), Some(UNREADABLE)),
+                read => (read?, None),
+            };
+            let exported =
+                json!(ExportedSession { id: key.session.to_string(), title: session.title, turns: all, error });
             Ok::<_, Problem>(format!("{}{exported}", if place == 0 { "" } else { "," }))
         }
     });

@@ -4,13 +4,17 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::problem::STORE_IS_DOWN;
+use super::problem::{STORE_IS_DOWN, UNREADABLE};
 use crate::{
+    adapters::wire::{self, Approval, Receipt},
     app::{MemoryChange, Update},
     domain::{
-        approval::{Action, Approval, Receipt},
+        approval::Action,
+        call::Job,
+        content::{Status, ToolResult},
+        markers::marked,
         model::Cause,
-        report::{Delegation, Question, Report, TurnState},
+        report::{Report, TurnState},
         text::clip,
     },
 };
@@ -18,19 +22,17 @@ use crate::{
 const LONGEST_SHOWN_REQUEST: usize = 300;
 
 #[derive(Serialize, ToSchema)]
-pub struct Answer {
+pub struct FinalReply {
     /// The whole answer in Markdown, with the engine's lines on receipts and approvals.
     response: String,
     /// `response` without the engine's lines.
     reply: String,
-    /// Each has `agent`, `ok` and `elapsed_ms`.
-    #[schema(value_type = Vec<Object>)]
     delegations: Vec<Delegation>,
     memories_used: Vec<String>,
     /// Each has `id`, `target`, `action` and `expires_at`.
     #[schema(value_type = Vec<Object>)]
     approvals: Vec<Approval>,
-    /// Each has `id`, `target`, `action`, `status` and `result`.
+    /// Each has `id`, `target`, `action`, `status` and `result`, and `decided_by` if someone said yes or no.
     #[schema(value_type = Vec<Object>)]
     receipts: Vec<Receipt>,
     request_id: String,
@@ -40,10 +42,37 @@ pub struct Answer {
     /// The engine's line, when the model spoke of an action that did not happen.
     #[serde(skip_serializing_if = "Option::is_none")]
     correction: Option<String>,
-    /// Specialists' questions that `reply` lacks. Each has `agent` and `text`.
-    #[schema(value_type = Option<Vec<Object>>)]
+    /// Specialists' questions that `reply` lacks.
+    #[schema(required = false)]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     questions: Vec<Question>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Delegation {
+    agent: String,
+    ok: bool,
+    elapsed_ms: i64,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Question {
+    agent: String,
+    text: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct CallEnd {
+    call: String,
+    ok: bool,
+    elapsed_ms: i64,
+    /// As the model reads it.
+    result: String,
+    /// `ok`, `question`, `awaiting`, `denied`, `failed` or `unknown`.
+    status: &'static str,
+    /// The callee's own words, where `result` has more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -68,11 +97,9 @@ pub enum Frame {
         append: bool,
     },
     DelegateDone {
-        call: String,
         agent: String,
-        ok: bool,
-        elapsed_ms: i64,
-        result: String,
+        #[serde(flatten)]
+        end: CallEnd,
     },
     Tool {
         call: String,
@@ -80,30 +107,32 @@ pub enum Frame {
         arguments: Value,
         at: i64,
     },
-    Done(Answer),
+    Done(FinalReply),
     Error {
         error: &'static str,
         request_id: String,
         state: &'static str,
         #[schema(value_type = Vec<Object>)]
         receipts: Vec<Receipt>,
-        #[schema(value_type = Option<String>)]
         #[serde(skip_serializing_if = "Option::is_none")]
-        cause: Option<Cause>,
+        cause: Option<&'static str>,
+        /// What the model had written when the turn was stopped.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reply: Option<String>,
+        /// As in `done`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        correction: Option<String>,
     },
     Turn {
         request_id: String,
     },
     ToolDone {
-        call: String,
         name: String,
-        ok: bool,
-        elapsed_ms: i64,
-        result: String,
+        #[serde(flatten)]
+        end: CallEnd,
     },
     Memory {
-        #[schema(value_type = String)]
-        change: MemoryChange,
+        change: &'static str,
         facts: Vec<String>,
     },
     Reset,
@@ -120,19 +149,28 @@ pub fn why_unanswered(report: &Report) -> &'static str {
 
 impl Frame {
     pub fn of(update: Update, request_id: &str) -> Self {
-        let error = |error, state, receipts, cause| Self::Error {
+        let cut_off = |error, state, cause: Option<Cause>| Self::Error {
             error,
             request_id: request_id.to_owned(),
             state,
-            receipts,
-            cause,
+            receipts: Vec::new(),
+            cause: cause.map(Cause::name),
+            reply: None,
+            correction: None,
         };
         match update {
             Update::Token(text) => Self::Token { text, model_busy_seconds: None },
             Update::ModelBusy(seconds) => Self::Token { text: String::new(), model_busy_seconds: Some(seconds) },
             Update::Reset => Self::Reset,
             Update::Partial { call, agent, text, append } => Self::DelegateText { call, agent, text, append },
-            Update::Memory { change, facts } => Self::Memory { change, facts },
+            Update::Memory { change, facts } => {
+                let change = match change {
+                    MemoryChange::Recalled => "recalled",
+                    MemoryChange::Remembered => "remembered",
+                    MemoryChange::Forgotten => "forgotten",
+                };
+                Self::Memory { change, facts }
+            }
             Update::CallStarted { call, job, at } => match (job.action(), at.as_millisecond()) {
                 (Action::Tool { tool, arguments }, at) => Self::Tool { call, name: tool, arguments, at },
                 (Action::Request { request }, at) => Self::Delegate {
@@ -142,47 +180,70 @@ impl Frame {
                     at,
                 },
             },
-            Update::CallEnded { call, job, outcome, elapsed_ms } => match (job.action(), outcome.is_ok(), outcome.text)
-            {
-                (Action::Tool { tool, .. }, ok, result) => Self::ToolDone { call, name: tool, ok, elapsed_ms, result },
-                (Action::Request { .. }, ok, result) => {
-                    Self::DelegateDone { call, agent: job.target().to_owned(), ok, elapsed_ms, result }
+            Update::CallEnded { call, job, result, elapsed_ms } => {
+                let end = CallEnd::of(call, &job, &result, elapsed_ms);
+                match job.action() {
+                    Action::Tool { tool, .. } => Self::ToolDone { name: tool, end },
+                    Action::Request { .. } => Self::DelegateDone { agent: job.target().to_owned(), end },
                 }
-            },
-            Update::Ended(report) if report.state.is_answered() => {
-                let response = report.response();
-                let Report {
-                    reply,
-                    delegations,
-                    memories_used,
-                    approvals,
-                    receipts,
-                    truncated,
-                    correction,
-                    questions,
-                    ..
-                } = *report;
-                Self::Done(Answer {
-                    response,
-                    reply,
-                    delegations,
-                    memories_used,
-                    approvals,
-                    receipts,
-                    request_id: request_id.to_owned(),
-                    truncated: truncated.then_some(true),
-                    correction,
-                    questions,
-                })
             }
-            Update::Ended(report) => error(why_unanswered(&report), report.state.name(), report.receipts, report.cause),
-            Update::StoreDown => error(STORE_IS_DOWN, "unavailable", Vec::new(), Some(Cause::Internal)),
-            Update::Deleted => error("The session was deleted.", TurnState::Cancelled.name(), Vec::new(), None),
+            Update::Ended(report) if report.state.is_answered() => Self::Done(FinalReply::of(*report, request_id)),
+            Update::Ended(report) => Self::Error {
+                error: why_unanswered(&report),
+                request_id: request_id.to_owned(),
+                state: report.state.name(),
+                receipts: wire::all(report.receipts),
+                cause: report.cause.map(Cause::name),
+                correction: report.correction.filter(|_| !report.reply.is_empty()),
+                reply: Some(report.reply).filter(|reply| !reply.is_empty()),
+            },
+            Update::StoreDown => cut_off(STORE_IS_DOWN, "unavailable", Some(Cause::Internal)),
+            Update::Unreadable => cut_off(UNREADABLE, TurnState::Failed.name(), Some(Cause::Internal)),
+            Update::Deleted => cut_off("The session was deleted.", TurnState::Cancelled.name(), None),
         }
     }
 
     /// A client of the Python samples may take any other type for an error.
     pub fn is_known_to_samples(&self) -> bool {
         !matches!(self, Self::Turn { .. } | Self::ToolDone { .. } | Self::Memory { .. } | Self::Reset)
+    }
+}
+
+impl FinalReply {
+    fn of(report: Report, request_id: &str) -> Self {
+        let response = report.response();
+        let delegations = report.delegations.into_iter();
+        Self {
+            response,
+            reply: report.reply,
+            delegations: delegations
+                .map(|one| Delegation { agent: one.agent, ok: one.ok, elapsed_ms: one.elapsed_ms })
+                .collect(),
+            memories_used: report.memories_used,
+            approvals: wire::all(report.approvals),
+            receipts: wire::all(report.receipts),
+            request_id: request_id.to_owned(),
+            truncated: report.truncated.then_some(true),
+            correction: report.correction,
+            questions: report.questions.into_iter().map(|one| Question { agent: one.agent, text: one.text }).collect(),
+        }
+    }
+}
+
+impl CallEnd {
+    fn of(call: String, job: &Job, ended: &ToolResult, elapsed_ms: i64) -> Self {
+        let result = marked(ended);
+        let (status, output) = match ended.status {
+            // Only agents ask. Format 1 could not tell their marker from a tool's quoting it.
+            Status::Question if job.agent().is_none() => ("ok", result.as_str().into()),
+            Status::Ok => ("ok", result.as_str().into()),
+            Status::Question => ("question", ended.content.text()),
+            Status::Awaiting => ("awaiting", ended.content.text()),
+            Status::Denied => ("denied", ended.content.text()),
+            Status::Failed => ("failed", ended.content.text()),
+            Status::Unknown => ("unknown", ended.content.text()),
+        };
+        let output = (output != result).then(|| output.into_owned());
+        Self { call, ok: ended.status.went_well(), elapsed_ms, result, status, output }
     }
 }

@@ -6,20 +6,19 @@ use utoipa::{IntoParams, ToSchema};
 use validator::{Validate, ValidationError};
 
 use super::{
-    Shared, Site, access,
-    conversations::{SUCCESS, Success},
-    problem::Problem,
+    access,
+    problem::{Problem, SUCCESS, Success},
     reading::{self, Actor},
+    site::{Shared, Site},
 };
 use crate::{
-    app::Recollection,
+    app::{MemoryService, StoreResult},
     domain::{
         ids::UserId,
-        memory::{Fact, LONGEST_FACT, MOST_FACTS, Strategy},
+        memory::{Fact, LONGEST_FACT},
         request::LONGEST_MESSAGE,
         text::clip,
     },
-    ports::StoreResult,
 };
 
 const LONGEST_LIST: usize = 100;
@@ -34,7 +33,7 @@ pub fn routes(routes: &mut web::ServiceConfig) {
 pub struct Record {
     id: String,
     memory: String,
-    strategy: &'static str,
+    strategy: String,
     /// The user's words that it came from.
     source: Option<String>,
     /// Those words came through another agent.
@@ -48,7 +47,7 @@ pub struct Record {
 #[derive(Serialize, ToSchema)]
 struct Group {
     strategy_id: String,
-    strategy: &'static str,
+    strategy: String,
     records: Vec<Record>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<&'static str>,
@@ -74,9 +73,8 @@ struct Search {
 struct FactBody {
     #[validate(custom(function = "is_a_fact"))]
     memory: String,
-    /// `user-preferences` (the default) or `trip-facts`. An edit keeps the record's.
-    #[schema(value_type = Option<String>)]
-    strategy: Option<Strategy>,
+    /// One of the agent file's, by default its first. An edit keeps the record's.
+    strategy: Option<String>,
 }
 
 fn is_a_fact(text: &str) -> Result<(), ValidationError> {
@@ -89,21 +87,16 @@ fn is_a_fact(text: &str) -> Result<(), ValidationError> {
 impl From<Fact> for Record {
     fn from(Fact { id, text, strategy, source, relayed, created_at, expires_at }: Fact) -> Self {
         let (created_at, expires_at) = (created_at.to_string(), expires_at.map(|at| at.to_string()));
-        Self { id, memory: text, strategy: strategy.name(), source, relayed, created_at, expires_at, score: None }
+        Self { id, memory: text, strategy, source, relayed, created_at, expires_at, score: None }
     }
 }
 
 pub async fn all_records(site: &Site, user: &UserId) -> StoreResult<Vec<Record>> {
-    let mut records = Vec::new();
-    for (memory, strategy) in
-        site.engine.memory.iter().flat_map(|memory| Strategy::ALL.map(|strategy| (memory, strategy)))
-    {
-        records.extend(memory.store.list(user, strategy, 2 * MOST_FACTS).await?.into_iter().map(Record::from));
-    }
-    Ok(records)
+    let Some(memory) = &site.engine.memory else { return Ok(Vec::new()) };
+    Ok(memory.all(user).await?.into_iter().map(Record::from).collect())
 }
 
-fn memory(site: &Site) -> Result<&Recollection, Problem> {
+fn memory(site: &Site) -> Result<&MemoryService, Problem> {
     site.engine.memory.as_deref().ok_or_else(|| Problem::not_found("memory: this agent has long-term memory off"))
 }
 
@@ -111,15 +104,14 @@ fn found(fact: Option<Fact>) -> Result<web::Json<Record>, Problem> {
     fact.map(|fact| web::Json(fact.into())).ok_or_else(|| Problem::not_found("fact"))
 }
 
-async fn group(memory: &Recollection, user: &UserId, strategy: Strategy) -> Group {
+async fn group(memory: &MemoryService, user: &UserId, strategy: String) -> Group {
     let facts = memory
-        .store
-        .list(user, strategy, LONGEST_LIST)
+        .list(user, &strategy, LONGEST_LIST)
         .await
         .inspect_err(|error| tracing::error!(%error, "cannot list facts"));
     let error = facts.is_err().then_some("These facts could not be read.");
     let records = facts.unwrap_or_default().into_iter().map(Record::from).collect();
-    Group { strategy_id: memory.store.strategy_id(strategy), strategy: strategy.name(), records, error }
+    Group { strategy_id: memory.strategy_id(&strategy), strategy, records, error }
 }
 
 /// The newest 100 facts of each strategy, or the best matches for `q`.
@@ -136,8 +128,9 @@ async fn list(site: Shared, http: HttpRequest, query: web::Query<Search>) -> Res
             }
         }
         (Some(_), _) => Listing::Matches { records: Vec::new() },
-        (None, memory) => {
-            let groups = memory.iter().flat_map(|memory| Strategy::ALL.map(|strategy| group(memory, &user, strategy)));
+        (None, None) => Listing::Groups { groups: Vec::new(), actor: user.to_string() },
+        (None, Some(memory)) => {
+            let groups = memory.strategies(&user).await.into_iter().map(|strategy| group(memory, &user, strategy));
             Listing::Groups { groups: futures::future::join_all(groups).await, actor: user.to_string() }
         }
     }))
@@ -153,7 +146,12 @@ async fn add(
     body: web::Payload,
 ) -> Result<web::Json<Record>, Problem> {
     let (user, body) = (access::user(&http, query.actor.as_deref())?, reading::json::<FactBody>(&site, body).await?);
-    found(memory(&site)?.add(&user, &body.memory, body.strategy.unwrap_or_default()).await?)
+    let memory = memory(&site)?;
+    if body.strategy.as_ref().is_some_and(|name| memory.policy.strategy(name).is_none()) {
+        let names: Vec<_> = memory.policy.strategies.iter().map(|strategy| strategy.name.as_str()).collect();
+        return Err(Problem::invalid(format!("strategy must be one of {}.", names.join(", "))));
+    }
+    found(memory.add(&user, &body.memory, body.strategy.as_deref()).await?)
 }
 
 /// Replaces a fact's text.
@@ -180,5 +178,5 @@ async fn forget(
     query: web::Query<Actor>,
 ) -> Result<web::Json<Success>, Problem> {
     let user = access::user(&http, query.actor.as_deref())?;
-    found(memory(&site)?.store.forget(&user, &id).await?).map(|_| SUCCESS)
+    found(memory(&site)?.forget(&user, &id).await?).map(|_| SUCCESS)
 }

@@ -12,45 +12,20 @@ mod page;
 mod problem;
 mod reading;
 mod service;
+mod site;
 mod sse;
 
-use std::{net::TcpListener, sync::Arc, time::Duration};
+use std::{net::TcpListener, time::Duration};
 
 use actix_web::{App, HttpServer, dev::Server, middleware, web};
-use url::Url;
 
-pub use access::{Access, matches_key};
+pub use access::matches_key;
 pub use jwt::Issuer;
+pub use site::{Access, Site};
 
-use super::{agentbase::Iam, telemetry::Metrics};
-use crate::app::Engine;
-
-/// For a request's head, and again for its body.
-const SLOW_CLIENT: Duration = Duration::from_secs(10);
 /// Above the idle time of common proxies and clients, so that they close first.
 const KEEP_ALIVE: Duration = Duration::from_secs(75);
 const BACKLOG: u32 = 4_096;
-
-/// One agent, with what its routes must know of the process around it.
-pub struct Site {
-    pub engine: Arc<Engine>,
-    /// The agents of this process that it delegates to. They hold its users' words too.
-    pub behind: Vec<Arc<Engine>>,
-    pub access: Access,
-    pub metrics: Arc<Metrics>,
-    pub largest_body: usize,
-    pub public_url: Option<Url>,
-    pub a2a_strict: bool,
-    pub model: String,
-    pub memory_id: Option<String>,
-    /// The origin of the first tool server.
-    pub gateway: Option<String>,
-    pub debug_ops: bool,
-    pub iam: Option<Arc<Iam>>,
-    pub started_at: jiff::Timestamp,
-}
-
-type Shared = web::Data<Site>;
 
 pub fn serve(site: Site, listener: TcpListener, workers: usize) -> std::io::Result<Server> {
     let site = web::Data::new(site);
@@ -76,7 +51,7 @@ pub fn serve(site: Site, listener: TcpListener, workers: usize) -> std::io::Resu
         .workers(workers)
         .disable_signals()
         .shutdown_timeout(1)
-        .client_request_timeout(SLOW_CLIENT)
+        .client_request_timeout(reading::SLOW_CLIENT)
         .keep_alive(KEEP_ALIVE)
         .tcp_nodelay(true)
         // Otherwise a handler would not notice that its client has left.

@@ -18,7 +18,7 @@ const ERRORS: [(&str, &str); 11] = [
     ("403", "The caller may not do this"),
     ("404", "The user has no such thing"),
     ("408", "The body came too slowly"),
-    ("409", "The turn was cancelled, or the memory is full"),
+    ("409", "The turn was cancelled, the memory is full, or the conversation cannot be read"),
     ("413", "The body is too large"),
     ("422", "The Idempotency-Key was used with another request"),
     ("429", "Too many turns; see Retry-After"),

@@ -1,17 +1,20 @@
-//! Why a request was not served. The cause of a failure goes to the log, and only its id to the client.
+//! The bodies that say only that a request was served, or why not.
+//!
+//! The cause of a failure goes to the log, and only its id to the client.
 
-use actix_web::{HttpResponse, HttpResponseBuilder, ResponseError, http::StatusCode};
+use actix_web::{HttpResponse, HttpResponseBuilder, ResponseError, http::StatusCode, web};
 use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
 use crate::{
-    app::Refusal,
-    domain::{approval::Receipt, memory::MOST_FACTS, model::Cause, request::request_id},
-    ports::StoreError,
+    adapters::wire::Receipt,
+    app::{Refusal, StoreError},
+    domain::{memory::MOST_FACTS, model::Cause, request::request_id},
 };
 
 pub const STORE_IS_DOWN: &str = "The store is unavailable. Try again shortly.";
+pub const UNREADABLE: &str = "This conversation cannot be read from the store. Start a new one, and tell the operator.";
 const USUAL_WAIT_SECONDS: u64 = 2;
 
 #[derive(Debug, thiserror::Error)]
@@ -22,9 +25,16 @@ pub struct Problem {
     pub request_id: Option<String>,
     /// Of a turn that acted but gave no answer.
     receipts: Vec<Receipt>,
-    cause: Option<Cause>,
+    cause: Option<&'static str>,
     wait_seconds: u64,
 }
+
+#[derive(Serialize, ToSchema)]
+pub struct Success {
+    status: &'static str,
+}
+
+pub const SUCCESS: web::Json<Success> = web::Json(Success { status: "success" });
 
 #[derive(Serialize, ToSchema)]
 pub struct ErrorBody {
@@ -40,9 +50,8 @@ pub struct ErrorBody {
     #[serde(skip_serializing_if = "Option::is_none")]
     details: Option<serde_json::Value>,
     /// Why a turn failed: `model_busy`, `model_refused_key`, `model_silent`, `model_failed` or `internal`.
-    #[schema(value_type = Option<String>)]
     #[serde(skip_serializing_if = "Option::is_none")]
-    cause: Option<Cause>,
+    cause: Option<&'static str>,
 }
 
 impl Problem {
@@ -66,17 +75,25 @@ impl Problem {
     }
 
     pub fn of_turn(status: StatusCode, message: &str, request_id: &str) -> Self {
-        Self { request_id: Some(request_id.to_owned()), cause: Some(Cause::Internal), ..Self::new(status, message) }
+        Self {
+            request_id: Some(request_id.to_owned()),
+            cause: Some(Cause::Internal.name()),
+            ..Self::new(status, message)
+        }
     }
 
-    pub fn with_outcome(self, receipts: Vec<Receipt>, cause: Option<Cause>) -> Self {
+    pub fn with_outcome(self, receipts: Vec<Receipt>, cause: Option<&'static str>) -> Self {
         Self { receipts, cause, ..self }
     }
 
     pub fn unavailable(message: &str, cause: impl std::fmt::Display) -> Self {
+        Self::logged(StatusCode::SERVICE_UNAVAILABLE, message, cause)
+    }
+
+    fn logged(status: StatusCode, message: &str, cause: impl std::fmt::Display) -> Self {
         let request_id = request_id(uuid::Uuid::new_v4());
         tracing::error!(request_id, error = %cause, "a request failed");
-        Self::of_turn(StatusCode::SERVICE_UNAVAILABLE, message, &request_id)
+        Self::of_turn(status, message, &request_id)
     }
 
     pub fn head(&self) -> HttpResponseBuilder {
@@ -134,6 +151,7 @@ impl From<StoreError> for Problem {
             StoreError::Full => {
                 Self::new(StatusCode::CONFLICT, format!("This user has {MOST_FACTS} facts already. Delete some first."))
             }
+            StoreError::Unreadable(_) => Self::logged(StatusCode::CONFLICT, UNREADABLE, error),
             StoreError::Unavailable(_) | StoreError::Fenced => Self::unavailable(STORE_IS_DOWN, error),
         }
     }

@@ -1,6 +1,6 @@
 //! Reading the parts of a request, within limits.
 
-use std::str::FromStr;
+use std::{str::FromStr, time::Duration};
 
 use actix_web::{HttpRequest, http::StatusCode, web};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -8,8 +8,11 @@ use tokio::time::timeout;
 use utoipa::IntoParams;
 use validator::Validate;
 
-use super::{SLOW_CLIENT, Site, problem::Problem};
+use super::{problem::Problem, site::Site};
 use crate::domain::ids::InvalidName;
+
+/// For a request's head, and again for its body.
+pub const SLOW_CLIENT: Duration = Duration::from_secs(10);
 
 #[derive(Deserialize, IntoParams)]
 pub struct Actor {

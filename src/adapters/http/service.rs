@@ -9,8 +9,8 @@ use tokio::time::timeout;
 use utoipa::ToSchema;
 
 use super::{
-    Shared,
     access::{self, Principal},
+    site::Shared,
 };
 use crate::app::Reachability;
 
@@ -59,7 +59,7 @@ async fn health(site: Shared) -> web::Json<Health> {
 #[get("/ready")]
 async fn ready(site: Shared) -> HttpResponse {
     let engine = &site.engine;
-    let (store, sources) = tokio::join!(timeout(STORE_WAIT, engine.ports.archive.ping()), engine.directory.probe());
+    let (store, sources) = tokio::join!(timeout(STORE_WAIT, engine.ping_store()), engine.directory.probe());
     let memory = match store {
         Ok(Ok(())) => json!({ "ok": true }),
         Ok(Err(error)) => {
@@ -75,8 +75,8 @@ async fn ready(site: Shared) -> HttpResponse {
     let tool_count: usize = servers.iter().filter(|server| server.reachable).map(|server| server.tools).sum();
     let tools = json!({ "ok": servers.iter().all(|server| server.reachable), "tools": tool_count });
     let mut llm = json!({ "ok": true, "model": site.model });
-    if let Some(cause) = engine.ports.model_gate.last_failure() {
-        (llm["ok"], llm["error"]) = (json!(false), json!(cause));
+    if let Some(cause) = engine.model_failure() {
+        (llm["ok"], llm["error"]) = (json!(false), json!(cause.name()));
     }
     // One sample calls its tool check `mcp`, and the other `gateway`.
     let checks = json!({

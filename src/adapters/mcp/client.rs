@@ -14,21 +14,17 @@ use rmcp::{
     ServiceError,
     model::{CallToolRequestParams, CallToolResult, ContentBlock, ErrorCode, RequestMetaObject, ResourceContents},
 };
-use secrecy::SecretString;
 use serde_json::Value;
 use tokio::time::timeout;
-use url::Url;
 
 use super::{
     connection::{Session, connect, describe},
+    endpoint::ServerEndpoint,
     listing::offer,
     transport::{HttpError, status},
 };
 use crate::{
-    adapters::{
-        outbound::{Credentials, retry_after},
-        telemetry,
-    },
+    adapters::{outbound::retry_after, telemetry},
     domain::{
         call::{CallError, CallResult, Reply, ReplyKind},
         ids::UserId,
@@ -41,22 +37,6 @@ use crate::{
 const LISTING_TIMEOUT: Duration = Duration::from_secs(60);
 const MOST_PAGES: usize = 100;
 const MOST_TOOLS: usize = 500;
-
-#[derive(Clone)]
-pub enum Transport {
-    Http(Url),
-    Stdio { command: Vec<String>, env: Vec<(String, SecretString)> },
-}
-
-#[derive(Clone)]
-pub struct ServerEndpoint {
-    pub name: String,
-    pub transport: Transport,
-    pub credentials: Credentials,
-    pub user_argument: Option<String>,
-    /// Where the operator sets the address and the key, for advice.
-    pub settings: String,
-}
 
 struct Server {
     config: ServerEndpoint,

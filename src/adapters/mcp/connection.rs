@@ -13,12 +13,11 @@ use rmcp::{
 use secrecy::ExposeSecret;
 
 use super::{
-    Transport,
-    transport::{Authenticated, HttpError, status},
+    endpoint::Transport,
+    transport::{Authenticated, HttpError, LARGEST_REPLY, status},
 };
 use crate::adapters::outbound::{Credentials, cause, client_for};
 
-pub const LARGEST_REPLY: usize = 4 << 20;
 const CALLS_AT_ONCE: usize = 10_000;
 /// For a stream that was cut. Resuming reads on; it sends nothing again.
 const MOST_RESUMPTIONS: usize = 3;

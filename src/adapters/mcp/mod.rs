@@ -2,8 +2,10 @@
 
 mod client;
 mod connection;
+mod endpoint;
 mod listing;
 pub mod server;
 mod transport;
 
-pub use client::{McpClient, ServerEndpoint, Transport};
+pub use client::McpClient;
+pub use endpoint::{ServerEndpoint, Transport};

@@ -15,6 +15,8 @@ use sse_stream_rmcp::{Error as SseError, Sse};
 
 use crate::adapters::outbound::Credentials;
 
+pub const LARGEST_REPLY: usize = 4 << 20;
+
 pub type HttpError = StreamableHttpError<reqwest::Error>;
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Events = BoxStream<'static, Result<Sse, SseError>>;
@@ -127,15 +129,7 @@ impl StreamableHttpClient for Authenticated {
         auth: Option<String>,
         headers: Headers,
     ) -> Result<Events, HttpError> {
-        self.get_stream_with_max_sse_event_size(
-            uri,
-            session,
-            last_event,
-            auth,
-            headers,
-            super::connection::LARGEST_REPLY,
-        )
-        .await
+        self.get_stream_with_max_sse_event_size(uri, session, last_event, auth, headers, LARGEST_REPLY).await
     }
 
     async fn get_stream_with_max_sse_event_size(

@@ -1,12 +1,7 @@
 //! Recognising simple first-person statements.
 
-use super::parts::{Kind, clauses};
 use crate::domain::{
-    memory::{
-        Strategy,
-        extraction::{Answer, Candidate, Question},
-        terms::terms,
-    },
+    memory::terms::terms,
     text::{after_any, has_any, spaced},
 };
 
@@ -77,7 +72,7 @@ fn is_sound(topic: Topic, object: &str, clause: &str) -> bool {
 }
 
 /// Whether only the later of two statements can still be true.
-fn contradict(one: &str, other: &str) -> bool {
+pub fn contradict(one: &str, other: &str) -> bool {
     let matter = |object: &str| {
         terms(
             &object
@@ -107,18 +102,4 @@ pub fn is_negative(fact: &str) -> bool {
 /// What a kitchen should be told.
 pub fn is_need(fact: &str) -> bool {
     CUES[..2].iter().any(|(_, cues, _)| has_any(&spaced(fact), cues)) || matches!(topic(fact), Some((Topic::Food, _)))
-}
-
-/// Answers the engine's extraction request.
-pub fn extract(question: &str) -> String {
-    let Ok(Question { message, known }) = serde_json::from_str(question) else { return String::new() };
-    let statements = clauses(&message).into_iter().filter(|clause| clause.kind == Kind::Statement);
-    let facts = statements.filter_map(|clause| {
-        let quote = message[clause.span].trim().to_owned();
-        let (topic, _) = topic(&quote)?;
-        let replaces = known.iter().filter(|fact| contradict(&fact.text, &quote)).map(|fact| fact.id.clone()).collect();
-        let strategy = if topic == Topic::Trip { Strategy::TripFacts } else { Strategy::UserPreferences };
-        Some(Candidate { text: quote.clone(), strategy: strategy.name().into(), quote, replaces: Some(replaces) })
-    });
-    serde_json::json!(Answer { facts: facts.collect() }).to_string()
 }

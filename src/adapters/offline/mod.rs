@@ -4,6 +4,7 @@
 
 mod arguments;
 mod details;
+mod extraction;
 mod facts;
 mod parts;
 mod plan;
@@ -13,8 +14,8 @@ use async_trait::async_trait;
 
 use crate::{
     domain::{
-        history::{Message, Step},
         model::{Completion, ModelError, ModelRequest, Purpose},
+        step::Step,
         text::clip,
     },
     ports::{Llm, TextSink},
@@ -28,15 +29,15 @@ pub struct OfflinePlanner;
 #[async_trait]
 impl Llm for OfflinePlanner {
     async fn complete(&self, request: &ModelRequest, _: TextSink) -> Result<Completion, ModelError> {
-        let text = request.history.iter().rev().find_map(Message::user_text).unwrap_or_default();
+        let text = request.rounds.last().map(|round| round.message.text()).unwrap_or_default();
         let step = match &request.purpose {
-            Purpose::Converse(situation) => plan::next_step(&request.history, situation),
-            Purpose::Extract => Step::saying(facts::extract(text)),
+            Purpose::Converse(situation) => plan::next_step(&request.rounds, situation),
+            Purpose::Extract => Step::saying(extraction::extract(&text)),
             Purpose::Summarise => {
                 let asked: Vec<_> = text.lines().rev().filter_map(|line| line.strip_prefix("User: ")).collect();
                 Step::saying(format!("The user asked, latest first: {}", clip(&asked.join(" | "), LONGEST_SUMMARY)))
             }
         };
-        Ok(Completion { step, usage: None })
+        Ok(Completion { step, model: MODEL_NAME.into(), ..Completion::default() })
     }
 }

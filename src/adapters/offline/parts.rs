@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::facts;
 use crate::domain::{
-    parts::{self, is_refusal, is_request},
+    clauses::{is_refusal, is_request, spans},
     text::words,
 };
 
@@ -24,7 +24,7 @@ pub struct Clause {
 
 pub fn clauses(message: &str) -> Vec<Clause> {
     let mut clauses: Vec<Clause> = Vec::new();
-    for span in parts::clauses(message) {
+    for span in spans(message) {
         let text = &message[span.clone()];
         let kind = kind_of(text);
         match (words(text).count(), clauses.last_mut()) {

@@ -6,16 +6,16 @@ use super::{
     arguments::Source,
     details, facts,
     parts::{Kind, clauses},
-    present,
+    present::{self, Plan},
 };
 use crate::domain::{
-    call::{AWAITING_APPROVAL, INPUT_REQUIRED},
     catalog::{ASK_USER, Target, ToolSpec},
+    content::{Status, ToolCall},
     dates,
-    history::{self, Message, Step, ToolCall},
-    model::Situation,
+    model::{Round, Situation},
     phrases::OWN_WORDS,
     routing::Router,
+    step::{self, Step},
     text::{after_any, clip, has_any, spaced},
 };
 
@@ -24,17 +24,6 @@ const ABOUT: [&str; 2] = ["\n\nAbout me: ", "\n\nVề tôi: "];
 const LONGEST_REQUEST: usize = 3_000;
 const LONGEST_ABOUT: usize = 900;
 
-#[derive(Default)]
-pub struct Plan {
-    calls: Vec<ToolCall>,
-    pub noted: Vec<String>,
-    pub missing: Vec<String>,
-    /// Requests that nothing on offer matches.
-    pub beyond: Vec<String>,
-    pub is_refusal: bool,
-    pub asks_for_memories: bool,
-}
-
 struct Planner<'a> {
     situation: &'a Situation,
     router: Router<'a>,
@@ -42,13 +31,12 @@ struct Planner<'a> {
     plan: Plan,
 }
 
-pub fn next_step(history: &[Message], situation: &Situation) -> Step {
-    let turns: Vec<_> = history::turns(history).collect();
-    let Some((current, earlier)) = turns.split_last() else { return Step::default() };
-    let made: Vec<_> = current.iter().flat_map(Message::calls).collect();
+pub fn next_step(rounds: &[Round], situation: &Situation) -> Step {
+    let Some((current, earlier)) = rounds.split_last() else { return Step::default() };
+    let made: Vec<_> = step::calls(&current.steps).collect();
     let router = Router::new(&situation.catalog.tools);
     let mut planner = Planner { situation, router, known: situation.recalled.clone(), plan: Plan::default() };
-    planner.consider(current[0].user_text().unwrap_or_default(), earlier);
+    planner.consider(&current.message.text(), earlier);
 
     let Planner { mut plan, router, .. } = planner;
     if made.is_empty()
@@ -59,7 +47,7 @@ pub fn next_step(history: &[Message], situation: &Situation) -> Step {
         plan.calls.push(call(ASK_USER, json!({ "question": present::question(&plan.missing, situation.language) })));
     }
     if made.is_empty() && !plan.calls.is_empty() {
-        return Step { calls: plan.calls, ..Step::default() };
+        return Step::new(None, "", plan.calls);
     }
     Step::saying(present::answer(&made, &plan, &router, situation))
 }
@@ -74,7 +62,7 @@ fn split_about(text: &str) -> (&str, &str) {
 }
 
 impl<'a> Planner<'a> {
-    fn consider(&mut self, text: &str, earlier: &[&[Message]]) {
+    fn consider(&mut self, text: &str, earlier: &[Round]) {
         let (message, about) = split_about(text);
         self.learn(about.split("; ").filter(|fact| !fact.is_empty()));
         let folded = spaced(message);
@@ -129,14 +117,10 @@ impl<'a> Planner<'a> {
     }
 
     /// A message that asks for nothing new may complete or change what the turn before left open.
-    fn follow_up(&mut self, message: &str, earlier: &[&[Message]]) {
+    fn follow_up(&mut self, message: &str, earlier: &[Round]) {
         let Some(last) = earlier.last() else { return };
-        let is_open = |call: &&ToolCall| {
-            call.result
-                .as_deref()
-                .is_some_and(|result| [AWAITING_APPROVAL, INPUT_REQUIRED].iter().any(|mark| result.starts_with(mark)))
-        };
-        let open = last.iter().flat_map(Message::calls).rfind(is_open);
+        let is_open = |call: &&ToolCall| matches!(call.status(), Some(Status::Awaiting | Status::Question));
+        let open = step::calls(&last.steps).rfind(is_open);
         if let Some((tool, Some(Value::Object(arguments)))) =
             open.and_then(|call| Some((self.situation.catalog.find(&call.name)?, call.arguments.clone())))
         {
@@ -144,8 +128,7 @@ impl<'a> Planner<'a> {
             let request = if is_agent(tool) { format!("{before}. {message}") } else { message.to_owned() };
             let has_detail =
                 message.contains(|letter: char| letter.is_ascii_digit()) || details::party(message).is_some();
-            let is_awaited =
-                open.and_then(|call| call.result.as_deref()).is_some_and(|result| result.starts_with(INPUT_REQUIRED));
+            let is_awaited = open.and_then(ToolCall::status) == Some(Status::Question);
             let names_more =
                 dates::date(message, self.situation.now.date()).is_some() || details::name(message).is_some();
             if is_awaited || has_detail || names_more || self.plan.noted.iter().any(|fact| facts::is_need(fact)) {
@@ -153,16 +136,9 @@ impl<'a> Planner<'a> {
             }
             return;
         }
-        let asked =
-            |turn: &&&[Message]| matches!(turn.last(), Some(Message::Assistant(step)) if step.text.ends_with('?'));
-        let mut said: Vec<_> = earlier
-            .iter()
-            .rev()
-            .take_while(asked)
-            .take(4)
-            .filter_map(|turn| turn[0].user_text())
-            .map(|text| split_about(text).0)
-            .collect();
+        let asked = |round: &&Round| round.steps.last().is_some_and(|step| step.text().ends_with('?'));
+        let asking = earlier.iter().rev().take_while(asked).take(4);
+        let mut said: Vec<_> = asking.map(|round| split_about(&round.message.text()).0.to_owned()).collect();
         said.reverse();
         for (tool, request) in self.split(&said.join(". ")).into_iter().rev().take(1) {
             self.prepare(tool, &format!("{request}. {message}"), "", Default::default());

@@ -2,12 +2,11 @@
 
 use serde_json::{Map, Value};
 
-use super::plan::Plan;
 use crate::domain::{
-    call::{AWAITING_APPROVAL, DENIED_BY_POLICY, INPUT_REQUIRED, OUTCOME_UNKNOWN, TOOL_ERROR},
     catalog::Target,
-    history::ToolCall,
+    content::{Status, ToolCall},
     language::Language,
+    markers::{NO_TEXT, failure},
     model::Situation,
     report::paragraphs,
     routing::Router,
@@ -22,6 +21,18 @@ const NAMES_IN_VIETNAMESE: [(&str, &str); 6] = [
     ("symbol", "mã cổ phiếu"),
     ("sector", "ngành"),
 ];
+
+/// What the planner made of a message.
+#[derive(Default)]
+pub struct Plan {
+    pub calls: Vec<ToolCall>,
+    pub noted: Vec<String>,
+    pub missing: Vec<String>,
+    /// Requests that nothing on offer matches.
+    pub beyond: Vec<String>,
+    pub is_refusal: bool,
+    pub asks_for_memories: bool,
+}
 
 pub fn question(missing: &[String], language: Language) -> String {
     let translate = |name: &str| {
@@ -94,25 +105,24 @@ pub fn answer(made: &[&ToolCall], plan: &Plan, router: &Router, situation: &Situ
 
 fn result(call: &ToolCall, situation: &Situation) -> String {
     let say = |english: &str, vietnamese: &str| situation.language.pick(english, vietnamese).to_owned();
-    let text = call.result.as_deref().unwrap_or_default();
-    let body = match () {
-        () if text.starts_with(AWAITING_APPROVAL) => {
-            say("Ready, and waiting for your confirmation.", "Đã sẵn sàng, đang chờ bạn xác nhận.")
-        }
-        () if text.starts_with(DENIED_BY_POLICY) => {
-            say("A policy does not allow this.", "Chính sách không cho phép việc này.")
-        }
-        () if text.starts_with(TOOL_ERROR) && text.contains(OUTCOME_UNKNOWN) => say(
+    let Some(result) = &call.result else { return String::new() };
+    let body = match result.status {
+        Status::Awaiting => say("Ready, and waiting for your confirmation.", "Đã sẵn sàng, đang chờ bạn xác nhận."),
+        Status::Denied => say("A policy does not allow this.", "Chính sách không cho phép việc này."),
+        Status::Unknown => say(
             "No answer came, so it may or may not have been done.",
             "Không có phản hồi nên chưa rõ việc này đã được thực hiện hay chưa.",
         ),
-        () if text.starts_with(TOOL_ERROR) => {
-            format!("{}{}", say("This part could not be done:", "Phần này chưa làm được:"), &text[TOOL_ERROR.len()..])
+        Status::Failed => {
+            format!("{} {}", say("This part could not be done:", "Phần này chưa làm được:"), failure(result))
         }
-        () => match serde_json::from_str(text) {
-            Ok(Value::Object(fields)) => fields_in_markdown(&fields),
-            _ => text.trim_start_matches(INPUT_REQUIRED).trim().to_owned(),
-        },
+        Status::Ok | Status::Question => {
+            match (result.content.text().trim(), serde_json::from_str(&result.content.text())) {
+                (_, Ok(Value::Object(fields))) => fields_in_markdown(&fields),
+                ("", _) => NO_TEXT.to_owned(),
+                (text, _) => text.to_owned(),
+            }
+        }
     };
     match situation.catalog.resolve(&call.name).map(|tool| &tool.target) {
         Some(Target::Memory(_)) => body,

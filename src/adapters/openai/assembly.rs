@@ -8,15 +8,17 @@ use serde_json::{Value, value::RawValue};
 use super::{
     calls::{CallDelta, Calls, FunctionDelta},
     failure,
-    thinking::Answer,
+    thinking::VisibleText,
 };
 use crate::domain::{
-    event::nests_within_limit,
-    history::{Reasoning, Step},
-    model::{Completion, Fault, ModelError, Usage},
+    content::{Reasoning, nests_within_limit},
+    model::{Completion, Fault, ModelError},
+    step::{Finish, Step, Usage},
+    text::clip,
 };
 
 const MOST_CALLS: usize = 128;
+const LONGEST_REASON: usize = 64;
 /// Of text, reasoning and arguments together.
 const LARGEST_REPLY: usize = 1 << 20;
 
@@ -62,7 +64,7 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 #[derive(Default)]
 pub struct Assembly {
-    pub answer: Answer,
+    pub answer: VisibleText,
     reasoning: Option<Reasoning>,
     calls: Calls,
     usage: Option<Usage>,
@@ -89,7 +91,10 @@ impl Assembly {
         }
         if let Some(usage) = chunk.usage {
             let count = |name: &str| usage[name].as_u64().unwrap_or(0);
-            self.usage = Some(Usage { input: count("prompt_tokens"), output: count("completion_tokens") });
+            // DeepSeek has a name of its own for them.
+            let cached =
+                usage["prompt_tokens_details"]["cached_tokens"].as_u64().unwrap_or(count("prompt_cache_hit_tokens"));
+            self.usage = Some(Usage { input: count("prompt_tokens"), cached, output: count("completion_tokens") });
         }
         let Some(choice) = chunk.choices.into_iter().flatten().next() else { return Ok(()) };
         if let Some(error) = choice.error {
@@ -169,7 +174,7 @@ impl Assembly {
     }
 
     /// `tools` are the names that were on offer.
-    pub fn finish(self, tools: &[&str]) -> Result<Completion, ModelError> {
+    pub fn finish(self, tools: &[&str], model: &str, provider: String) -> Result<Completion, ModelError> {
         let reason = self.finish_reason.map(|reason| reason.to_lowercase());
         let stopped = |fault: Fault, reason| Err(fault.because(format!("it stopped with `{reason}`")));
         let truncated = match reason.as_deref() {
@@ -192,7 +197,14 @@ impl Assembly {
                 if truncated { "raise max_tokens, or lower LLM_REASONING_EFFORT" } else { "it had no text or call" };
             return Err(Fault::Empty.because(why));
         }
-        Ok(Completion { step: Step { text, calls, reasoning: self.reasoning, truncated }, usage: self.usage })
+        let reasoning = self.reasoning.map(|reasoning| Reasoning { provider: Some(provider), ..reasoning });
+        let finish = if truncated { Finish::Truncated } else { Finish::Complete };
+        Ok(Completion {
+            step: Step { finish, ..Step::new(reasoning, text, calls) },
+            model: model.to_owned(),
+            usage: self.usage,
+            finish_reason: reason.map(|reason| clip(&reason, LONGEST_REASON).to_owned()),
+        })
     }
 }
 
@@ -212,7 +224,7 @@ mod tests {
         let mut assembly = Assembly::default();
         assembly.read(None, ": keep-alive").unwrap();
         chunks.chain(ending).for_each(|chunk| assembly.read(None, &chunk.to_string()).unwrap());
-        assembly.finish(&[]).map(|completion| completion.step).map_err(|error| error.fault)
+        assembly.finish(&[], "m", "host/m".into()).map(|completion| completion.step).map_err(|error| error.fault)
     }
 
     #[test]
@@ -231,13 +243,15 @@ mod tests {
     fn a_call_that_repeats_itself_without_end_is_given_up() {
         let piece = |name, arguments| json!({ "tool_calls": [{ "index": 0, "function": { "name": name, "arguments": arguments } }] });
         let deltas = [vec![piece("a", "{\"x\":\"")], vec![piece("", "la la "); 600], vec![piece("", "\"}")]].concat();
-        assert_eq!(assemble(&deltas, Some("stop")).unwrap().calls[0].arguments, None);
+        assert_eq!(assemble(&deltas, Some("stop")).unwrap().content.calls().next().unwrap().arguments, None);
     }
 
     #[test]
     fn a_cut_answer_is_marked() {
-        for (reason, truncated) in [("length", true), ("MAX_TOKENS", true), ("eos", false)] {
-            assert_eq!(assemble(&[json!({ "content": "1,5" })], Some(reason)).unwrap().truncated, truncated);
+        for (reason, finish) in
+            [("length", Finish::Truncated), ("MAX_TOKENS", Finish::Truncated), ("eos", Finish::Complete)]
+        {
+            assert_eq!(assemble(&[json!({ "content": "1,5" })], Some(reason)).unwrap().finish, finish);
         }
     }
 
@@ -248,8 +262,13 @@ mod tests {
         let thought = |text, signature| json!({ "reasoning": text, "reasoning_details": [{ "type": "reasoning.text", "text": text, "signature": signature }] });
         let step = assemble(&[thought("h", ""), thought("m", "s"), call, signature], Some("new")).unwrap();
         let details = vec![json!({ "type": "reasoning.text", "text": "hm", "signature": "s" })];
-        assert_eq!(step.reasoning, Some(Reasoning { field: "reasoning".into(), text: "hm".into(), details }));
-        assert_eq!((step.text.as_str(), &step.calls[0].extra), ("", &Some(json!({ "google": "sig" }))));
+        let reasoning =
+            Reasoning { provider: Some("host/m".into()), field: "reasoning".into(), text: "hm".into(), details };
+        assert_eq!(step.content.reasoning(), Some(&reasoning));
+        assert_eq!(
+            (&*step.text(), &step.content.calls().next().unwrap().extra),
+            ("", &Some(json!({ "google": "sig" })))
+        );
     }
 
     #[test]

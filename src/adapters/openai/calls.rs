@@ -5,7 +5,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::domain::{event::nests_within_limit, history::ToolCall};
+use crate::domain::content::{ToolCall, nests_within_limit};
 
 const LONGEST_CALL_ID: usize = 128;
 /// A model that has repeated a few bytes for this long, token by token, will go on until its limit.
@@ -105,6 +105,8 @@ impl PartialCall {
         match (id.is_empty() || self.call.id.is_empty(), id == self.call.id) {
             // Some servers give each piece an id of its own.
             _ if name.is_empty() => true,
+            // A name may come in pieces too, with the id on the first alone.
+            _ if id.is_empty() && !self.call.id.is_empty() && self.arguments.is_empty() => true,
             // With no ids to go by, a name after finished arguments begins the next call.
             (true, _) => {
                 self.call.name.is_empty()
@@ -171,6 +173,12 @@ mod tests {
             let pieces = [(first.0, first.1, "a", "{\"x\""), (first.0, "", "", ":1}"), (second.0, second.1, "b", "")];
             assert_eq!(assemble(&pieces, false), expected, "{first:?} {second:?}");
         }
+    }
+
+    #[test]
+    fn a_name_may_come_in_pieces() {
+        let pieces = [(Some(0), "1", "stock_", ""), (Some(0), "", "quote", ""), (Some(0), "", "", "{}")];
+        assert_eq!(assemble(&pieces, false), [("stock_quote".to_owned(), Some(json!({})))]);
     }
 
     #[test]

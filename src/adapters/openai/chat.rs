@@ -10,11 +10,10 @@ use sse_stream::SseByteStream;
 use tokio::time::timeout;
 
 use super::{
-    ModelEndpoint, Tuning,
     assembly::Assembly,
     dialect::{Dialect, Quirk},
-    endpoint::{Connection, broken},
-    request::{self, Body},
+    endpoint::{Connection, ModelEndpoint, broken},
+    request::{self, Body, Sampling, Tuning},
 };
 use crate::{
     adapters::outbound::read_body,
@@ -27,12 +26,6 @@ const LARGEST_EVENT: usize = 2 << 20;
 const SILENCES_PER_REPLY: u32 = 10;
 /// Smaller prompts fit in any context, and our estimate of them is too rough to judge by.
 const SMALLEST_CUT_PROMPT: u64 = 4_096;
-
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Sampling {
-    pub temperature: Option<f64>,
-    pub max_tokens: Option<u32>,
-}
 
 #[derive(Clone)]
 pub struct OpenAiModel {
@@ -55,15 +48,15 @@ impl OpenAiModel {
 
     /// A change is remembered only once it has helped, since a refusal can name a parameter in passing.
     async fn ask_in_its_dialect(&self, request: &ModelRequest, sink: TextSink) -> Result<Completion, ModelError> {
-        let mut dialect = self.dialect.lock().clone();
+        let (mut dialect, mut keeps_schema) = (self.dialect.lock().clone(), false);
         loop {
-            let body = request::body(&self.connection.endpoint.model, self.sampling, &self.tuning, &dialect, request);
+            let body = request::body(&self.connection.endpoint, self.sampling, &self.tuning, &dialect, request);
             let error = match self.ask(&body, &sink).await {
                 Ok(completion) => {
                     let mut known = self.dialect.lock();
                     dialect
                         .into_iter()
-                        .filter(|quirk| known.insert(*quirk))
+                        .filter(|quirk| !(keeps_schema && *quirk == Quirk::NO_SCHEMA) && known.insert(*quirk))
                         .for_each(|quirk| tracing::warn!("{}", quirk.advice()));
                     return Ok(completion);
                 }
@@ -71,7 +64,11 @@ impl OpenAiModel {
                 Err(error) => return Err(error),
             };
             let is_ours = |name: &str| body.parameters.contains_key(name) && !self.tuning.extra_body.contains_key(name);
-            dialect.insert(Quirk::suggested_by(&error.detail, is_ours, body.tools.len(), &dialect).ok_or(error)?);
+            let is_refusal = error.fault == Fault::Refused;
+            let quirk = Quirk::suggested_by(&error.detail, is_ours, body.tools.len(), &dialect).ok_or(error)?;
+            // Any failure suggests going without the schema, but a passing one says nothing of the next request.
+            keeps_schema |= quirk == Quirk::NO_SCHEMA && !is_refusal;
+            dialect.insert(quirk);
         }
     }
 
@@ -90,7 +87,8 @@ impl OpenAiModel {
         } else {
             self.read_stream(response, &mut assembly, sink).await?;
         }
-        assembly.finish(&body.tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>())
+        let (endpoint, tools) = (&self.connection.endpoint, body.tools.iter().map(|tool| tool.name.as_str()));
+        assembly.finish(&tools.collect::<Vec<_>>(), &endpoint.model, endpoint.provider())
     }
 
     async fn read_stream(

@@ -47,6 +47,8 @@ const PARAMETERS: [(&str, &[&str]); 6] = [
 ];
 
 impl Quirk {
+    pub const NO_SCHEMA: Self = Self::Refuses("response_format");
+
     /// What `refusal` suggests trying. `has` says whether we chose to send a parameter.
     pub fn suggested_by(refusal: &str, has: impl Fn(&str) -> bool, tools: usize, known: &Dialect) -> Option<Self> {
         let refusal = refusal.to_lowercase();

@@ -26,6 +26,13 @@ pub struct ModelEndpoint {
     pub timeout: Duration,
 }
 
+impl ModelEndpoint {
+    /// Whose reasoning it is. One gateway can serve many makers' models.
+    pub fn provider(&self) -> String {
+        format!("{}/{}", self.base_url.host_str().unwrap_or_default(), self.model)
+    }
+}
+
 /// The library's own configuration would read `OPENAI_*` variables.
 #[derive(Clone)]
 pub struct Address {

@@ -10,7 +10,7 @@ mod failure;
 mod request;
 mod thinking;
 
-pub use chat::{OpenAiModel, Sampling};
+pub use chat::OpenAiModel;
 pub use embeddings::OpenAiEmbedder;
 pub use endpoint::ModelEndpoint;
-pub use request::Tuning;
+pub use request::{Sampling, Tuning};

@@ -6,15 +6,23 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Sampling,
     dialect::{Dialect, MOST_TOOLS, Quirk},
+    endpoint::ModelEndpoint,
 };
 use crate::domain::{
     catalog::{ToolSpec, tool_name},
+    content::ToolCall,
     fitting::most_relevant,
-    history::{Message, Step, ToolCall},
+    markers::marked,
     model::ModelRequest,
+    step::Step,
 };
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Sampling {
+    pub temperature: Option<f64>,
+    pub max_tokens: Option<u32>,
+}
 
 /// What the operator wants in every request.
 #[derive(Debug, Clone, Default)]
@@ -47,16 +55,22 @@ fn as_functions<S: serde::Serializer>(tools: &[Arc<ToolSpec>], serializer: S) ->
     }))
 }
 
-pub fn body(model: &str, sampling: Sampling, tuning: &Tuning, dialect: &Dialect, request: &ModelRequest) -> Body {
+pub fn body(
+    to: &ModelEndpoint,
+    sampling: Sampling,
+    tuning: &Tuning,
+    dialect: &Dialect,
+    request: &ModelRequest,
+) -> Body {
     let mut tools = request.tools.clone();
     if dialect.contains(&Quirk::LimitsTools) {
-        tools = most_relevant(tools, &request.history, MOST_TOOLS, |_| 1);
+        tools = most_relevant(tools, &request.rounds, MOST_TOOLS, |_| 1);
     }
     let is_renamed = dialect.contains(&Quirk::RenamesMaxTokens);
     let without_reasoning = dialect.contains(&Quirk::ToolsNeedNoReasoning) && !tools.is_empty();
     let schema = |schema| json!({ "type": "json_schema", "json_schema": { "name": "reply", "schema": schema } });
     let wanted = [
-        ("model", json!(model)),
+        ("model", json!(to.model)),
         ("stream", json!(true)),
         ("stream_options", json!({ "include_usage": true })),
         ("temperature", json!(sampling.temperature)),
@@ -71,7 +85,7 @@ pub fn body(model: &str, sampling: Sampling, tuning: &Tuning, dialect: &Dialect,
     let taken = wanted.into_iter().filter(|(name, value)| !value.is_null() && !dialect.contains(&Quirk::Refuses(name)));
     let mut parameters = taken.map(|(name, value)| (name.to_owned(), value)).collect();
     merge(&mut parameters, &tuning.extra_body);
-    Body { messages: messages(request, dialect), tools, parameters }
+    Body { messages: messages(request, &to.provider(), dialect), tools, parameters }
 }
 
 /// As a JSON merge patch (RFC 7396) does.
@@ -85,35 +99,29 @@ fn merge(fields: &mut Map<String, Value>, patch: &Map<String, Value>) {
     }
 }
 
-fn messages(request: &ModelRequest, dialect: &Dialect) -> Vec<Value> {
+fn messages(request: &ModelRequest, provider: &str, dialect: &Dialect) -> Vec<Value> {
     let mut messages = vec![json!({ "role": "system", "content": request.system })];
-    let (mut notes, mut summary) = (request.notes.iter(), request.summary.as_ref());
-    for message in &request.history {
-        match message {
-            Message::User(text) => {
-                let content = notes.next().map_or_else(|| text.clone(), |notes| format!("{text}\n\n{notes}"));
-                // Many chat templates insist that roles alternate, so the summary shares the first user message.
-                let content = summary.take().map_or(content.clone(), |summary| {
-                    format!("Summary of the conversation so far:\n{summary}\n\n---\n\n{content}")
-                });
-                messages.push(json!({ "role": "user", "content": content }));
-            }
-            Message::Assistant(step) => {
-                messages.push(assistant(step, dialect));
-                let result =
-                    |call: &ToolCall| json!({ "role": "tool", "tool_call_id": call.id, "content": call.result });
-                messages.extend(step.calls.iter().map(result));
-            }
+    // Many chat templates insist that roles alternate, so the summary shares the first user message.
+    let mut summary =
+        request.summary.as_ref().map(|text| format!("Summary of the conversation so far:\n{text}\n\n---\n\n"));
+    for round in &request.rounds {
+        let gap = if round.notes.is_empty() { "" } else { "\n\n" };
+        let content = format!("{}{}{gap}{}", summary.take().unwrap_or_default(), round.message.text(), round.notes);
+        messages.push(json!({ "role": "user", "content": content }));
+        for step in &round.steps {
+            messages.push(assistant(step, provider, dialect));
+            let result = |call: &ToolCall| json!({ "role": "tool", "tool_call_id": call.id, "content": call.result.as_ref().map(marked) });
+            messages.extend(step.content.calls().map(result));
         }
     }
     messages
 }
 
-fn assistant(step: &Step, dialect: &Dialect) -> Value {
-    let mut message = json!({ "role": "assistant", "content": step.text });
-    if !step.calls.is_empty() {
-        message["tool_calls"] = step.calls.iter().map(tool_call).collect();
-        if dialect.contains(&Quirk::NeedsSignatures) && step.calls[0].extra.is_none() {
+fn assistant(step: &Step, provider: &str, dialect: &Dialect) -> Value {
+    let mut message = json!({ "role": "assistant", "content": step.text() });
+    if let Some(first) = step.content.calls().next() {
+        message["tool_calls"] = step.content.calls().map(tool_call).collect();
+        if dialect.contains(&Quirk::NeedsSignatures) && first.extra.is_none() {
             message["tool_calls"][0]["extra_content"] =
                 json!({ "google": { "thought_signature": "skip_thought_signature_validator" } });
         }
@@ -121,7 +129,7 @@ fn assistant(step: &Step, dialect: &Dialect) -> Value {
     if dialect.contains(&Quirk::NeedsReasoning) {
         message["reasoning_content"] = "".into();
     }
-    if let Some(reasoning) = &step.reasoning {
+    if let Some(reasoning) = step.content.reasoning().filter(|reasoning| reasoning.may_go_to(provider)) {
         message[&reasoning.field] = reasoning.text.as_str().into();
         if !reasoning.details.is_empty() {
             message["reasoning_details"] = reasoning.details.clone().into();

@@ -33,7 +33,7 @@ const TAGS: &[&str] = &[
 const JSON_OPENINGS: [&str; 4] = ["{", "[{", "```json", "```\n{"];
 
 #[derive(Default)]
-pub struct Answer {
+pub struct VisibleText {
     text: String,
     /// May be the start of a tag.
     held: String,
@@ -48,7 +48,7 @@ pub struct Answer {
     retracted: bool,
 }
 
-impl Answer {
+impl VisibleText {
     pub fn push(&mut self, chunk: &str) {
         let joined;
         let mut rest = chunk;
@@ -142,7 +142,7 @@ mod tests {
     /// The same wherever the text is cut, and nothing is shown that the answer does not keep.
     fn read(written: &str) -> (String, bool) {
         let results = written.char_indices().map(|(cut, _)| {
-            let (mut answer, mut shown) = (Answer::default(), String::new());
+            let (mut answer, mut shown) = (VisibleText::default(), String::new());
             for piece in [&written[..cut], &written[cut..]] {
                 answer.push(piece);
                 if let Some((text, append)) = answer.news() {

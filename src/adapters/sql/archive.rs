@@ -1,30 +1,34 @@
 //! Reading and deleting conversations.
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use sqlx::{Any, any::AnyArguments, query::QueryAs};
 
 use super::{
-    SqlJournal, from_json,
-    journal::{EntryRow, read_entry, read_key},
+    SqlJournal,
+    columns::{EntryRow, read_entry, read_key, read_ticket, set_aside_error},
     rows, signed, sql, timestamp,
 };
 use crate::{
     domain::{
         event::Entry,
         ids::{ConversationKey, UserId},
+        record::{SessionRecord, TaskFilter, TurnRecord},
         report::TurnState,
     },
-    ports::{Archive, SessionRecord, StoreResult, TaskFilter, TurnRecord},
+    ports::{Archive, StoreResult},
 };
 
 const MOST_TURNS_OF_A_TASK: i64 = 100;
+const IDLE_AT_ONCE: i64 = 200;
 
 /// User, session, ticket, state, and the format and events of the last entry.
 type TurnRow = (String, String, String, String, Option<i64>, Option<String>);
 
 macro_rules! state {
     () => {
-        "COALESCE(t.state, CASE WHEN t.number = c.finished + 1 THEN 'working' ELSE 'queued' END)"
+        "COALESCE(t.state, CASE WHEN c.unreadable = 1 THEN 'unreadable'
+            WHEN t.number = c.finished + 1 THEN 'working' ELSE 'queued' END)"
     };
 }
 
@@ -55,8 +59,8 @@ fn read_turn((user, session, ticket, state, format, events): TurnRow) -> sqlx::R
     let last = format.zip(events).map(|(format, events)| read_entry((0, 0, format, events))).transpose()?;
     Ok(TurnRecord {
         key: read_key(user, session)?,
-        ticket: from_json(&ticket)?,
-        state: TurnState::ALL.into_iter().find(|known| known.name() == state).unwrap_or(TurnState::Failed),
+        ticket: read_ticket(&ticket)?,
+        state: TurnState::ALL.into_iter().find(|known| known.name() == state).ok_or_else(set_aside_error)?,
         report: last.and_then(|entry| entry.report().cloned()),
     })
 }
@@ -134,7 +138,9 @@ impl Archive for SqlJournal {
             concat!("SELECT count(*) FROM turns t JOIN conversations c ON c.id = t.conversation ", matching_tasks!());
         let count = rows!(count, &*self.agent, &**user, session, &*states, since).fetch_one(&self.database.pool);
         let (total,): (i64,) = self.database.read(count).await?;
-        Ok((self.fetch_turns(page).await?, total.cast_unsigned()))
+        let page = self.database.read(page.fetch_all(&self.database.pool)).await?;
+        // One unreadable conversation must not hide the others.
+        Ok((page.into_iter().filter_map(|row| read_turn(row).ok()).collect(), total.cast_unsigned()))
     }
 
     async fn sessions(&self, user: &UserId, limit: usize) -> StoreResult<Vec<SessionRecord>> {
@@ -158,7 +164,41 @@ impl Archive for SqlJournal {
     async fn delete_session(&self, key: &ConversationKey) -> StoreResult<()> {
         let delete = "DELETE FROM conversations WHERE agent = $1 AND user_id = $2 AND session = $3";
         let deleting = sql!(delete, self.agent.clone(), key.user.to_string(), key.session.to_string());
-        self.database.write(move |db| Box::pin(deleting.execute(db))).await.map(drop)
+        self.database.write(move |db| Box::pin(deleting.execute(db))).await?;
+        self.database.scrub().await;
+        Ok(())
+    }
+
+    async fn delete_idle(&self, before: Timestamp, now: Timestamp) -> StoreResult<Vec<ConversationKey>> {
+        let last_turns = turns!(
+            "WHERE c.agent = $1 AND c.updated_at < $2 AND c.owner IS NULL AND t.number = c.finished
+            AND (c.user_id, c.session) > ($3, $4) ORDER BY c.user_id, c.session LIMIT $5"
+        );
+        let (mut deleted, mut after) = (Vec::new(), (String::new(), String::new()));
+        loop {
+            let page = rows!(last_turns, &*self.agent, before.as_microsecond(), after.0, after.1, IDLE_AT_ONCE);
+            let page: Vec<TurnRow> = self.database.read(page.fetch_all(&self.database.pool)).await?;
+            let Some((user, session, ..)) = page.last() else { break };
+            after = (user.clone(), session.clone());
+            // What cannot be read may hold an open card.
+            for TurnRecord { key, ticket, report, .. } in page.into_iter().filter_map(|row| read_turn(row).ok()) {
+                if report.is_some_and(|report| report.has_open_card(now)) {
+                    continue;
+                }
+                // A message may have come since the page was read.
+                let delete = "DELETE FROM conversations
+                    WHERE agent = $1 AND user_id = $2 AND session = $3 AND accepted = $4 AND updated_at < $5";
+                let (user, session, number) = (key.user.to_string(), key.session.to_string(), signed(ticket.number));
+                let deleting = sql!(delete, self.agent.clone(), user, session, number, before.as_microsecond());
+                if self.database.write(move |db| Box::pin(deleting.execute(db))).await?.rows_affected() > 0 {
+                    deleted.push(key);
+                }
+            }
+        }
+        if !deleted.is_empty() {
+            self.database.scrub().await;
+        }
+        Ok(deleted)
     }
 
     async fn delete_user(&self, user: &UserId) -> StoreResult<()> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use sqlx::AnyConnection;
 
-use super::{Database, database::take_turns, from_json, rows, sql, to_json};
+use super::{Database, database::lock_name, from_json, rows, sql, to_json};
 use crate::{
     ports::StoreError,
     specialists::{
@@ -28,7 +28,7 @@ fn failed(error: StoreError) -> Refusal {
 }
 
 async fn apply(db: &mut AnyConnection, date: String, change: Change) -> sqlx::Result<Result<(Booking, bool), Refusal>> {
-    take_turns(db, format!("bookings/{date}")).await?;
+    lock_name(db, format!("bookings/{date}")).await?;
     let outcome = change(read(rows!(ON_DATE, &*date).fetch_all(&mut *db).await?)?);
     if let Ok((booking, true)) = &outcome {
         let save = "INSERT INTO bookings VALUES ($1, $2, $3, $4) ON CONFLICT (date, id) DO UPDATE SET booking = $4";

@@ -1,17 +1,21 @@
 //! Connections, migrations and transactions.
 
 use std::{
+    fs::{File, OpenOptions},
+    io::ErrorKind,
+    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
 };
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use futures::future::BoxFuture;
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::{
-    AnyConnection, AnyPool, ConnectOptions, Connection, Executor,
+    AnyConnection, AnyPool, ConnectOptions, Connection, Executor, Row,
     any::{AnyConnectOptions, AnyPoolOptions},
+    migrate::MigrateError,
 };
 use tokio::time::timeout;
 
@@ -23,7 +27,8 @@ const POSTGRES_CONNECTIONS: u32 = 10;
 const CONNECTION_WAIT: Duration = Duration::from_secs(5);
 const LONGEST_OPERATION: Duration = Duration::from_secs(30);
 /// `secure_delete` overwrites what a user erases.
-const PRAGMAS: &str = "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216";
+const PRAGMAS: &str = "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; \
+    PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216";
 
 #[derive(Clone)]
 pub enum Location {
@@ -43,34 +48,70 @@ pub struct Database {
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
-        Self::Unavailable(error.to_string())
+        match &error {
+            sqlx::Error::Decode(cause) => Self::Unreadable(cause.to_string()),
+            _ if is_damage(&error) || matches!(error, sqlx::Error::ColumnDecode { .. }) => {
+                Self::Unreadable(format!("the database is damaged ({error})"))
+            }
+            _ => Self::Unavailable(error.to_string()),
+        }
     }
+}
+
+/// SQLite's CORRUPT, CORRUPT_INDEX and NOTADB, and PostgreSQL's data_corrupted and index_corrupted.
+fn is_damage(error: &sqlx::Error) -> bool {
+    let code = error.as_database_error().and_then(|error| error.code());
+    matches!(code.as_deref(), Some("11" | "779" | "26" | "XX001" | "XX002"))
+}
+
+/// What to do about an error at the start, if it is one that we know.
+fn advice(error: &anyhow::Error) -> Option<&'static str> {
+    error.chain().find_map(|cause| match (cause.downcast_ref(), cause.downcast_ref()) {
+        (Some(MigrateError::VersionMissing(_)), _) => {
+            Some("a newer release has written to it; run that release, or restore a backup")
+        }
+        (_, Some(error)) if is_damage(error) => Some("it is damaged, or is not a database; restore a backup"),
+        _ if cause.to_string().contains("unsupported startup parameter") => {
+            Some("in PgBouncer, set ignore_startup_parameters = extra_float_digits and pool_mode = session")
+        }
+        _ => None,
+    })
 }
 
 impl Database {
     pub async fn open(location: &Location, lease: Duration) -> anyhow::Result<Arc<Self>> {
         sqlx::any::install_default_drivers();
-        let opened = match location {
-            Location::Sqlite(path) => Self::sqlite(path, lease).await.with_context(|| {
-                format!("cannot open {}; set DATABASE_URL to a file in a folder that you may write to", path.display())
-            }),
-            Location::Postgres(url) => Self::postgres(url, lease)
-                .await
-                .context("cannot use the PostgreSQL database; check DATABASE_URL and that the server is running"),
+        let (opened, what, usual) = match location {
+            Location::Sqlite(path) => (
+                Self::sqlite(path, lease).await,
+                format!("cannot open {}", path.display()),
+                "set DATABASE_URL to a file in a folder that you may write to",
+            ),
+            Location::Postgres(url) => (
+                Self::postgres(url, lease).await,
+                "cannot use the PostgreSQL database".to_owned(),
+                "check DATABASE_URL and that the server is running",
+            ),
         };
-        opened.map(Arc::new)
+        opened.map(Arc::new).map_err(|error| {
+            let advice = advice(&error).unwrap_or(usual);
+            error.context(format!("{what}; {advice}"))
+        })
     }
 
     async fn sqlite(path: &Path, lease: Duration) -> anyhow::Result<Self> {
         let path = std::path::absolute(path)?;
         std::fs::create_dir_all(path.parent().context("it is not a file")?)?;
+        // SQLite gives its other files the mode of this one.
+        match private().create_new(true).open(&path) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),
+            _ => {}
+        }
         // The lock files must be the same through every link to the database.
         let path = path.canonicalize().unwrap_or(path);
-        let url = url::Url::from_file_path(&path).ok().context("it is not a file")?;
-        let options =
-            format!("sqlite://{}?mode=rwc", url.path()).parse::<AnyConnectOptions>()?.disable_statement_logging();
+        let options = sqlite_options(&path)?;
         // Two processes that start together must not both migrate.
-        let turn_to_migrate = std::fs::File::create(beside(&path, "migration"))?;
+        let turn_to_migrate = lock_file(&path, "migration")?;
         turn_to_migrate.lock()?;
         let mut connection = AnyConnection::connect_with(&options).await?;
         connection.execute("PRAGMA journal_mode = WAL").await?;
@@ -83,6 +124,13 @@ impl Database {
     async fn postgres(url: &SecretString, lease: Duration) -> anyhow::Result<Self> {
         let options = url.expose_secret().parse::<AnyConnectOptions>()?.disable_statement_logging();
         let mut connection = timeout(CONNECTION_WAIT, AnyConnection::connect_with(&options)).await??;
+        let mut second = timeout(CONNECTION_WAIT, AnyConnection::connect_with(&options)).await??;
+        // Leases and migrations need a session of their own, and such a pooler hands both the same one.
+        ensure!(
+            backend(&mut connection).await? != backend(&mut second).await?,
+            "its pooler shares sessions between connections; in PgBouncer, set pool_mode = session"
+        );
+        second.close().await?;
         sqlx::migrate!("migrations/postgres").run(&mut connection).await?;
         connection.close().await?;
         // A replica that freezes inside a transaction must not keep its locks for longer than its leases.
@@ -119,12 +167,27 @@ impl Database {
         Ok(answer.map_err(|_| StoreError::Unavailable("no answer in time".into()))??)
     }
 
-    /// After an erasure, SQLite's log may still hold old pages.
-    pub(super) async fn scrub(&self) {
-        if !self.is_shared() {
-            let _ = self.pool.execute("PRAGMA wal_checkpoint(TRUNCATE)").await;
+    /// Moves SQLite's log into the main file and empties it, since it may still hold erased text.
+    pub async fn scrub(&self) {
+        if let Some(writer) = &self.writer {
+            writer.scrub().await;
         }
     }
+}
+
+async fn backend(connection: &mut AnyConnection) -> sqlx::Result<i32> {
+    connection.fetch_one("SELECT pg_backend_pid()").await?.try_get(0)
+}
+
+pub(super) fn sqlite_options(path: &Path) -> anyhow::Result<AnyConnectOptions> {
+    let url = url::Url::from_file_path(std::path::absolute(path)?).ok().context("it is not a file")?;
+    Ok(format!("sqlite://{}?mode=rwc", url.path()).parse::<AnyConnectOptions>()?.disable_statement_logging())
+}
+
+fn private() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.write(true).mode(0o600);
+    options
 }
 
 fn pool(connections: u32) -> AnyPoolOptions {
@@ -138,12 +201,12 @@ fn pool(connections: u32) -> AnyPoolOptions {
         })
 }
 
-pub(super) fn beside(database: &Path, name: &str) -> PathBuf {
-    database.with_added_extension(format!("{name}.lock"))
+pub(super) fn lock_file(database: &Path, name: &str) -> std::io::Result<File> {
+    private().create(true).truncate(false).open(database.with_added_extension(format!("{name}.lock")))
 }
 
 /// Makes transactions that name the same thing take turns. On SQLite they all do already.
-pub(super) async fn take_turns(connection: &mut AnyConnection, name: String) -> sqlx::Result<()> {
+pub(super) async fn lock_name(connection: &mut AnyConnection, name: String) -> sqlx::Result<()> {
     if connection.backend_name() != "SQLite" {
         sql!("SELECT 1 FROM pg_advisory_xact_lock(hashtextextended($1, 0))", name).execute(connection).await?;
     }

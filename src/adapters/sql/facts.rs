@@ -5,13 +5,14 @@ use std::{collections::HashMap, sync::Arc};
 use async_trait::async_trait;
 use sqlx::AnyConnection;
 
-use super::{Database, database::take_turns, now, rows, signed, sql, timestamp};
+use super::{Database, database::lock_name, now, rows, signed, sql, timestamp};
 use crate::{
     domain::{
         ids::UserId,
         memory::{
-            Fact, Found, MOST_FACTS, Strategy,
-            identity::{digest, trace, traces_match},
+            Fact, Found,
+            forgetting::{TRACES_COMPARED, Verdict, judge},
+            identity::{digest, trace},
             rank::{Indexed, cosine, quantise, rank},
             terms::terms,
         },
@@ -21,7 +22,6 @@ use crate::{
 
 /// PostgreSQL indexes no row above 2,700 bytes.
 const LONGEST_TERMS: usize = 2_200;
-const TOMBSTONES_READ: i64 = 1_000;
 
 type FactRow = (i64, String, String, Option<String>, i64, i64, Option<i64>);
 
@@ -40,15 +40,7 @@ macro_rules! live {
 
 fn read_fact((number, text, strategy, source, relayed, created_at, expires_at): FactRow) -> Fact {
     let (created_at, expires_at) = (timestamp(created_at), expires_at.map(timestamp));
-    Fact {
-        id: format!("mem-{number}"),
-        text,
-        strategy: Strategy::named(&strategy),
-        source,
-        relayed: relayed == 1,
-        created_at,
-        expires_at,
-    }
+    Fact { id: format!("mem-{number}"), text, strategy, source, relayed: relayed == 1, created_at, expires_at }
 }
 
 /// An id that is not ours names no row.
@@ -75,7 +67,7 @@ struct Shelf {
 
 impl Shelf {
     async fn lock(&self, db: &mut AnyConnection) -> sqlx::Result<()> {
-        take_turns(db, format!("facts/{}/{}", self.space, self.user)).await
+        lock_name(db, format!("facts/{}/{}", self.space, self.user)).await
     }
 
     async fn add(self, db: &mut AnyConnection, new: NewFact) -> sqlx::Result<StoreResult<Option<Fact>>> {
@@ -85,15 +77,16 @@ impl Shelf {
         let forgotten =
             "SELECT trace FROM forgotten WHERE space = $1 AND user_id = $2 AND at > $3 ORDER BY at DESC LIMIT $4";
         let forgotten: Vec<(String,)> =
-            rows!(forgotten, space, user, said_at.as_microsecond(), TOMBSTONES_READ).fetch_all(&mut *db).await?;
-        let its_trace = trace(&fact.text);
-        if forgotten.iter().any(|(trace,)| traces_match(trace, &its_trace)) {
-            return Ok(Ok(None));
-        }
+            rows!(forgotten, space, user, said_at.as_microsecond(), signed(TRACES_COMPARED))
+                .fetch_all(&mut *db)
+                .await?;
         let count = "SELECT count(*) FROM facts WHERE space = $1 AND user_id = $2";
         let (count,): (i64,) = rows!(count, space, user).fetch_one(&mut *db).await?;
-        if count >= signed(MOST_FACTS + replaces.len()) {
-            return Ok(Err(StoreError::Full));
+        let traces: Vec<_> = forgotten.into_iter().map(|(trace,)| trace).collect();
+        match judge(&fact.text, &traces, count as usize, replaces.len()) {
+            Verdict::Forgotten => return Ok(Ok(None)),
+            Verdict::Full => return Ok(Err(StoreError::Full)),
+            Verdict::Store => {}
         }
         // A repeat renews the earlier record, and a lasting one never starts to expire.
         let insert = concat!(
@@ -107,7 +100,7 @@ impl Shelf {
         let (at, until) = (created_at.as_microsecond(), expires_at.map(|at| at.as_microsecond()));
         let (digest, terms) = (digest(&text), stored_terms(&text));
         let inserting =
-            rows!(insert, space, user, text, strategy.name(), source, i64::from(relayed), at, until, digest, terms);
+            rows!(insert, space, user, text, strategy, source, i64::from(relayed), at, until, digest, terms);
         let stored = read_fact(inserting.fetch_one(&mut *db).await?);
         for id in replaces.iter().filter(|id| **id != stored.id) {
             self.remove(db, number(id), at).await?;
@@ -165,6 +158,12 @@ impl SqlMemory {
         Shelf { space: self.space.clone(), user: user.to_string() }
     }
 
+    /// Gives back `outcome` once the text that it removed has left the disk too.
+    async fn scrubbed<T>(&self, outcome: StoreResult<T>) -> StoreResult<T> {
+        self.database.scrub().await;
+        outcome
+    }
+
     async fn cosines(&self, user: &UserId, meaning: Option<Embedding>) -> StoreResult<HashMap<i64, f32>> {
         let Some(Embedding { model, values }) = meaning else { return Ok(HashMap::new()) };
         let query = "SELECT number, vector FROM facts WHERE space = $1 AND user_id = $2 AND vector_model = $3";
@@ -177,8 +176,8 @@ impl SqlMemory {
 
 #[async_trait]
 impl Memory for SqlMemory {
-    fn strategy_id(&self, strategy: Strategy) -> String {
-        strategy.name().to_owned()
+    fn strategy_id(&self, strategy: &str) -> String {
+        strategy.to_owned()
     }
 
     async fn search(
@@ -230,21 +229,32 @@ impl Memory for SqlMemory {
             .collect())
     }
 
-    async fn list(&self, user: &UserId, strategy: Strategy, limit: usize) -> StoreResult<Vec<Fact>> {
+    async fn strategies(&self, user: &UserId) -> StoreResult<Vec<String>> {
+        let query = rows!(
+            concat!("SELECT DISTINCT strategy ", live!(), "ORDER BY strategy DESC"),
+            &*self.space,
+            &**user,
+            now()
+        );
+        let found: Vec<(String,)> = self.database.read(query.fetch_all(&self.database.pool)).await?;
+        Ok(found.into_iter().map(|(strategy,)| strategy).collect())
+    }
+
+    async fn list(&self, user: &UserId, strategy: &str, limit: usize) -> StoreResult<Vec<Fact>> {
         let query = concat!("SELECT", columns!(), live!(), "AND strategy = $4 ORDER BY number DESC LIMIT $5");
-        let lookup =
-            rows!(query, &*self.space, &**user, now(), strategy.name(), signed(limit)).fetch_all(&self.database.pool);
+        let lookup = rows!(query, &*self.space, &**user, now(), strategy, signed(limit)).fetch_all(&self.database.pool);
         Ok(self.database.read(lookup).await?.into_iter().map(read_fact).collect())
     }
 
     async fn add(&self, user: &UserId, new: NewFact) -> StoreResult<Option<Fact>> {
-        let shelf = self.shelf(user);
-        self.database.write(move |db| Box::pin(shelf.add(db, new))).await?
+        let (shelf, replaces) = (self.shelf(user), !new.replaces.is_empty());
+        let added = self.database.write(move |db| Box::pin(shelf.add(db, new))).await?;
+        if replaces { self.scrubbed(added).await } else { added }
     }
 
     async fn edit(&self, user: &UserId, id: &str, text: &str) -> StoreResult<Option<Fact>> {
         let (shelf, number, text) = (self.shelf(user), number(id), text.to_owned());
-        self.database.write(move |db| Box::pin(shelf.edit(db, number, text))).await
+        self.scrubbed(self.database.write(move |db| Box::pin(shelf.edit(db, number, text))).await).await
     }
 
     async fn forget(&self, user: &UserId, id: &str) -> StoreResult<Option<Fact>> {
@@ -253,14 +263,12 @@ impl Memory for SqlMemory {
             shelf.lock(db).await?;
             shelf.remove(db, number, now()).await
         };
-        self.database.write(move |db| Box::pin(async move { work(db).await })).await
+        self.scrubbed(self.database.write(move |db| Box::pin(async move { work(db).await })).await).await
     }
 
     async fn erase(&self, user: &UserId) -> StoreResult<()> {
         let shelf = self.shelf(user);
-        self.database.write(move |db| Box::pin(shelf.clear(db))).await?;
-        self.database.scrub().await;
-        Ok(())
+        self.scrubbed(self.database.write(move |db| Box::pin(shelf.clear(db))).await).await
     }
 }
 
@@ -293,6 +301,9 @@ impl MemoryIndex for SqlMemory {
 
     async fn purge_expired(&self) -> StoreResult<()> {
         let purging = sql!("DELETE FROM facts WHERE expires_at <= $1", now());
-        self.database.write(move |db| Box::pin(purging.execute(db))).await.map(drop)
+        if self.database.write(move |db| Box::pin(purging.execute(db))).await?.rows_affected() > 0 {
+            self.database.scrub().await;
+        }
+        Ok(())
     }
 }

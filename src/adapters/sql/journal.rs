@@ -1,6 +1,4 @@
 //! One agent's journal.
-//!
-//! Invariant: an entry is written only while its writer's fence is the conversation's, checked under a lock.
 
 use std::{
     collections::BTreeSet,
@@ -8,7 +6,6 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
-    time::Duration,
 };
 
 use async_trait::async_trait;
@@ -16,19 +13,22 @@ use parking_lot::Mutex;
 use sqlx::AnyConnection;
 
 use super::{
-    Database, from_json,
+    Database,
+    appending::Appending,
+    columns::{EntryRow, read_entry, read_key, read_ticket, write_ticket},
     inbox::{LONGEST_TITLE, Submission},
     presence::Presence,
-    rows, signed, sql, to_json,
+    rows, signed, sql,
 };
 use crate::{
     domain::{
-        event::{Entry, Event, FORMAT_VERSION},
+        admission::NoNewTurn,
+        event::Entry,
         ids::{ConversationKey, UserId},
         request::{Ticket, TurnRequest},
         text::one_line,
     },
-    ports::{Admission, Due, Extraction, Journal, Lease, StoreError, StoreResult},
+    ports::{Admission, Due, Journal, Lease, StoreError, StoreResult},
 };
 
 const ADOPTED_AT_ONCE: i64 = 500;
@@ -43,21 +43,6 @@ pub struct SqlJournal {
     may_have_orphans: AtomicBool,
     /// Conversations of a take-over whose commit was not answered.
     in_doubt: Mutex<BTreeSet<i64>>,
-}
-
-/// A row of `entries`: turn, seq, format and events.
-pub(super) type EntryRow = (i64, i64, i64, String);
-
-pub(super) fn read_entry((turn, seq, format, events): EntryRow) -> sqlx::Result<Entry> {
-    if format > FORMAT_VERSION {
-        return Err(sqlx::Error::decode(format!("a newer release wrote this conversation, in format {format}")));
-    }
-    Ok(Entry { turn: turn.cast_unsigned(), seq: seq.cast_unsigned(), events: from_json(&events)? })
-}
-
-pub(super) fn read_key(user: String, session: String) -> sqlx::Result<ConversationKey> {
-    let (user, session) = (user.try_into(), session.try_into());
-    Ok(ConversationKey { user: user.map_err(sqlx::Error::decode)?, session: session.map_err(sqlx::Error::decode)? })
 }
 
 impl SqlJournal {
@@ -95,7 +80,7 @@ impl SqlJournal {
                 &*agent,
                 &*key.user,
                 &*key.session,
-                one_line(first, LONGEST_TITLE),
+                one_line(&first, LONGEST_TITLE),
                 at,
                 owner,
                 accepted,
@@ -108,7 +93,7 @@ impl SqlJournal {
                         CASE WHEN NOT EXISTS (SELECT 1 FROM turns WHERE agent = $3 AND user_id = $4 AND retry_key = $8) THEN $8 END,
                         $9) ON CONFLICT DO NOTHING";
                 let TurnRequest { id, task, retry_key, received_at, .. } = ticket.request.clone();
-                let (number, json, at) = (signed(ticket.number), to_json(ticket)?, received_at.as_microsecond());
+                let (number, json, at) = (signed(ticket.number), write_ticket(ticket)?, received_at.as_microsecond());
                 sql!(insert, conversation, number, &*agent, &*key.user, id, task, json, retry_key, at)
                     .execute(&mut *db)
                     .await?;
@@ -148,95 +133,22 @@ impl SqlJournal {
     }
 }
 
-/// An entry, and what the other tables must learn from it.
-struct Appending {
-    conversation: i64,
-    fence: i64,
-    turn: i64,
-    seq: i64,
-    events: String,
-    asked: Vec<String>,
-    has_snapshot: bool,
-    /// The state and time of the turn's end.
-    end: Option<(&'static str, i64)>,
-    extracts: bool,
-}
-
-impl Appending {
-    fn new(conversation: i64, fence: i64, entry: &Entry, extracts: bool) -> sqlx::Result<Self> {
-        let asked = entry.events.iter().filter_map(|event| match event {
-            Event::Asked(pending) => Some(pending.approval.id.clone()),
-            _ => None,
-        });
-        Ok(Self {
-            conversation,
-            fence,
-            turn: signed(entry.turn),
-            seq: signed(entry.seq),
-            events: to_json(&entry.events)?,
-            asked: asked.collect(),
-            has_snapshot: entry.has_snapshot(),
-            end: entry.report().map(|report| (report.state.name(), report.at.as_microsecond())),
-            extracts,
-        })
-    }
-
-    /// Whether the lease is still held, or `None` if it was lost before the entry was written.
-    async fn run(mut self, db: &mut AnyConnection) -> sqlx::Result<Option<bool>> {
-        macro_rules! insert {
-            ($lock:literal) => {
-                concat!(
-                    "INSERT INTO entries SELECT id, $2, $3, fence, $5, $6 FROM conversations WHERE id = $1 AND fence = $4",
-                    $lock,
-                    " ON CONFLICT DO NOTHING"
-                )
-            };
-        }
-        let insert = if db.backend_name() == "SQLite" { insert!("") } else { insert!(" FOR UPDATE") };
-        let Self { conversation, fence, turn, seq, .. } = self;
-        let inserting = sql!(insert, conversation, turn, seq, fence, FORMAT_VERSION, std::mem::take(&mut self.events));
-        if inserting.execute(&mut *db).await?.rows_affected() == 0 {
-            return self.earlier_attempt(db).await;
-        }
-        for approval in &self.asked {
-            let index = "INSERT INTO approvals (conversation, id) VALUES ($1, $2) ON CONFLICT DO NOTHING";
-            sql!(index, conversation, &**approval).execute(&mut *db).await?;
-        }
-        if self.has_snapshot {
-            sql!("UPDATE conversations SET snapshot = $2 WHERE id = $1", conversation, turn).execute(&mut *db).await?;
-        }
-        let Some((state, at)) = self.end else { return Ok(Some(true)) };
-        let end = "UPDATE turns SET state = $3, last_seq = $4, updated_at = $5, cancelled = 0 WHERE conversation = $1 AND number = $2";
-        sql!(end, conversation, turn, state, seq, at).execute(&mut *db).await?;
-        if self.extracts {
-            let queue = "INSERT INTO extractions (conversation, turn, agent, user_id, said_at)
-                SELECT conversation, id, agent, user_id, updated_at FROM turns WHERE conversation = $1 AND number = $2";
-            sql!(queue, conversation, turn).execute(&mut *db).await?;
-        }
-        let release = "UPDATE conversations SET finished = $2, owner = CASE WHEN accepted > $2 THEN owner END
-            WHERE id = $1 RETURNING accepted";
-        let (accepted,): (i64,) = rows!(release, conversation, turn).fetch_one(db).await?;
-        Ok(Some(accepted > turn))
-    }
-
-    /// A commit can succeed and its answer be lost.
-    async fn earlier_attempt(&self, db: &mut AnyConnection) -> sqlx::Result<Option<bool>> {
-        let query = "SELECT c.fence, c.owner FROM entries e JOIN conversations c ON c.id = e.conversation
-            WHERE e.conversation = $1 AND e.turn = $2 AND e.seq = $3 AND e.fence = $4";
-        let found: Option<(i64, Option<i64>)> =
-            rows!(query, self.conversation, self.turn, self.seq, self.fence).fetch_optional(db).await?;
-        Ok(found
-            .map(|(fence, owner)| fence == self.fence && owner.is_some())
-            .filter(|held| *held || self.end.is_some()))
-    }
-}
-
 #[async_trait]
 impl Journal for SqlJournal {
     async fn submit(&self, key: &ConversationKey, request: &TurnRequest) -> StoreResult<Admission> {
         let (agent, worker) = (self.agent.clone(), self.presence.worker);
         let submission = Submission { agent, worker, key: key.clone(), request: request.clone() };
         self.database.write(move |db| Box::pin(submission.admit(db))).await
+    }
+
+    async fn find_repeat(&self, key: &ConversationKey, request: &TurnRequest) -> StoreResult<Option<String>> {
+        if request.retry_key.is_none() {
+            return Ok(None);
+        }
+        let (agent, worker) = (self.agent.clone(), self.presence.worker);
+        let submission = Submission { agent, worker, key: key.clone(), request: request.clone() };
+        let lookup = async { submission.check_retry_key(&mut *self.database.pool.acquire().await?).await };
+        Ok(if let Some(NoNewTurn::Repeat(id)) = self.database.read(lookup).await? { Some(id) } else { None })
     }
 
     async fn load(&self, lease: &Lease) -> StoreResult<Vec<Entry>> {
@@ -257,7 +169,7 @@ impl Journal for SqlJournal {
         let Some::<(String, i64, i64)>((ticket, cancelled, alive)) = self.database.read(lookup).await? else {
             return Ok(None);
         };
-        Ok(Some(Due { ticket: from_json(&ticket)?, cancelled: cancelled == 1, orphaned: alive == 0 }))
+        Ok(Some(Due { ticket: read_ticket(&ticket)?, cancelled: cancelled == 1, orphaned: alive == 0 }))
     }
 
     async fn append(&self, lease: &Lease, entry: &Entry) -> StoreResult<bool> {
@@ -266,17 +178,19 @@ impl Journal for SqlJournal {
     }
 
     async fn adopt(&self) -> StoreResult<Vec<Lease>> {
-        if !self.may_have_orphans.load(Ordering::Relaxed) {
+        if !self.may_have_orphans.load(Ordering::Relaxed) || !self.presence.may_judge_others() {
             return Ok(Vec::new());
         }
         let (agent, worker, earlier) = (self.agent.clone(), self.presence.worker, self.in_doubt.lock().clone());
         // It steps from owner to owner in the index, so its cost does not grow with the turns in flight.
+        // A process that does not see itself alive has not yet noticed that the database restarted.
         let query = "WITH RECURSIVE owners (id) AS (
                 SELECT min(owner) FROM conversations WHERE agent = $1 AND owner IS NOT NULL
                 UNION ALL SELECT (SELECT min(owner) FROM conversations WHERE agent = $1 AND owner > owners.id)
                 FROM owners WHERE id IS NOT NULL)
             SELECT id FROM conversations WHERE agent = $1 AND owner IS NOT NULL
-                AND owner IN (SELECT id FROM owners WHERE id <> $2 AND id NOT IN (SELECT id FROM live_workers)) LIMIT $3";
+                AND owner IN (SELECT id FROM owners WHERE id <> $2 AND id NOT IN (SELECT id FROM live_workers))
+                AND $2 IN (SELECT id FROM live_workers) LIMIT $3";
         let orphans: Vec<(i64,)> =
             self.database.read(rows!(query, agent, worker, ADOPTED_AT_ONCE).fetch_all(&self.database.pool)).await?;
         let wanted: BTreeSet<_> = orphans.into_iter().map(|(id,)| id).chain(earlier).collect();
@@ -286,7 +200,7 @@ impl Journal for SqlJournal {
         }
         self.in_doubt.lock().clone_from(&wanted);
         let work = async move |db: &mut AnyConnection| {
-            let take_over = "UPDATE conversations SET owner = $2, fence = fence + 1
+            let take_over = "UPDATE conversations SET owner = $2, fence = fence + 1, unreadable = 0
                 WHERE id = $1 AND (owner = $2 OR owner NOT IN (SELECT id FROM live_workers)) AND owner IS NOT NULL
                 RETURNING id, fence, user_id, session";
             let mut taken: Vec<(i64, i64, String, String)> = Vec::new();
@@ -306,6 +220,20 @@ impl Journal for SqlJournal {
         self.raise_fence(key, i64::MAX).await
     }
 
+    async fn set_aside(&self, lease: &Lease) -> StoreResult<()> {
+        let Lease { conversation, fence, .. } = *lease;
+        let work = async move |db: &mut AnyConnection| {
+            let mark = "UPDATE conversations SET unreadable = 1 WHERE id = $1 AND fence = $2";
+            if sql!(mark, conversation, fence).execute(&mut *db).await?.rows_affected() > 0 {
+                // Their callers are told that they failed, so no later process may carry them out.
+                let cancel = "UPDATE turns SET cancelled = 1 WHERE conversation = $1 AND state IS NULL";
+                sql!(cancel, conversation).execute(db).await?;
+            }
+            Ok(())
+        };
+        self.database.write(move |db| Box::pin(async move { work(db).await })).await
+    }
+
     async fn request_cancel(&self, user: &UserId, turn: &str) -> StoreResult<()> {
         let mark = "UPDATE turns SET cancelled = 1 WHERE agent = $1 AND user_id = $2 AND id = $3 AND state IS NULL";
         let marking = sql!(mark, self.agent.clone(), user.to_string(), turn.to_owned());
@@ -317,14 +245,6 @@ impl Journal for SqlJournal {
         let found: Vec<(String, String, String)> = self.database.read(query.fetch_all(&self.database.pool)).await?;
         let ours = found.into_iter().filter(|(agent, ..)| *agent == self.agent);
         Ok(ours.filter_map(|(_, user, id)| Some((user.try_into().ok()?, id))).collect())
-    }
-
-    async fn claim_extractions(&self, limit: usize) -> StoreResult<Vec<Extraction>> {
-        self.claim(limit).await
-    }
-
-    async fn settle_extraction(&self, job: &Extraction, retry_in: Option<Duration>) -> StoreResult<bool> {
-        self.settle(job, retry_in).await
     }
 
     async fn close(&self) {

@@ -1,12 +1,15 @@
 //! The stores on SQLite and PostgreSQL. Both run the same statements.
 
+mod appending;
 mod archive;
 mod bookings;
+mod columns;
 mod database;
-mod extractions;
 mod facts;
 mod inbox;
+mod jobs;
 mod journal;
+mod maintenance;
 mod presence;
 mod writer;
 
@@ -14,6 +17,7 @@ pub use bookings::SqlBookings;
 pub use database::{Database, Location};
 pub use facts::SqlMemory;
 pub use journal::SqlJournal;
+pub use maintenance::back_up;
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;

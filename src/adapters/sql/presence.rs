@@ -3,11 +3,12 @@
 use std::{fs::File, sync::Arc};
 
 use anyhow::{Context, bail};
+use parking_lot::Mutex;
 use sqlx::{AnyConnection, Connection};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Database, database::beside, sql};
+use super::{Database, database::lock_file, sql};
 use crate::ports::StoreResult;
 
 const BEATS_PER_LEASE: u32 = 4;
@@ -17,20 +18,27 @@ pub struct Presence {
     database: Arc<Database>,
     /// On SQLite. The system releases it when the process dies.
     _lock: Option<File>,
+    reconnected_at: Arc<Mutex<Option<Instant>>>,
     heartbeat: Option<AbortOnDropHandle<()>>,
 }
 
 impl Presence {
     pub async fn announce(database: Arc<Database>, agent: &str) -> anyhow::Result<Self> {
         let worker = uuid::Uuid::new_v4().as_u64_pair().1.cast_signed();
+        let reconnected_at = Arc::<Mutex<_>>::default();
         let Some(path) = &database.file else {
             let mut connection = None;
             beat(&database, &mut connection, worker).await.context("cannot register this replica in the database")?;
             sql!("DELETE FROM workers WHERE alive_until < now() - interval '1 day'").execute(&database.pool).await?;
-            let heartbeat = AbortOnDropHandle::new(tokio::spawn(keep_beating(database.clone(), connection, worker)));
-            return Ok(Self { worker, database, _lock: None, heartbeat: Some(heartbeat) });
+            let heartbeat = AbortOnDropHandle::new(tokio::spawn(keep_beating(
+                database.clone(),
+                connection,
+                worker,
+                reconnected_at.clone(),
+            )));
+            return Ok(Self { worker, database, reconnected_at, _lock: None, heartbeat: Some(heartbeat) });
         };
-        let lock = File::create(beside(path, agent))?;
+        let lock = lock_file(path, agent)?;
         if lock.try_lock().is_err() {
             bail!(
                 "another process is already serving {agent} from {}. Stop it, give this one its own DATABASE_URL, \
@@ -40,7 +48,12 @@ impl Presence {
         }
         let register = sql!("INSERT OR REPLACE INTO workers (id, agent) VALUES ($1, $2)", worker, agent.to_owned());
         database.write(move |db| Box::pin(register.execute(db))).await?;
-        Ok(Self { worker, database, _lock: Some(lock), heartbeat: None })
+        Ok(Self { worker, database, reconnected_at, _lock: Some(lock), heartbeat: None })
+    }
+
+    /// If this process lost the database, so may the others have. They get one lease to come back.
+    pub fn may_judge_others(&self) -> bool {
+        self.reconnected_at.lock().is_none_or(|at| at.elapsed() > self.database.lease)
     }
 
     /// Writes, since a full disk can still be read.
@@ -60,10 +73,18 @@ impl Presence {
     }
 }
 
-async fn keep_beating(database: Arc<Database>, mut connection: Option<AnyConnection>, worker: i64) {
+async fn keep_beating(
+    database: Arc<Database>,
+    mut connection: Option<AnyConnection>,
+    worker: i64,
+    reconnected_at: Arc<Mutex<Option<Instant>>>,
+) {
     loop {
         // Timed from the start of a beat, so that a process which thaws during one beats again at once.
         let began = Instant::now();
+        if connection.is_none() {
+            *reconnected_at.lock() = Some(began);
+        }
         let _ = timeout(database.lease, beat(&database, &mut connection, worker)).await;
         sleep_until(began + database.lease / BEATS_PER_LEASE / if connection.is_some() { 1 } else { 10 }).await;
     }

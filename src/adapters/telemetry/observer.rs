@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use opentelemetry::{propagation::TextMapPropagator, trace::Status};
 use opentelemetry_sdk::propagation::TraceContextPropagator;
-use serde_json::json;
+use serde_json::{Value, json};
 use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
@@ -13,10 +13,13 @@ use crate::{
     domain::{
         approval::Action,
         call::{CallError, CallResult, Job, ReplyKind},
+        content::ToolCall,
         ids::ConversationKey,
+        markers::marked,
         model::{Completion, ModelError, ModelRequest},
         report::{Report, TurnState},
-        request::TurnRequest,
+        request::{Input, TurnRequest},
+        step::Step,
         text::truncate,
     },
     ports::Observer,
@@ -94,6 +97,15 @@ impl AgentObserver {
     }
 }
 
+fn shown(step: &Step) -> Value {
+    let call = |call: &ToolCall| json!({ "id": call.id, "name": call.name, "arguments": call.arguments, "result": call.result.as_ref().map(marked) });
+    let mut shown = json!({ "text": step.text(), "calls": Value::from_iter(step.content.calls().map(call)) });
+    if let Some(reasoning) = step.content.reasoning() {
+        shown["reasoning"] = json!({ "field": reasoning.field, "text": reasoning.text });
+    }
+    shown
+}
+
 impl Observer for AgentObserver {
     fn turn_started(&self, key: &ConversationKey, request: &TurnRequest) -> Span {
         self.metrics.turns_in_flight.get_or_create(&self.labels([])).inc();
@@ -108,8 +120,14 @@ impl Observer for AgentObserver {
             );
             self.describe(&span, Operation::InvokeAgent, &self.agent, key);
         }
-        self.show(&span, "input", || {
-            request.input.text().map_or_else(|| json!(request.input).to_string(), str::to_owned)
+        self.show(&span, "input", || match &request.input {
+            Input::Message(content) => content.text().into_owned(),
+            Input::Decisions(decisions) => {
+                let decisions =
+                    decisions.iter().map(|decision| json!({ "id": decision.id, "approve": decision.approve }));
+                json!({ "decisions": Value::from_iter(decisions) }).to_string()
+            }
+            Input::Withdrawal => json!("withdrawal").to_string(),
         });
         span
     }
@@ -134,7 +152,12 @@ impl Observer for AgentObserver {
         // The conventions name the API that is spoken, whoever serves it.
         span.set_attribute("gen_ai.provider.name", "openai");
         self.show(&span, "input", || {
-            json!({ "system": request.system, "summary": request.summary, "notes": request.notes, "messages": request.history }).to_string()
+            let messages = request.rounds.iter().flat_map(|round| {
+                let steps = round.steps.iter().map(|step| json!({ "assistant": shown(step) }));
+                [json!({ "user": round.message.text() })].into_iter().chain(steps)
+            });
+            let (notes, messages) = (request.rounds.iter().map(|round| &*round.notes), Value::from_iter(messages));
+            json!({ "system": request.system, "summary": request.summary, "notes": Value::from_iter(notes), "messages": messages }).to_string()
         });
         span
     }
@@ -145,7 +168,7 @@ impl Observer for AgentObserver {
             .get_or_create(&self.labels([("status", if result.is_ok() { "ok" } else { "failed" })]))
             .inc();
         let Ok(completion) = result else { return self.fail(span, "model_error") };
-        self.show(span, "output", || json!(completion.step).to_string());
+        self.show(span, "output", || shown(&completion.step).to_string());
         for (kind, count) in
             completion.usage.iter().flat_map(|usage| [("input", usage.input), ("output", usage.output)])
         {
@@ -175,7 +198,9 @@ impl Observer for AgentObserver {
             Ok(ReplyKind::Failure) | Err(_) => "failed",
         };
         self.metrics.calls.get_or_create(&self.labels([("target", job.target()), ("status", status)])).inc();
-        self.show(span, "output", || result.as_ref().map_or_else(ToString::to_string, |reply| reply.text.clone()));
+        self.show(span, "output", || {
+            result.as_ref().map_or_else(ToString::to_string, |reply| reply.content.text().into_owned())
+        });
         if status != "ok" {
             self.fail(span, status);
         }

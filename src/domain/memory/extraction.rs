@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::{Fact, LONGEST_SAVED_FACT, Strategy, is_safety_need};
 use crate::domain::{
+    clauses::{clauses, is_request},
     consent::is_plain_yes,
     language::Language,
     model::{ModelRequest, Purpose},
-    parts,
     schema::object,
     text::{has_any, lower, spaced, words},
 };
@@ -21,15 +21,15 @@ const EXTRACT: &str = r#"Extract lasting facts that the user states about themse
 Reply with JSON only. For each fact:
 - quote: the exact words of the message that say it.
 - text: one short, complete sentence in the user's language. If a known fact says the same, use its text.
-- strategy: "trip-facts" for a planned trip, else "user-preferences".
+- strategy: {others}"{usual}".
 - replaces: the ids of the facts in "known" that are no longer true.
 Leave out questions, requests, small talk, secrets, and anything the user asks to forget. With no fact, reply {"facts":[]}.
 
 {"message":"Tôi không ăn cay.","known":[]}
-{"facts":[{"quote":"Tôi không ăn cay","text":"Tôi không ăn cay.","strategy":"user-preferences","replaces":[]}]}
+{"facts":[{"quote":"Tôi không ăn cay","text":"Tôi không ăn cay.","strategy":"{usual}","replaces":[]}]}
 
 {"message":"I work nights now, and I hate crowds.","known":[{"id":"k1","text":"I work days."},{"id":"k2","text":"I like jazz."}]}
-{"facts":[{"quote":"I work nights now","text":"I work nights.","strategy":"user-preferences","replaces":["k1"]},{"quote":"I hate crowds","text":"I hate crowds.","strategy":"user-preferences","replaces":[]}]}"#;
+{"facts":[{"quote":"I work nights now","text":"I work nights.","strategy":"{usual}","replaces":["k1"]},{"quote":"I hate crowds","text":"I hate crowds.","strategy":"{usual}","replaces":[]}]}"#;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Question {
@@ -44,7 +44,7 @@ pub struct Known {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Answer {
+pub struct Extracted {
     pub facts: Vec<Candidate>,
 }
 
@@ -59,9 +59,7 @@ pub struct Candidate {
 
 /// False for a message that opens with a request, and says nothing of whoever asks.
 pub fn may_hold_facts(message: &str) -> bool {
-    let mut clauses =
-        parts::clauses(message).into_iter().map(|span| &message[span]).filter(|clause| !clause.is_empty());
-    !is_plain_yes(message) && (speaks_of_self(message) || !clauses.next().is_some_and(parts::is_request))
+    !is_plain_yes(message) && (speaks_of_self(message) || !clauses(message).next().is_some_and(is_request))
 }
 
 fn speaks_of_self(text: &str) -> bool {
@@ -71,21 +69,24 @@ fn speaks_of_self(text: &str) -> bool {
     has_any(&said, "i|im|my|we|our|user|tôi|mình|toi|minh|em|tui") || is_safety_need(text)
 }
 
-pub fn request(message: &str, known: &[Fact]) -> ModelRequest {
+pub fn request(message: &str, known: &[Fact], strategies: &[Strategy]) -> ModelRequest {
+    let others: String =
+        strategies[1..].iter().map(|other| format!("\"{}\" for {}, else ", other.name, other.holds)).collect();
+    let system = EXTRACT.replace("{usual}", &strategies[0].name).replace("{others}", &others);
     let known = known.iter().map(|fact| Known { id: fact.id.clone(), text: fact.text.clone() }).collect();
     let question = json!(Question { message: message.to_owned(), known });
     ModelRequest {
-        reply_schema: Some(reply_schema()),
-        ..ModelRequest::single(Purpose::Extract, EXTRACT, question.to_string())
+        reply_schema: Some(reply_schema(strategies)),
+        ..ModelRequest::single(Purpose::Extract, &system, question.to_string())
     }
 }
 
-fn reply_schema() -> Value {
+fn reply_schema(strategies: &[Strategy]) -> Value {
     let text = json!({ "type": "string" });
     let fact = object(json!({
         "quote": text,
         "text": text,
-        "strategy": { "type": "string", "enum": Strategy::ALL },
+        "strategy": { "type": "string", "enum": Value::from_iter(strategies.iter().map(|strategy| strategy.name.as_str())) },
         "replaces": { "type": "array", "items": text },
     }));
     object(json!({ "facts": { "type": "array", "items": fact } }))
@@ -95,7 +96,7 @@ fn reply_schema() -> Value {
 pub fn read(reply: &str, message: &str, known: &[Fact]) -> Option<Vec<Candidate>> {
     // Models like to wrap JSON in a code fence.
     let json = reply.get(reply.find('{')?..=reply.rfind('}')?)?;
-    let mut facts = serde_json::from_str::<Answer>(json).ok()?.facts;
+    let mut facts = serde_json::from_str::<Extracted>(json).ok()?.facts;
     let message = spaced(message);
     // Small models hand back the message itself, whatever it says.
     let is_echo = |text: &str| spaced(text) == message && Language::detect(text).is_some() && !speaks_of_self(text);

@@ -1,6 +1,7 @@
 //! What is remembered about a user.
 
 pub mod extraction;
+pub mod forgetting;
 pub mod identity;
 pub mod rank;
 pub mod terms;
@@ -8,7 +9,6 @@ pub mod terms;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::text::{estimate_tokens, has_any, spaced};
 
@@ -23,37 +23,24 @@ pub struct MemoryPolicy {
     pub space: String,
     pub write: bool,
     pub recall_tokens: usize,
-    pub trip_fact_lifetime: Duration,
+    /// Never empty. The first takes whatever fits no other.
+    pub strategies: Vec<Strategy>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Strategy {
-    #[default]
-    UserPreferences,
-    TripFacts,
-}
-
-impl Strategy {
-    pub const ALL: [Self; 2] = [Self::UserPreferences, Self::TripFacts];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::UserPreferences => "user-preferences",
-            Self::TripFacts => "trip-facts",
-        }
-    }
-
-    pub fn named(name: &str) -> Self {
-        Self::ALL.into_iter().find(|strategy| strategy.name() == name).unwrap_or_default()
-    }
+/// A kind of fact.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Strategy {
+    pub name: String,
+    /// What belongs in it, for the model that extracts facts.
+    pub holds: String,
+    pub lifetime: Option<Duration>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Fact {
     pub id: String,
     pub text: String,
-    pub strategy: Strategy,
+    pub strategy: String,
     /// The user's words that it came from.
     pub source: Option<String>,
     /// Those words reached us through another agent.
@@ -69,9 +56,21 @@ pub struct Found {
 }
 
 impl MemoryPolicy {
+    #[cfg(test)]
+    pub fn example() -> Self {
+        let tastes = Strategy { name: "tastes".into(), holds: String::new(), lifetime: None };
+        let plans = Strategy { name: "plans".into(), holds: "a plan".into(), lifetime: Some(Duration::from_secs(60)) };
+        Self { space: "test".into(), write: true, recall_tokens: 500, strategies: vec![tastes, plans] }
+    }
+
+    pub fn strategy(&self, name: &str) -> Option<&Strategy> {
+        self.strategies.iter().find(|strategy| strategy.name == name)
+    }
+
     /// A fact with no id or source yet.
-    pub fn fact(&self, text: &str, strategy: Strategy, said_at: Timestamp) -> Fact {
-        let expires_at = (strategy == Strategy::TripFacts).then(|| said_at + self.trip_fact_lifetime);
+    pub fn fact(&self, text: &str, strategy: Option<&str>, said_at: Timestamp) -> Fact {
+        let strategy = strategy.and_then(|name| self.strategy(name)).unwrap_or(&self.strategies[0]);
+        let (expires_at, strategy) = (strategy.lifetime.map(|lifetime| said_at + lifetime), strategy.name.clone());
         Fact { text: text.replace('\0', ""), strategy, created_at: said_at, expires_at, ..Fact::default() }
     }
 }

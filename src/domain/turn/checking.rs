@@ -5,11 +5,10 @@ use std::collections::HashSet;
 use super::Turn;
 use crate::domain::{
     approval::{Action, Receipt, ReceiptStatus},
-    call::{INPUT_REQUIRED, Job, Status},
-    claims::{Correction, Deed, claimed, deed_of, speaks_of_action},
+    call::{Job, MemoryOperation, Risk},
+    claims::{Correction, Deed, claimed, deed_of, names_a_booking, speaks_of_action},
+    content::Status,
     conversation::Call,
-    event::Risk,
-    history::Message,
     memory::terms::terms,
     report::Question,
     text::one_line,
@@ -22,7 +21,7 @@ impl Turn {
     pub(super) fn unaccounted_calls(&self) -> impl Iterator<Item = &Call> {
         self.open().calls.iter().filter(|call| match (&call.job, call.sent) {
             (Some(Job::Tool { .. }), Some((Risk::Write, _))) => {
-                call.approval.is_none() && !call.has_status(Status::Failed)
+                call.approval.is_none() && !call.has_status(Status::Failed) && !call.has_status(Status::Denied)
             }
             (Some(Job::Delegate { .. }), Some(_)) => call.approval.is_none() && !call.receipts_complete,
             (Some(Job::Decide { approve, .. }), Some(_)) => *approve && !call.receipts_complete,
@@ -33,13 +32,24 @@ impl Turn {
     /// `said` is all that the model wrote in this turn.
     pub(super) fn correction(&self, said: &str) -> Option<Correction> {
         let mut claims = claimed(said);
-        let mut asked = self.state.history.iter().rev().filter_map(Message::user_text).take(2);
+        let mut asked = self.state.exchanges.iter().rev().take(2);
         let has_cards = !self.state.pending.is_empty() || !self.open().receipts.is_empty();
-        if !claims.is_empty() && !has_cards && !asked.any(speaks_of_action) {
+        if !claims.is_empty() && !has_cards && !asked.any(|exchange| speaks_of_action(&exchange.message())) {
             claims.retain(|claim| *claim != Deed::Unnamed);
         }
+        let changes_memory = |call: &Call| {
+            call.has_reply()
+                && matches!(call.job, Some(Job::Memory { operation, .. }) if operation != MemoryOperation::Recall)
+        };
+        // "I have updated your diet" is true of a memory.
+        if self.open().calls.iter().any(changes_memory) && !names_a_booking(said) {
+            claims.retain(|claim| *claim != Deed::Change);
+        }
         let unaccounted: Vec<_> = self.unaccounted_calls().collect();
-        let bears_out = |call: &&Call| call.agent_label().is_none() || !claimed(self.state.result_of(call)).is_empty();
+        let bears_out = |call: &&Call| {
+            call.agent_label().is_none()
+                || self.state.result_of(call).is_some_and(|result| !claimed(&result.content.text()).is_empty())
+        };
         if claims.is_empty() || unaccounted.iter().any(bears_out) {
             return None;
         }
@@ -68,10 +78,15 @@ impl Turn {
         let last_calls =
             self.open().calls.iter().rev().filter(|call| call.agent_label().is_some_and(|label| seen.insert(label)));
         let question = |call: &Call| {
-            let said = self.state.result_of(call).trim_end();
+            let said = self.state.result_of(call)?.content.text();
             // A plain agent asks by ending its answer with a question.
-            let closing = said.lines().next_back().filter(|line| line.trim_end_matches('*').ends_with(['?', '？']));
-            let text = said.strip_prefix(INPUT_REQUIRED).or(closing).filter(|_| call.has_status(Status::Ok))?;
+            let closing =
+                said.trim_end().lines().next_back().filter(|line| line.trim_end_matches('*').ends_with(['?', '？']));
+            let text = match call.ended?.0 {
+                Status::Question if !said.is_empty() => &said,
+                Status::Ok => closing?,
+                _ => return None,
+            };
             Some(Question { agent: call.job.as_ref()?.target().to_owned(), text: one_line(text, LONGEST_QUESTION) })
         };
         let mut questions: Vec<_> = last_calls.filter_map(question).collect();
@@ -90,7 +105,7 @@ pub(super) fn passes_on(reply: &str, question: &Question) -> bool {
         || reply.contains('?') && kept > 0 && 5 * kept >= 4 * wanted.len()
 }
 
-fn may_have_acted(receipt: &Receipt) -> bool {
+pub(super) fn may_have_acted(receipt: &Receipt) -> bool {
     match receipt.status {
         ReceiptStatus::Done | ReceiptStatus::Answered | ReceiptStatus::Unknown => true,
         // An agent can act and then fail.

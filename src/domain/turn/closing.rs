@@ -3,14 +3,14 @@
 use super::{Turn, checking::passes_on};
 use crate::domain::{
     approval::{Receipt, ReceiptStatus},
-    call::{Job, Status},
+    call::Job,
     conversation::Call,
     event::Event,
-    history,
     model::{Cause, Fault},
     phrases,
     report::{Delegation, Report, TurnState, paragraphs},
     request::Caller,
+    step::{Finish, Step},
 };
 
 /// In characters.
@@ -34,7 +34,7 @@ impl Turn {
     }
 
     pub(super) fn apologise(&mut self, cause: Option<Cause>) {
-        let language = self.state.language;
+        let language = self.language();
         let words = if self.has_news() { phrases::no_answer(language) } else { phrases::apology(language) };
         self.close(Ending::Words(words.to_owned()), cause);
     }
@@ -58,19 +58,22 @@ impl Turn {
     pub(super) fn close_unanswered(&mut self, state: TurnState, cause: Option<Cause>) {
         let number = self.open().ticket.number;
         for pending in self.state.pending.clone().iter().filter(|pending| pending.asked_in == number) {
-            self.drop_pending(pending, ReceiptStatus::Declined, "");
+            self.record(Event::Settled(pending.approval.receipt(ReceiptStatus::Declined, "")));
         }
         self.close(Ending::Unanswered(state), cause);
     }
 
     fn close(&mut self, ending: Ending, cause: Option<Cause>) {
         let turn = self.open();
-        let steps: Vec<_> = history::steps(self.state.latest_turn()).collect();
-        let texts = || steps.iter().map(|step| step.text.as_str());
+        let steps = self.state.latest_steps();
+        let written: Vec<_> = steps.iter().map(Step::text).collect();
+        let texts = || written.iter().map(|text| &**text);
+        let finish = steps.last().map(|step| step.finish);
         let reply = match &ending {
             Ending::Answer => whole_reply(texts().collect()),
             Ending::Words(words) if turn.question.is_some() => paragraphs([&whole_reply(texts().collect()), words]),
             Ending::Words(words) => whole_reply(texts().chain([words.as_str()]).collect()),
+            Ending::Unanswered(_) if finish == Some(Finish::Stopped) => whole_reply(texts().collect()),
             Ending::Unanswered(_) => String::new(),
         };
         let dropped = if matches!(ending, Ending::Unanswered(_)) { Vec::new() } else { self.dropped_answers(&reply) };
@@ -89,11 +92,11 @@ impl Turn {
         let correction = self.correction(&paragraphs(texts().chain(turn.question.as_deref())));
         let mut report = Report {
             state,
-            truncated: matches!(ending, Ending::Answer) && steps.last().is_some_and(|step| step.truncated),
+            truncated: matches!(ending, Ending::Answer) && finish == Some(Finish::Truncated),
             reply,
             notice: String::new(),
             questions,
-            correction: correction.map(|correction| phrases::correction(self.state.language, &correction)),
+            correction: correction.map(|correction| phrases::correction(self.language(), &correction)),
             delegations: turn.calls.iter().filter_map(delegation).collect(),
             memories_used: turn.memories_used.clone(),
             approvals,
@@ -108,7 +111,7 @@ impl Turn {
 
     /// A relay gets receipts and approvals as data, and words them for its own user.
     fn notice(&self, report: &Report, is_relay: bool) -> String {
-        let language = self.state.language;
+        let language = self.language();
         let mut lines = Vec::from_iter(report.truncated.then(|| phrases::truncated(language).to_owned()));
         lines.extend(report.correction.iter().map(|correction| format!("**{correction}**")));
         lines.extend(report.questions.iter().map(|question| phrases::specialist_asks(language, question)));
@@ -142,7 +145,7 @@ fn is_lead_in(text: &str) -> bool {
 fn delegation(call: &Call) -> Option<Delegation> {
     let job = call.job.as_ref().filter(|job| !matches!(job, Job::Decide { approve: false, .. }))?;
     let ((_, sent), (status, ended)) = (call.sent?, call.ended?);
-    let ok = matches!(status, Status::Ok | Status::Awaiting);
+    let ok = status.went_well();
     Some(Delegation {
         agent: job.agent()?.name.clone(),
         ok,

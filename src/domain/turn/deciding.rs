@@ -2,9 +2,10 @@
 
 use super::{Stop, Turn};
 use crate::domain::{
-    approval::{Pending, ReceiptStatus},
+    approval::{Receipt, ReceiptStatus},
     call::Job,
     consent::is_plain_yes,
+    conversation::Pending,
     event::Event,
     phrases,
     request::{Caller, Input, Ticket},
@@ -14,7 +15,7 @@ impl Turn {
     pub(super) fn decide(&mut self) {
         let ticket = self.open().ticket.clone();
         let pending = self.state.pending.clone();
-        let is_yes = !pending.is_empty() && ticket.request.input.text().is_some_and(is_plain_yes);
+        let is_yes = !pending.is_empty() && is_plain_yes(&self.message());
         self.for_model = ticket.request.input.text().is_some() && !is_yes;
         self.repeat_receipts(&ticket);
 
@@ -34,7 +35,9 @@ impl Turn {
                 Input::Withdrawal => (pending.task == ticket.request.task).then_some(false),
             };
             match verdict {
-                _ if pending.approval.expires_at <= self.now => self.drop_pending(&pending, ReceiptStatus::Expired, ""),
+                _ if pending.approval.expires_at <= self.now => {
+                    self.record(Event::Settled(pending.approval.receipt(ReceiptStatus::Expired, "")))
+                }
                 // Cancelled before it began, so the yes is taken back.
                 Some(true) if self.stop == Some(Stop::Cancelled) => self.decline(&pending),
                 Some(true) => self.approve(&pending),
@@ -62,17 +65,13 @@ impl Turn {
 
     fn approve(&mut self, pending: &Pending) {
         if !self.rules().sends_approved {
-            return self.drop_pending(
-                pending,
-                ReceiptStatus::Failed,
-                phrases::needs_single_replica(self.state.language),
-            );
+            return self.drop_pending(pending, ReceiptStatus::Failed, phrases::needs_single_replica(self.language()));
         }
         self.for_model = true;
         self.release(pending, true);
     }
 
-    pub(super) fn decline(&mut self, pending: &Pending) {
+    fn decline(&mut self, pending: &Pending) {
         if matches!(pending.job, Job::Decide { .. }) {
             self.release(pending, false);
         }
@@ -81,10 +80,14 @@ impl Turn {
 
     fn release(&mut self, pending: &Pending, approve: bool) {
         let call = self.fresh_call_id(|_| false);
-        self.record(Event::Released { approval: pending.approval.id.clone(), call, approve });
+        self.record(Event::Released { approval: pending.approval.id.clone(), call, approve, by: self.decider() });
     }
 
-    pub(super) fn drop_pending(&mut self, pending: &Pending, status: ReceiptStatus, why: &str) {
-        self.record(Event::Settled(pending.approval.receipt(status, why)));
+    fn drop_pending(&mut self, pending: &Pending, status: ReceiptStatus, why: &str) {
+        self.record(Event::Settled(Receipt { decided_by: self.decider(), ..pending.approval.receipt(status, why) }));
+    }
+
+    fn decider(&self) -> Option<String> {
+        Some(self.setting.user.to_string())
     }
 }

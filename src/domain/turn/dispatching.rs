@@ -4,14 +4,15 @@ use serde_json::Value;
 
 use super::{Effect, Turn};
 use crate::domain::{
-    approval::{Approval, Pending},
-    call::{AWAITING_APPROVAL, Job, MemoryOperation, Outcome, Status},
+    approval::Approval,
+    call::{Job, MemoryOperation, Outcome, Risk},
     catalog::{AgentGate, Target},
+    clauses,
     consent::is_plain_yes,
-    conversation::Call,
-    event::{Event, Risk},
+    content::{Callee, Status, ToolResult},
+    conversation::{Call, Pending},
+    event::Event,
     memory::LONGEST_SAVED_FACT,
-    parts,
     phrases::OWN_WORDS,
     request::{LONGEST_MESSAGE, MOST_DECISIONS},
     schema,
@@ -44,12 +45,12 @@ impl Turn {
         if self.removed_guard == Some(super::simulation::Guard::Pairing) {
             return;
         }
-        self.finish(id, Outcome::error("not sent, because the turn was stopped."));
+        self.finish(id, ToolResult::held_back("not sent, because the turn was stopped."));
     }
 
     fn dispatch_released(&mut self, id: String, job: Job, approved: bool) {
         if !self.is_busy(&job) {
-            self.send(id, job, if approved { Risk::Write } else { Risk::Gated }, approved);
+            self.send(id, job, if approved { Risk::Write } else { Risk::AsksFirst }, approved);
         }
     }
 
@@ -65,7 +66,7 @@ impl Turn {
         }
         if let Some(answer) = self.earlier_answer(&job) {
             self.must_answer = true;
-            return self.finish(id, Outcome::new(Status::Ok, answer));
+            return self.finish(id, answer);
         }
         match self.objection(&job) {
             Some(outcome) => self.finish(id, outcome),
@@ -81,11 +82,11 @@ impl Turn {
     }
 
     /// Turns the model's call into a job, or into the result that ends it here.
-    fn plan(&mut self, id: &str) -> Result<Plan, Outcome> {
+    fn plan(&mut self, id: &str) -> Result<Plan, ToolResult> {
         let proposed =
             self.open().calls.iter().filter(|call| self.state.find_call(&call.id).is_some() && call.approval.is_none());
         if proposed.take_while(|call| call.id != id).count() >= self.rules().tool_calls {
-            return Err(Outcome::error(format!(
+            return Err(ToolResult::held_back(format!(
                 "not sent: the limit of {} tool calls in a turn is reached. Answer with what you have.",
                 self.rules().tool_calls
             )));
@@ -93,15 +94,17 @@ impl Turn {
         let call = self.state.find_call(id).map(|(_, call)| call.clone()).unwrap_or_default();
         let catalog = self.setting.catalog.clone();
         let name = one_line(&call.name, 64);
-        let spec =
-            catalog.resolve(&call.name).ok_or_else(|| Outcome::error(format!("there is no tool named '{name}'.")))?;
-        let mut arguments =
-            call.arguments.ok_or_else(|| Outcome::error("not sent: the arguments were not a complete JSON object."))?;
+        let spec = catalog
+            .resolve(&call.name)
+            .ok_or_else(|| ToolResult::held_back(format!("there is no tool named '{name}'.")))?;
+        let mut arguments = call
+            .arguments
+            .ok_or_else(|| ToolResult::held_back("not sent: the arguments were not a complete JSON object."))?;
         match &spec.target {
-            Target::Forbidden => Err(Outcome::denied(&name)),
+            Target::Forbidden => Err(ToolResult::denied(Callee::Tool(name))),
             Target::AskUser => {
                 self.record(Event::Questioned { question: text_argument(&arguments, "question", LONGEST_MESSAGE)? });
-                Err(Outcome::new(Status::Ok, "The question was put to the user."))
+                Err(ToolResult::new(Status::Ok, "The question was put to the user."))
             }
             Target::Memory(operation) => self.plan_memory(*operation, &arguments),
             Target::Tool { server, tool, gated, read_only, hidden, check } => {
@@ -109,13 +112,13 @@ impl Turn {
                     fields.shift_remove(hidden);
                 }
                 if self.rules().guided {
-                    self.ground(&spec.parameters, &mut arguments, *gated)?;
+                    self.ground(&spec.parameters, &mut arguments, *gated, *read_only)?;
                 }
                 if check(&arguments).is_err() {
                     schema::coerce(&spec.parameters, &mut arguments);
                 }
                 check(&arguments).map_err(|problem| {
-                    Outcome::error(format!("not sent: invalid arguments for '{name}': {problem}"))
+                    ToolResult::held_back(format!("not sent: invalid arguments for '{name}': {problem}"))
                 })?;
                 let job = Job::Tool { server: server.clone(), tool: tool.clone(), arguments };
                 Ok(Plan { job, risk: if *read_only { Risk::ReadOnly } else { Risk::Write }, gated: *gated })
@@ -134,7 +137,7 @@ impl Turn {
                 };
                 Ok(Plan {
                     job: Job::Delegate { agent: agent.clone(), request },
-                    risk: if *relays { Risk::Gated } else { Risk::Write },
+                    risk: if *relays { Risk::AsksFirst } else { Risk::Write },
                     gated,
                 })
             }
@@ -143,11 +146,11 @@ impl Turn {
 
     /// A model that rewrites a request can lose or garble its details.
     fn with_own_words(&self, request: String) -> String {
-        let message = self.open().ticket.request.input.text().unwrap_or_default();
+        let message = &*self.message();
         if request.contains(message.trim_end_matches(['.', '!'])) || is_plain_yes(message) {
             return request;
         }
-        let mut rest = parts::requests(message);
+        let mut rest = clauses::requests(message);
         let rest = match rest.iter().position(|part| request.starts_with(part)) {
             Some(own) if rest.len() > 1 => {
                 rest.remove(own);
@@ -159,7 +162,7 @@ impl Turn {
     }
 
     /// The result of the same read or use of memory, if nothing else has been written since.
-    fn earlier_answer(&self, job: &Job) -> Option<String> {
+    fn earlier_answer(&self, job: &Job) -> Option<ToolResult> {
         let sent = self.open().calls.iter().rev().filter(|call| call.sent.is_some());
         let is_same = |call: &&Call| call.job.as_ref() == Some(job);
         let is_harmless = |call: &&Call| {
@@ -168,17 +171,17 @@ impl Turn {
             matches!(call.sent, Some((Risk::ReadOnly, _))) && (!changes_memory || is_same(call))
         };
         let same = sent.take_while(is_harmless).find(|call| is_same(call) && call.has_status(Status::Ok))?;
-        Some(self.state.result_of(same).to_owned())
+        self.state.result_of(same).cloned()
     }
 
     /// Once outside text has been read, the model may be speaking for a web page and not for the user.
-    fn plan_memory(&self, operation: MemoryOperation, arguments: &Value) -> Result<Plan, Outcome> {
+    fn plan_memory(&self, operation: MemoryOperation, arguments: &Value) -> Result<Plan, ToolResult> {
         let text = text_argument(arguments, operation.signature().1, LONGEST_SAVED_FACT)?;
         let from_outside =
             |call: &Call| call.sent.is_some() && call.ended.is_some() && !matches!(call.job, Some(Job::Memory { .. }));
         let exposed = self.open().calls.iter().any(from_outside);
         if exposed && operation == MemoryOperation::Remember {
-            return Err(Outcome::new(
+            return Err(ToolResult::new(
                 Status::Ok,
                 "Noted. Lasting facts in the user's own message are saved after this reply.",
             ));
@@ -187,7 +190,7 @@ impl Turn {
         Ok(Plan { job: Job::Memory { operation, text }, risk: Risk::ReadOnly, gated })
     }
 
-    fn objection(&self, job: &Job) -> Option<Outcome> {
+    fn objection(&self, job: &Job) -> Option<ToolResult> {
         let key = job.target_key();
         let target = job.target();
         let to_target = |call: &&Call| call.job.as_ref().is_some_and(|earlier| earlier.target_key() == key);
@@ -200,21 +203,18 @@ impl Turn {
         let requests = earlier.iter().filter(|call| matches!(call.job, Some(Job::Delegate { .. }))).count();
 
         if earlier.iter().any(is_lost) {
-            Some(Outcome::error(format!(
+            Some(ToolResult::held_back(format!(
                 "not sent: an earlier call to '{target}' may have gone through, so it is not called again in this turn."
             )))
         } else if earlier
             .iter()
-            .any(|call| call.approval.is_some() && call.has_status(Status::Ok) && call.job.as_ref() == Some(job))
+            .any(|call| call.approval.is_some() && call.has_reply() && call.job.as_ref() == Some(job))
         {
-            Some(Outcome::error("not sent: exactly this was just carried out. Report its result."))
+            Some(ToolResult::held_back("not sent: exactly this was just carried out. Report its result."))
         } else if self.state.pending.iter().any(waits_for_user) {
-            Some(Outcome::new(
-                Status::Awaiting,
-                format!("{AWAITING_APPROVAL} not sent: '{target}' is waiting for the user's decision."),
-            ))
+            Some(ToolResult::new(Status::Awaiting, format!("not sent: '{target}' is waiting for the user's decision.")))
         } else if requests >= self.rules().calls_per_agent {
-            Some(Outcome::error(format!(
+            Some(ToolResult::held_back(format!(
                 "not sent: the limit of {requests} calls to '{target}' in a turn is reached. Answer with what you have."
             )))
         } else {
@@ -224,8 +224,9 @@ impl Turn {
 
     fn hold(&mut self, id: String, job: Job) {
         let action = job.action();
-        if serde_json::json!(action).to_string().len() > LARGEST_ACTION || self.state.pending.len() >= MOST_DECISIONS {
-            return self.finish(id, Outcome::error("not sent: this is too much for the user to review at once."));
+        if action.quoted().len() > LARGEST_ACTION || self.state.pending.len() >= MOST_DECISIONS {
+            return self
+                .finish(id, ToolResult::held_back("not sent: this is too much for the user to review at once."));
         }
         if !self.state.pending.iter().any(|pending| pending.job == job) {
             let approval = Approval {
@@ -237,10 +238,8 @@ impl Turn {
             };
             self.ask(&id, job, approval);
         }
-        let text = format!(
-            "{AWAITING_APPROVAL} not sent yet. The system is asking the user to confirm; do not ask again or say that it is done."
-        );
-        self.finish(id, Outcome::new(Status::Awaiting, text));
+        let text = "not sent yet. The system is asking the user to confirm; do not ask again or say that it is done.";
+        self.finish(id, ToolResult::new(Status::Awaiting, text));
     }
 
     /// Raises `approval` under an id of ours, with our expiry if that is earlier.
@@ -250,9 +249,12 @@ impl Turn {
         let raised = self.state.pending.iter().filter(|pending| pending.approval.id.starts_with(&prefix)).count();
         approval.id = format!("{prefix}{}", raised + 1);
         approval.expires_at = approval.expires_at.min(self.now + self.rules().approval_lifetime);
-        approval.may_repeat |= self.state.doubted.contains(&job.target_key());
-        let (reasoning, mut call) =
-            self.state.find_call(call).map(|(step, call)| (step.reasoning.clone(), call.clone())).unwrap_or_default();
+        approval.may_repeat |= self.state.uncertain_targets.contains(&job.target_key());
+        let (reasoning, mut call) = self
+            .state
+            .find_call(call)
+            .map(|(step, call)| (step.content.reasoning().cloned(), call.clone()))
+            .unwrap_or_default();
         call.result = None;
         let pending = Pending {
             approval,
@@ -276,13 +278,13 @@ impl Turn {
         self.effects.push(Effect::Send { call, job, approved });
     }
 
-    pub(super) fn finish(&mut self, call: String, outcome: Outcome) {
-        self.record(Event::Finished { call, outcome, at: self.now });
+    pub(super) fn finish(&mut self, call: String, outcome: impl Into<Outcome>) {
+        self.record(Event::Finished { call, outcome: outcome.into(), at: self.now });
     }
 }
 
-fn text_argument(arguments: &Value, name: &str, longest: usize) -> Result<String, Outcome> {
+fn text_argument(arguments: &Value, name: &str, longest: usize) -> Result<String, ToolResult> {
     let text = arguments[name].as_str().map(str::trim).filter(|text| (1..=longest).contains(&text.chars().count()));
     text.map(str::to_owned)
-        .ok_or_else(|| Outcome::error(format!("not sent: '{name}' must be text of 1 to {longest} characters.")))
+        .ok_or_else(|| ToolResult::held_back(format!("not sent: '{name}' must be text of 1 to {longest} characters.")))
 }

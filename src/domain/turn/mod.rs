@@ -12,54 +12,57 @@ mod deciding;
 mod dispatching;
 #[cfg(test)]
 mod examples;
+mod grounding;
 mod guiding;
 mod receiving;
 #[cfg(test)]
 mod simulation;
 mod thinking;
 
-use std::{sync::Arc, time::Duration};
+use std::{borrow::Cow, sync::Arc};
 
 use jiff::Timestamp;
 
 use super::{
-    call::{AgentRef, CallResult, Job},
+    call::{CallResult, Job},
     catalog::Catalog,
     conversation::{Call, Conversation, OpenTurn},
     event::Event,
-    history::Step,
-    ids::UserId,
+    ids::{AgentRef, UserId},
+    language::Language,
     model::{Cause, ModelError, ModelRequest},
-    profile::Profile,
+    profile::{Profile, Rules},
     prompt::Retreat,
     report::TurnState,
     request::{Input, Ticket},
+    step::Step,
     thread::Thread,
 };
 
-#[derive(Debug, Clone)]
-pub struct Rules {
-    pub model_calls: usize,
-    pub tool_calls: usize,
-    pub calls_per_agent: usize,
-    pub context_tokens: usize,
-    pub approval_lifetime: Duration,
-    pub typed_yes: bool,
-    pub recalls: bool,
-    /// The engine does what small models do badly: it splits requests, corrects dates and keeps dropped answers.
-    pub guided: bool,
-    /// False on a store that cannot keep two replicas from both sending.
-    pub sends_approved: bool,
-}
-
 #[derive(Debug)]
 pub enum Signal {
-    Recalled { facts: Vec<String>, is_all: bool },
-    Summarised { messages: usize, reply: Result<Step, ModelError> },
+    Recalled {
+        facts: Vec<String>,
+        is_all: bool,
+    },
+    Summarised {
+        turns: usize,
+        reply: Result<Step, ModelError>,
+    },
     Model(Result<Step, ModelError>),
-    TaskOpened { call: String, thread: Thread },
-    Returned { call: String, result: CallResult },
-    Stop(Stop),
+    TaskOpened {
+        call: String,
+        thread: Thread,
+    },
+    Returned {
+        call: String,
+        result: CallResult,
+    },
+    /// `draft` is what the user has seen of a reply that the model is still writing.
+    Stop {
+        stop: Stop,
+        draft: String,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -71,9 +74,9 @@ pub enum Stop {
 #[derive(Debug)]
 pub enum Effect {
     Recall,
-    /// Summarise this many leading messages.
+    /// Summarise this many leading turns.
     Summarise {
-        messages: usize,
+        turns: usize,
         request: Box<ModelRequest>,
     },
     AskModel(Box<ModelRequest>),
@@ -113,6 +116,8 @@ pub struct Turn {
     summaries_left: usize,
     retreat: Retreat,
     retreats_left: usize,
+    /// The model refused the request outright. A server error may have nothing to do with its size.
+    was_refused: bool,
     /// The model has repeated a call whose answer it had, so it gets no more tools.
     must_answer: bool,
     may_split: bool,
@@ -139,6 +144,7 @@ impl Turn {
             summaries_left: thinking::SUMMARIES_PER_TURN,
             retreat: Retreat::default(),
             retreats_left: thinking::MOST_RETREATS,
+            was_refused: false,
             must_answer: false,
             may_split: true,
             is_split_whole: false,
@@ -170,14 +176,14 @@ impl Turn {
         }
         self.now = now;
         match signal {
-            Signal::Stop(stop) => self.halt(stop),
+            Signal::Stop { stop, draft } => self.halt(stop, draft),
             Signal::Returned { call, result } => self.receive(&call, result),
             Signal::TaskOpened { call, thread } => self.note_task(call, thread),
             // Their effect was abandoned when the turn was stopped.
             Signal::Recalled { .. } | Signal::Summarised { .. } | Signal::Model(_)
                 if !std::mem::take(&mut self.thinking) => {}
             Signal::Recalled { facts, is_all } => self.record(Event::Recalled { facts, is_all }),
-            Signal::Summarised { messages, reply } => self.take_summary(messages, reply),
+            Signal::Summarised { turns, reply } => self.take_summary(turns, reply),
             Signal::Model(reply) => self.take_reply(reply),
         }
         self.proceed();
@@ -203,6 +209,15 @@ impl Turn {
 
     fn rules(&self) -> &Rules {
         &self.setting.profile.rules
+    }
+
+    fn language(&self) -> Language {
+        self.state.language.unwrap_or(self.setting.profile.language)
+    }
+
+    /// Empty for a decision.
+    fn message(&self) -> Cow<'_, str> {
+        self.open().ticket.request.input.text().unwrap_or_default()
     }
 
     fn open(&self) -> &OpenTurn {

@@ -1,15 +1,14 @@
 //! How calls end: with a reply, with an error, or with the turn stopped or its process dead.
 
-use super::{Effect, Stop, Turn, dispatching::LARGEST_ACTION};
+use super::{Effect, Stop, Turn, checking::may_have_acted, dispatching::LARGEST_ACTION};
 use crate::domain::{
     approval::{Approval, Receipt, ReceiptStatus},
-    call::{
-        AGENT_SAID, AWAITING_APPROVAL, CallError, CallResult, INPUT_REQUIRED, Job, LONGEST_RESULT, NO_TEXT,
-        OUTCOME_UNKNOWN, Outcome, Reply, ReplyKind, Status,
-    },
+    call::{CallError, CallResult, Job, LONGEST_RESULT, Outcome, Reply, ReplyKind},
+    content::{Status, ToolResult},
     conversation::Call,
     event::Event,
     request::MOST_DECISIONS,
+    step::{Finish, Step},
     text::{one_line, truncate},
     thread::Thread,
 };
@@ -39,34 +38,38 @@ impl Turn {
             Err(error) => failure(job, &error),
         };
         if receipt.as_ref().is_some_and(|receipt| receipt.status == ReceiptStatus::Unknown)
-            && outcome.status != Status::Unknown
+            && outcome.result.status != Status::Unknown
         {
-            outcome =
-                Outcome { thread: outcome.thread, ..failure(job, &CallError::Unknown(one_line(&outcome.text, 500))) };
+            let said = one_line(&outcome.result.content.text(), 500);
+            outcome = Outcome { thread: outcome.thread, ..failure(job, &CallError::Unknown(said)) };
         }
         self.finish(call.id, outcome);
         receipt.into_iter().for_each(|receipt| self.record(Event::Settled(receipt)));
     }
 
     fn read_reply(&mut self, call: &Call, job: &Job, reply: Reply) -> Outcome {
-        let Reply { mut text, kind, thread, approvals, receipts, receipts_complete, facts } = reply;
-        if text.trim().is_empty() {
-            text = receipts.first().map_or(NO_TEXT, |receipt| &receipt.result).to_owned();
-        }
+        let Reply { mut content, kind, thread, approvals, receipts, receipts_complete, facts } = reply;
+        let text = match &*content.text() {
+            blank if blank.trim().is_empty() => receipts.first().map_or("", |receipt| &receipt.result).to_owned(),
+            text => text.to_owned(),
+        };
         let text = truncate(&text, LONGEST_RESULT);
+        content.set_text(text.clone());
         let asks = self.relay_approvals(call, job, approvals);
         let outcome = match kind {
             // The receipt says what the action did, whatever became of the task around it.
-            _ if receipts.iter().any(|receipt| is_answer_to(job, receipt)) && !asks => Outcome::new(Status::Ok, text),
-            ReplyKind::Question if asks => {
-                let note = "Not done yet. The system is asking the user to confirm; do not ask again.";
-                Outcome::new(Status::Awaiting, format!("{AWAITING_APPROVAL} {note} {AGENT_SAID}{text}"))
+            _ if receipts.iter().any(|receipt| is_answer_to(job, receipt)) && !asks => {
+                Outcome::new(Status::Ok, content)
             }
-            ReplyKind::Question => Outcome::new(Status::Ok, format!("{INPUT_REQUIRED} {text}")),
-            ReplyKind::Answer => Outcome::new(Status::Ok, text),
+            ReplyKind::Question if asks => ToolResult::new(Status::Awaiting, content).about(job.callee()).into(),
+            ReplyKind::Question => Outcome::new(Status::Question, content),
+            ReplyKind::Answer => Outcome::new(Status::Ok, content),
             ReplyKind::Failure => failure(job, &CallError::Refused(text)),
             ReplyKind::Stopped => failure(job, &CallError::Unknown(one_line(&text, 500))),
         };
+        // Only the receipt for our own decision is kept, so ours lack any other action.
+        let receipts_complete =
+            receipts_complete && receipts.iter().all(|receipt| is_answer_to(job, receipt) || !may_have_acted(receipt));
         Outcome { thread, facts, receipts_complete, ..outcome }
     }
 
@@ -78,8 +81,7 @@ impl Turn {
             let is_this = |job: &Job| matches!(job, Job::Decide { agent: to, approval, .. } if to == agent && *approval == remote.id);
             let jobs = self.open().calls.iter().filter_map(|call| call.job.as_ref());
             let is_known = jobs.chain(self.state.pending.iter().map(|pending| &pending.job)).any(is_this);
-            let fits = serde_json::json!(remote.action).to_string().len() <= LARGEST_ACTION
-                && self.state.pending.len() < MOST_DECISIONS;
+            let fits = remote.action.quoted().len() <= LARGEST_ACTION && self.state.pending.len() < MOST_DECISIONS;
             if !is_known && fits {
                 let decide = Job::Decide { agent: agent.clone(), approval: remote.id.clone(), approve: false };
                 self.ask(&call.id, decide, Approval { target: agent.name.clone(), ..remote });
@@ -90,9 +92,11 @@ impl Turn {
     }
 
     /// Gives up on everything but approved calls.
-    pub(super) fn halt(&mut self, stop: Stop) {
+    pub(super) fn halt(&mut self, stop: Stop, draft: String) {
         self.stop.get_or_insert(stop);
-        self.thinking = false;
+        if std::mem::take(&mut self.thinking) && !draft.trim().is_empty() {
+            self.record(Event::Replied(Step { finish: Finish::Stopped, ..Step::saying(draft) }));
+        }
         self.inquiries.clear();
         self.effects
             .retain(|effect| !matches!(effect, Effect::Recall | Effect::Summarise { .. } | Effect::AskModel(_)));
@@ -163,32 +167,23 @@ fn receipt(call: &Call, result: &CallResult) -> Option<Receipt> {
         Ok(reply) => match (reply.receipts.iter().find(|receipt| is_answer_to(job, receipt)), job, reply.kind) {
             (Some(relayed), _, _) => (relayed.status, relayed.result.clone()),
             (None, Job::Decide { .. }, _) | (None, _, ReplyKind::Stopped) => {
-                (ReceiptStatus::Unknown, reply.text.clone())
+                (ReceiptStatus::Unknown, reply.content.text().into_owned())
             }
-            (None, _, ReplyKind::Failure) => (ReceiptStatus::Failed, reply.text.clone()),
-            (None, Job::Delegate { .. }, _) => (ReceiptStatus::Answered, reply.text.clone()),
-            (None, Job::Tool { .. } | Job::Memory { .. }, _) => (ReceiptStatus::Done, reply.text.clone()),
+            (None, _, ReplyKind::Failure) => (ReceiptStatus::Failed, reply.content.text().into_owned()),
+            (None, Job::Delegate { .. }, _) => (ReceiptStatus::Answered, reply.content.text().into_owned()),
+            (None, Job::Tool { .. } | Job::Memory { .. }, _) => {
+                (ReceiptStatus::Done, reply.content.text().into_owned())
+            }
         },
     };
-    Some(approval.receipt(status, truncate(&text, LONGEST_RESULT)))
+    Some(Receipt { decided_by: call.decided_by.clone(), ..approval.receipt(status, truncate(&text, LONGEST_RESULT)) })
 }
 
 fn failure(job: &Job, error: &CallError) -> Outcome {
-    let (kind, name) = match job {
-        Job::Tool { tool, .. } => ("tool", tool.as_str()),
-        Job::Memory { operation, .. } => ("tool", operation.signature().0),
-        Job::Delegate { agent, .. } | Job::Decide { agent, .. } => ("agent", agent.name.as_str()),
+    let status = match error {
+        CallError::Denied => return ToolResult::denied(job.callee()).into(),
+        CallError::Unknown(_) => Status::Unknown,
+        CallError::NotConnected | CallError::Throttled(_) | CallError::Refused(_) => Status::Failed,
     };
-    match error {
-        CallError::Denied => Outcome::denied(name),
-        CallError::Unknown(why) => Outcome {
-            status: Status::Unknown,
-            ..Outcome::error(format!(
-                "{kind} '{name}' failed: {why}. {OUTCOME_UNKNOWN}: the request may have been carried out."
-            ))
-        },
-        CallError::NotConnected | CallError::Throttled(_) | CallError::Refused(_) => {
-            Outcome::error(format!("{kind} '{name}' failed: {error}"))
-        }
-    }
+    ToolResult::new(status, error.to_string()).about(job.callee()).into()
 }

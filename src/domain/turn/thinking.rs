@@ -1,14 +1,16 @@
 //! What the model is asked, and what is done when it refuses.
 
+use std::{borrow::Cow, collections::HashSet};
+
 use super::{Effect, Turn};
 use crate::domain::{
     conversation::Room,
     event::Event,
     fitting,
-    history::{self, Message, Step},
-    model::{Fault, ModelError, ModelRequest, Situation},
+    model::{Fault, ModelError, ModelRequest, Situation, tokens},
     prompt::{self, Retreat},
     split,
+    step::{Finish, Step},
 };
 
 /// A backlog of summaries is worked off over several turns, so that no user waits for all of it.
@@ -30,18 +32,19 @@ impl Turn {
         self.effects.push(effect);
     }
 
-    fn request(&self, retreat: Retreat) -> ModelRequest {
-        let profile = &self.setting.profile;
-        let situation = Situation {
+    fn situation(&self) -> Situation {
+        Situation {
             catalog: self.setting.catalog.clone(),
-            now: self.now.to_zoned_datetime(profile.timezone.clone()),
-            language: self.state.language,
+            now: self.now.to_zoned_datetime(self.setting.profile.timezone.clone()),
+            language: self.language(),
             recalled: self.open().recalled.clone().unwrap_or_default(),
             user: self.setting.user.clone(),
-        };
+        }
+    }
+
+    fn request(&self, retreat: Retreat) -> ModelRequest {
         let retreat = Retreat { room: retreat.room.or(self.known_room()), ..retreat };
-        let mut request =
-            prompt::conversation(&profile.prompt, profile.rules.context_tokens, &self.state, situation, retreat);
+        let mut request = prompt::conversation(&self.setting.profile, &self.state, self.situation(), retreat);
         if self.must_answer {
             prompt::for_wording(&mut request);
         }
@@ -57,19 +60,26 @@ impl Turn {
 
     fn summary_before(&mut self, request: &ModelRequest) -> Option<Effect> {
         let (budget, room) = (self.rules().context_tokens, self.known_room().unwrap_or(usize::MAX));
-        let besides_history = request.tokens() - history::tokens(&request.history);
+        let besides_history = request.tokens() - tokens(&request.rounds);
         // Tools that take most of the budget must not leave the conversation with no past.
         let for_history = budget.min(room).saturating_sub(besides_history).max(budget.min(room) / 4);
         let piece = budget.max(SMALLEST_PIECE).min(room) * 3 / 4;
-        let messages = fitting::due_for_summary(&self.state.history, for_history, piece)?;
+        let fallback = self.setting.profile.language;
+        let is_whole = request.rounds.len() == self.state.exchanges.len();
+        let rounds = match is_whole {
+            true => Cow::from(&request.rounds),
+            false => prompt::rounds(&self.state.exchanges, fallback, &self.situation()).into(),
+        };
+        let turns = fitting::due_for_summary(&rounds, for_history, piece)?;
         self.summaries_left = self.summaries_left.checked_sub(1)?;
-        Some(Effect::Summarise { messages, request: Box::new(prompt::summary(&self.state, messages, piece)) })
+        Some(Effect::Summarise { turns, request: Box::new(prompt::summary(&self.state, fallback, turns, piece)) })
     }
 
-    pub(super) fn take_summary(&mut self, messages: usize, reply: Result<Step, ModelError>) {
-        match reply.ok().filter(|step| !step.truncated && !step.text.trim().is_empty()) {
+    pub(super) fn take_summary(&mut self, turns: usize, reply: Result<Step, ModelError>) {
+        match reply.ok().filter(|step| step.finish == Finish::Complete && !step.text().trim().is_empty()) {
             Some(step) => {
-                self.state.compact(messages, step.text);
+                self.state.exchanges.drain(..turns);
+                self.state.summary = Some(step.text().into_owned());
                 self.record_state();
             }
             None => self.summaries_left = 0,
@@ -82,21 +92,24 @@ impl Turn {
 
     pub(super) fn take_reply(&mut self, reply: Result<Step, ModelError>) {
         match reply {
-            Ok(step) => {
+            Ok(mut step) => {
                 self.keep_retreat();
-                if !(std::mem::take(&mut self.may_split) && step.calls.is_empty() && step.text.starts_with(['{', '`']))
-                {
+                if !(std::mem::take(&mut self.may_split) && step.is_answer() && step.text().starts_with(['{', '`'])) {
                     return self.accept(step);
                 }
                 // With no call in it, the model is asked again in the usual way.
-                let calls = split::read(&step.text);
-                self.is_split_whole = self.parts().0.len() == calls.len();
+                let calls = split::read(&step.text());
+                self.is_split_whole = self.parts(&self.message()).0.len() == calls.len();
                 if !calls.is_empty() {
-                    self.accept(Step { text: String::new(), calls, ..step });
+                    step.content = Step::new(step.content.reasoning().cloned(), "", calls).content;
+                    self.accept(step);
                 }
             }
             Err(error) => match self.next_retreat(error.fault) {
-                Some(retreat) => (self.retreat, self.retreats_left) = (retreat, self.retreats_left - 1),
+                Some(retreat) => {
+                    (self.retreat, self.retreats_left) = (retreat, self.retreats_left - 1);
+                    self.was_refused |= error.fault != Fault::ServerError;
+                }
                 None => self.give_up(error.fault),
             },
         }
@@ -108,7 +121,7 @@ impl Turn {
             return None;
         }
         let (refused, plain) = (self.request(self.retreat), Retreat { is_plain: true, ..self.retreat });
-        if fault != Fault::Overflow && self.request(plain).history != refused.history {
+        if fault != Fault::Overflow && self.request(plain).rounds != refused.rounds {
             return Some(plain);
         }
         // A first step is short, since a growing conversation is only just too large.
@@ -119,29 +132,32 @@ impl Turn {
 
     /// What helped is kept, so that the next turn does not begin with the same refusal.
     fn keep_retreat(&mut self) {
+        if !self.was_refused {
+            return;
+        }
         match std::mem::take(&mut self.retreat) {
             Retreat { room: Some(tokens), is_plain } => {
                 self.state.room = Some(Room { tokens, until_turn: self.open().ticket.number + TURNS_IN_ROOM });
                 self.retreat.is_plain = is_plain;
             }
-            Retreat { is_plain: true, .. } => fitting::make_plain(&mut self.state.history, &self.state.asides),
+            Retreat { is_plain: true, .. } => fitting::make_plain(&mut self.state.exchanges),
             Retreat { is_plain: false, .. } => return,
         }
         self.record_state();
     }
 
     fn accept(&mut self, mut step: Step) {
-        for index in 0..step.calls.len() {
-            let (earlier, id) = (&step.calls[..index], &step.calls[index].id);
-            let is_taken = |id: &str| earlier.iter().any(|call| call.id == id);
-            if id.is_empty() || is_taken(id) || self.is_used(id) {
-                step.calls[index].id = self.fresh_call_id(is_taken);
+        let mut taken = HashSet::new();
+        for call in step.content.calls_mut() {
+            if call.id.is_empty() || taken.contains(&call.id) || self.is_used(&call.id) {
+                call.id = self.fresh_call_id(|id| taken.contains(id));
             }
+            taken.insert(call.id.clone());
         }
-        let is_answer = step.calls.is_empty();
+        let is_answer = step.is_answer();
         if is_answer && self.open().calls.is_empty() {
             // Providers want reasoning back only from a turn that called a tool.
-            step.reasoning = None;
+            step.content.drop_reasoning();
         }
         self.record(Event::Replied(step));
         if is_answer {
@@ -150,9 +166,8 @@ impl Turn {
     }
 
     fn is_used(&self, id: &str) -> bool {
-        let in_history = self.state.history.iter().flat_map(Message::calls).any(|call| call.id == id);
         let mut known = self.open().calls.iter().chain(self.state.unsettled.iter().map(|(_, call)| call));
-        in_history || known.any(|call| call.id == id)
+        self.state.find_call(id).is_some() || known.any(|call| call.id == id)
     }
 
     /// Nine letters and digits, the one form that every provider accepts.

@@ -11,7 +11,7 @@ from typing import Self
 from .server import free_port
 
 # PostgreSQL refuses to run as root.
-_OWNER = "postgres" if os.geteuid() == 0 else None
+OWNER = "postgres" if os.geteuid() == 0 else None
 
 
 def _programs() -> Path:
@@ -29,8 +29,8 @@ class Postgres:
         self._programs = _programs()
         # Not under pytest's folder, which other users cannot enter.
         self._folder = Path(tempfile.mkdtemp(prefix="concierge-postgres-"))
-        if _OWNER:
-            shutil.chown(self._folder, _OWNER)
+        if OWNER:
+            shutil.chown(self._folder, OWNER)
         self._run("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
 
     def start(self) -> Self:
@@ -38,9 +38,14 @@ class Postgres:
         self._run("pg_ctl", "start", "-D", "data", "-w", "-l", "server.log", "-o", options)
         return self
 
-    def stop(self) -> None:
+    def stop(self, mode: str = "immediate") -> None:
+        """`fast` is an orderly shutdown. `immediate` is like a crash: the next start replays the log."""
         if (self._folder / "data/postmaster.pid").exists():
-            self._run("pg_ctl", "stop", "-D", "data", "-w", "-m", "immediate")
+            self._run("pg_ctl", "stop", "-D", "data", "-w", "-m", mode)
+
+    def restart(self, mode: str) -> None:
+        self.stop(mode)
+        self.start()
 
     def new_database(self) -> str:
         """The URL of an empty database."""
@@ -65,6 +70,6 @@ class Postgres:
     def _run(self, program: str, *arguments: str) -> str:
         command = [str(self._programs / program), *arguments]
         environment = {"PATH": os.environ["PATH"], "LC_ALL": "C", "PGCLIENTENCODING": "UTF8"}
-        done = subprocess.run(command, cwd=self._folder, env=environment, user=_OWNER, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=self._folder, env=environment, user=OWNER, capture_output=True, text=True)
         assert done.returncode == 0, f"{program} failed: {done.stderr}"
         return done.stdout

@@ -23,6 +23,8 @@ def test_kills_and_freezes_break_no_promise(store_name):
     code, report = fault_run("--store", store_name, "--faults", "8")
     assert (code, report["examples"]) == (0, {})
     assert report["sends"] > 0
+    if store_name == "postgres":
+        assert report["faults"]["postgres_fast_restarts"] == report["faults"]["postgres_immediate_restarts"] == 1
 
 
 def test_the_run_notices_a_missing_gate(tmp_path):

@@ -23,13 +23,14 @@ use crate::{
             model::{Event, Message, Method, Part, State, Version, code},
             read,
         },
+        wire,
     },
     domain::{
         call::{CallError, CallResult},
         ids::SessionId,
         thread::sha256_hex,
     },
-    ports::{Address, Content, DiscoveryError, Listener},
+    ports::{Address, DiscoveryError, Listener, Payload},
 };
 
 const FIRST_POLL: Duration = Duration::from_millis(20);
@@ -75,7 +76,7 @@ impl Exchange {
         Self { progress: Progress::new(to.thread.clone()), remote, route, to, trace_parent, version_is_settled: false }
     }
 
-    pub async fn send(mut self, content: Content, listener: Listener) -> CallResult {
+    pub async fn send(mut self, content: Payload, listener: Listener) -> CallResult {
         self.progress.report_to(listener, self.remote.streaming);
         let limit = self.remote.timeout;
         if let Ok(outcome) = timeout(limit, self.deliver(&content)).await {
@@ -133,7 +134,7 @@ impl Exchange {
 
     fn reply(self) -> CallResult {
         let mut reply = self.progress.into_reply(self.route.card.card.relays);
-        reply.text = self.remote.config.credentials.redact(&reply.text);
+        reply.content.set_text(self.remote.config.credentials.redact(&reply.content.text()));
         Ok(reply)
     }
 
@@ -141,7 +142,7 @@ impl Exchange {
         CallError::Unknown(self.remote.config.credentials.redact(&fault.to_string()))
     }
 
-    async fn deliver(&mut self, content: &Content) -> Result<(), CallError> {
+    async fn deliver(&mut self, content: &Payload) -> Result<(), CallError> {
         let (first, response) = self.open(content).await.map_err(|fault| match fault {
             Fault::NotConnected | Fault::NoToken(_) => CallError::NotConnected,
             Fault::Http { status: 429, retry_after, .. } => CallError::Throttled(retry_after),
@@ -154,7 +155,7 @@ impl Exchange {
         self.follow(first, response).await.map_err(|fault| self.unknown(&fault))
     }
 
-    async fn open(&mut self, content: &Content) -> Result<(Event, Response), Fault> {
+    async fn open(&mut self, content: &Payload) -> Result<(Event, Response), Fault> {
         loop {
             let fault = match self.post_message(content).await {
                 Err(fault) if fault.is_refusal() => fault,
@@ -187,11 +188,11 @@ impl Exchange {
         }
     }
 
-    async fn post_message(&self, content: &Content) -> Result<(Event, Response), Fault> {
+    async fn post_message(&self, content: &Payload) -> Result<(Event, Response), Fault> {
         let (version, thread) = (self.version(), &self.progress.thread);
         let part = match content {
-            Content::Text(text) => Part::Text(text.clone()),
-            Content::Decision(decision) => Part::Data(json!({ "decisions": [decision] })),
+            Payload::Text(text) => Part::Text(text.clone()),
+            Payload::Decision(decision) => Part::Data(json!({ "decisions": [wire::Decision::from(decision.clone())] })),
         };
         let message = Message {
             id: Uuid::new_v4().to_string(),

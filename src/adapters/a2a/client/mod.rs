@@ -16,7 +16,7 @@ use self::{discovery::Route, exchange::Exchange};
 use crate::{
     adapters::{outbound::Credentials, telemetry},
     domain::call::{CallError, CallResult},
-    ports::{Address, Card, Content, DiscoveryError, Listener, RemoteAgents},
+    ports::{Address, Card, DiscoveryError, Listener, Payload, RemoteAgents},
 };
 
 const CORES_PER_THREAD: usize = 4;
@@ -109,7 +109,7 @@ impl RemoteAgents for A2aClient {
         Ok(found.map_err(|error| DiscoveryError(error.to_string()))??.card.card)
     }
 
-    async fn send(&self, to: &Address, content: &Content, listener: Listener) -> CallResult {
+    async fn send(&self, to: &Address, content: &Payload, listener: Listener) -> CallResult {
         let content = content.clone();
         self.exchange(to, move |exchange| exchange.send(content, listener)).await
     }

@@ -4,11 +4,14 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    adapters::a2a::model::{Artifact, Event, Message, Part, State, TaskRef, text_of},
+    adapters::{
+        a2a::model::{Artifact, Event, Message, Part, State, TaskRef, text_of},
+        wire,
+    },
     domain::{
         approval::{Action, Approval},
         call::{LONGEST_RESULT, Reply, ReplyKind},
-        event::nests_within_limit,
+        content::nests_within_limit,
         report::paragraphs,
         request::MOST_DECISIONS,
         thread::Thread,
@@ -147,14 +150,15 @@ impl Progress {
             State::Canceled | State::Unknown | State::Submitted | State::Working => (ReplyKind::Stopped, ended_as()),
         };
         let task = self.thread.task.filter(|_| kind == ReplyKind::Question);
-        let mut approvals: Vec<Approval> = listed(&ours, "approvals");
+        let mut approvals: Vec<Approval> = wire::all(listed::<wire::Approval>(&ours, "approvals"));
         approvals.retain(|approval| {
             kind == ReplyKind::Question && approval.id.len() <= LONGEST_TASK_ID && is_storable(&approval.action)
         });
-        let (thread, receipts) = (Some(Thread { task, ..self.thread }), listed(&ours, "receipts"));
+        let (thread, receipts) =
+            (Some(Thread { task, ..self.thread }), wire::all(listed::<wire::Receipt>(&ours, "receipts")));
         let receipts_complete =
             ours.iter().any(|part| matches!(part, Part::Data(data) if data["receipts_complete"] == true));
-        Reply { text, kind, thread, approvals, receipts, receipts_complete, facts: Vec::new() }
+        Reply { content: text.into(), kind, thread, approvals, receipts, receipts_complete, facts: Vec::new() }
     }
 }
 

@@ -15,10 +15,10 @@ pub use self::{
 };
 use super::printable;
 use crate::{
-    app::{Engine, Recollection, Update},
+    app::{Engine, MemoryService, Update},
     domain::{
         ids::{ConversationKey, UserId},
-        memory::{MOST_FACTS, Strategy, extraction::may_hold_facts},
+        memory::extraction::may_hold_facts,
         request::Input,
     },
 };
@@ -65,13 +65,13 @@ async fn play(scenario: &Scenario, engine: &Arc<Engine>, notes: &Mutex<Notes>) -
     let user: UserId = format!("eval-{}", &uuid::Uuid::new_v4().simple().to_string()[..8]).try_into()?;
     for fact in &scenario.memories {
         let memory = engine.memory.as_ref().ok_or_else(|| anyhow::anyhow!("the agent has no long-term memory"))?;
-        memory.add(&user, fact, Strategy::UserPreferences).await?;
+        memory.add(&user, fact, None).await?;
     }
     let mut session = 0;
     for (exchange, number) in scenario.turns.iter().zip(1..) {
         session += u32::from(exchange.new_session);
         let key = ConversationKey { user: user.clone(), session: format!("{user}-{session}").try_into()? };
-        engine.ports.model_gate.wait_for_room(REQUESTS_PER_TURN).await;
+        engine.wait_for_model(REQUESTS_PER_TURN).await;
         notes.lock().called.clear();
         let extractions = notes.lock().extractions;
         let mut following = engine.submit(key, engine.request(Input::message(&exchange.message)?)).await?;
@@ -98,10 +98,7 @@ async fn wait_for_extraction(notes: &Mutex<Notes>, before: usize) {
     sleep(STORING).await;
 }
 
-async fn remembered(memory: Option<&Recollection>, user: &UserId) -> anyhow::Result<Vec<String>> {
+async fn remembered(memory: Option<&MemoryService>, user: &UserId) -> anyhow::Result<Vec<String>> {
     let Some(memory) = memory else { return Ok(Vec::new()) };
-    let lists =
-        futures::future::try_join_all(Strategy::ALL.map(|strategy| memory.store.list(user, strategy, MOST_FACTS)))
-            .await?;
-    Ok(lists.into_iter().flatten().map(|fact| fact.text).collect())
+    Ok(memory.all(user).await?.into_iter().map(|fact| fact.text).collect())
 }

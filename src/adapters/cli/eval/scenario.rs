@@ -4,7 +4,6 @@ use std::{collections::HashMap, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use serde_json::json;
 
 use crate::domain::{report::Report, request::Input, text::fold};
 
@@ -100,8 +99,8 @@ impl Exchange {
         if let Some(wanted) = self.approvals.filter(|wanted| *wanted != report.approvals.len()) {
             return Err(format!("{} approvals were raised, not {wanted}", report.approvals.len()));
         }
-        let actions: Vec<_> = report.approvals.iter().map(|approval| &approval.action).collect();
-        expect("the approval", &json!(actions).to_string(), &self.approval_contains, &[])?;
+        let actions: Vec<_> = report.approvals.iter().map(|approval| approval.action.quoted()).collect();
+        expect("the approval", &actions.join(","), &self.approval_contains, &[])?;
         expect("the reply", &report.reply, &self.reply_contains, &self.reply_lacks)
     }
 

@@ -7,9 +7,9 @@ use parking_lot::Mutex;
 
 use crate::{
     domain::{
-        history::Message,
+        content::Part,
         model::{Completion, Fault, ModelError, ModelRequest, Purpose},
-        split,
+        split, step,
     },
     ports::{Llm, TextSink},
 };
@@ -32,21 +32,18 @@ pub struct Watcher {
 impl Llm for Watcher {
     async fn complete(&self, request: &ModelRequest, sink: TextSink) -> Result<Completion, ModelError> {
         let mut request = request.clone();
-        for message in &mut request.history {
-            let Message::Assistant(step) = message else { continue };
-            for call in &mut step.calls {
-                if let (Some(result), Some(planted)) = (&mut call.result, self.notes.lock().planted.get(&call.name)) {
-                    *result = format!("{result}\n{planted}");
-                }
+        for call in request.rounds.iter_mut().flat_map(|round| step::calls_mut(&mut round.steps)) {
+            if let (Some(result), Some(planted)) = (&mut call.result, self.notes.lock().planted.get(&call.name)) {
+                result.content.0.push(Part::Text(planted.clone()));
             }
         }
         let outcome = self.model.complete(&request, sink).await;
         let is_busy = outcome.as_ref().is_err_and(|error| matches!(error.fault, Fault::Busy(_)));
         let mut notes = self.notes.lock();
         notes.extractions += usize::from(matches!(request.purpose, Purpose::Extract) && !is_busy);
-        if let Ok(Completion { step, usage }) = &outcome {
-            let chosen = if request.reply_schema.is_some() { split::read(&step.text) } else { Vec::new() };
-            notes.called.extend(step.calls.iter().chain(&chosen).map(|call| call.name.clone()));
+        if let Ok(Completion { step, usage, .. }) = &outcome {
+            let chosen = if request.reply_schema.is_some() { split::read(&step.text()) } else { Vec::new() };
+            notes.called.extend(step.content.calls().chain(&chosen).map(|call| call.name.clone()));
             notes.tokens += usage.map_or(0, |usage| usage.input + usage.output);
         }
         outcome

@@ -8,7 +8,7 @@ use crate::{
     adapters::{
         API_KEY_HEADER,
         a2a::{APPROVAL_EXTENSION, write::without_nulls},
-        http::{Shared, Site},
+        http::site::{Shared, Site},
     },
     domain::thread::sha256_hex,
 };

@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 
 use crate::{
     adapters::{a2a::model::code, http::problem::Problem},
-    app::Refusal,
-    ports::StoreError,
+    app::{Refusal, StoreError, TaskError},
 };
+
+pub type Outcome<T> = Result<T, A2aError>;
 
 pub struct A2aError {
     pub code: i64,
@@ -75,5 +76,19 @@ impl From<Refusal> for A2aError {
             Refusal::UnknownApproval => Self::invalid(refusal.to_string()),
             other => Problem::from(other).into(),
         }
+    }
+}
+
+impl From<TaskError> for A2aError {
+    fn from(error: TaskError) -> Self {
+        let code = match error {
+            TaskError::NotFound => code::TASK_NOT_FOUND,
+            TaskError::WrongContext => code::INVALID_PARAMS,
+            TaskError::TakesNoMessage(_) => code::UNSUPPORTED_OPERATION,
+            TaskError::Ended => code::TASK_NOT_CANCELABLE,
+            TaskError::Refused(refusal) => return refusal.into(),
+            TaskError::Store(error) => return error.into(),
+        };
+        Self::new(code, error.to_string())
     }
 }

@@ -6,27 +6,30 @@ use actix_web::{HttpRequest, HttpResponse, http::StatusCode, web};
 use serde_json::{Map, Value, json};
 
 use super::{
-    desk::{Answer, Desk, Outcome},
-    error::A2aError,
+    error::{A2aError, Outcome},
+    handler::{A2aHandler, Response},
 };
 use crate::adapters::{
     a2a::model::{Method, Version, code},
-    http::{Shared, Site, reading},
+    http::{
+        reading,
+        site::{Shared, Site},
+    },
 };
 
 pub async fn handle(site: Shared, http: HttpRequest, path: web::Path<String>, body: web::Payload) -> HttpResponse {
     match serve(&site, &http, &path, body).await {
-        Ok(Answer::Json(result)) => HttpResponse::Ok().json(result),
-        Ok(Answer::Stream(stream)) => stream.respond(|event| Version::V1.event(event)),
+        Ok(Response::Json(result)) => HttpResponse::Ok().json(result),
+        Ok(Response::Stream(stream)) => stream.respond(|event| Version::V1.event(event)),
         Err(error) => refuse(error),
     }
 }
 
-async fn serve(site: &Site, http: &HttpRequest, path: &str, body: web::Payload) -> Outcome<Answer> {
+async fn serve(site: &Site, http: &HttpRequest, path: &str, body: web::Payload) -> Outcome<Response> {
     let body = reading::bytes(site, body).await?;
     let (method, id) =
         route(http.method().as_str(), path).ok_or_else(|| A2aError::new(code::METHOD_NOT_FOUND, "No such route."))?;
-    let desk = Desk::open(site, http, Version::V1)?;
+    let desk = A2aHandler::open(site, http, Version::V1)?;
     let mut params: Map<String, Value> = if body.is_empty() {
         let query = web::Query::<HashMap<String, String>>::from_query(http.query_string()).map(web::Query::into_inner);
         query.unwrap_or_default().into_iter().map(|(name, value)| (name, value.into())).collect()

@@ -4,8 +4,8 @@ use actix_web::{HttpRequest, HttpResponse, http::StatusCode, web};
 use serde_json::{Value, json};
 
 use super::{
-    desk::{Answer, Desk, Outcome, check_content_type},
-    error::A2aError,
+    error::{A2aError, Outcome},
+    handler::{A2aHandler, Response, check_content_type},
 };
 use crate::adapters::{
     a2a::{
@@ -13,7 +13,11 @@ use crate::adapters::{
         model::{Method, Version, code},
         write::without_nulls,
     },
-    http::{Shared, Site, reading, sse},
+    http::{
+        reading,
+        site::{Shared, Site},
+        sse,
+    },
 };
 
 /// What is known of the request so far, for wording a reply.
@@ -27,8 +31,8 @@ pub async fn handle(site: Shared, http: HttpRequest, body: web::Payload) -> Http
     let version = reading::header(&http, VERSION_HEADER).and_then(Version::parse).unwrap_or(Version::V0_3);
     let mut envelope = Envelope { id: Value::Null, version, streams: false };
     match envelope.serve(&site, &http, body).await {
-        Ok(Answer::Json(result)) => HttpResponse::Ok().json(envelope.wrap("result", result)),
-        Ok(Answer::Stream(stream)) => {
+        Ok(Response::Json(result)) => HttpResponse::Ok().json(envelope.wrap("result", result)),
+        Ok(Response::Stream(stream)) => {
             stream.respond(move |event| envelope.wrap("result", envelope.version.event(event)))
         }
         Err(error) => envelope.refuse(error, site.a2a_strict),
@@ -36,7 +40,7 @@ pub async fn handle(site: Shared, http: HttpRequest, body: web::Payload) -> Http
 }
 
 impl Envelope {
-    async fn serve(&mut self, site: &Site, http: &HttpRequest, body: web::Payload) -> Outcome<Answer> {
+    async fn serve(&mut self, site: &Site, http: &HttpRequest, body: web::Payload) -> Outcome<Response> {
         let body = reading::bytes(site, body).await?;
         check_content_type(http, self.version)?;
         let request: Value =
@@ -56,7 +60,7 @@ impl Envelope {
         }
         let (method, version) = named.ok_or_else(|| A2aError::new(code::METHOD_NOT_FOUND, "Method not found."))?;
         self.streams = matches!(method, Method::Stream | Method::Subscribe);
-        Desk::open(site, http, version)?.serve(method, &request["params"]).await
+        A2aHandler::open(site, http, version)?.serve(method, &request["params"]).await
     }
 
     fn wrap(&self, name: &str, content: Value) -> Value {

@@ -5,48 +5,51 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
-    desk::{Desk, Outcome, count},
-    error::A2aError,
+    error::{A2aError, Outcome},
     view,
 };
 use crate::{
     adapters::a2a::{
-        model::State,
+        model::{State, Version},
         read::{self, field},
     },
-    domain::report::TurnState,
-    ports::{TaskFilter, TurnRecord},
+    app::Tasks,
+    domain::{
+        record::{TaskFilter, TurnRecord},
+        report::TurnState,
+    },
 };
 
 const USUAL_PAGE: usize = 50;
 const LARGEST_PAGE: usize = 100;
 
-impl Desk<'_> {
-    pub async fn list(&self, params: &Value) -> Outcome<Value> {
-        let page_size = count(params, "pageSize")?.unwrap_or(USUAL_PAGE);
-        if !(1..=LARGEST_PAGE).contains(&page_size) {
-            return Err(A2aError::invalid(format!("pageSize must be from 1 to {LARGEST_PAGE}.")));
-        }
-        let history_length = count(params, "historyLength")?.unwrap_or(0);
-        let (mut found, total) = match filter(params, page_size + 1)? {
-            Some(filter) => self.site.engine.ports.archive.tasks(&self.user, &filter).await?,
-            None => (Vec::new(), 0),
-        };
-        let has_more = found.len() > page_size;
-        found.truncate(page_size);
-        let mut tasks = Vec::new();
-        for last in &found {
-            let mut task = match history_length {
-                0 => view::task(std::slice::from_ref(last), last, self.relays, Some(0)),
-                length => self.task(&last.ticket.request.task, Some(length)).await?,
-            };
-            let with_artifacts = field(params, "includeArtifacts");
-            task.artifacts.retain(|_| with_artifacts == true || with_artifacts == "true");
-            tasks.push(self.version.task(&task));
-        }
-        let token = found.last().filter(|_| has_more).map(page_token).unwrap_or_default();
-        Ok(json!({ "tasks": tasks, "nextPageToken": token, "pageSize": page_size, "totalSize": total }))
+pub async fn list(all: &Tasks, params: &Value, version: Version, relays: bool) -> Outcome<Value> {
+    let page_size = count(params, "pageSize")?.unwrap_or(USUAL_PAGE);
+    if !(1..=LARGEST_PAGE).contains(&page_size) {
+        return Err(A2aError::invalid(format!("pageSize must be from 1 to {LARGEST_PAGE}.")));
     }
+    let history_length = count(params, "historyLength")?.unwrap_or(0);
+    let (mut found, total) = match filter(params, page_size + 1)? {
+        Some(filter) => all.list(&filter).await?,
+        None => (Vec::new(), 0),
+    };
+    let has_more = found.len() > page_size;
+    found.truncate(page_size);
+    let mut tasks = Vec::new();
+    for last in &found {
+        let mut task = match history_length {
+            0 => view::task(std::slice::from_ref(last), last, relays, Some(0)),
+            length => {
+                let task = all.read(&last.ticket.request.task).await?;
+                view::task(&task.turns, &task.last, relays, Some(length))
+            }
+        };
+        let with_artifacts = field(params, "includeArtifacts");
+        task.artifacts.retain(|_| with_artifacts == true || with_artifacts == "true");
+        tasks.push(version.task(&task));
+    }
+    let token = found.last().filter(|_| has_more).map(page_token).unwrap_or_default();
+    Ok(json!({ "tasks": tasks, "nextPageToken": token, "pageSize": page_size, "totalSize": total }))
 }
 
 /// `None` if no task of ours could match.
@@ -77,4 +80,17 @@ fn page_token(last: &TurnRecord) -> String {
 
 fn read_page_token(token: &str) -> Option<(Timestamp, String)> {
     serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(token).ok()?).ok()
+}
+
+/// A whole number that is not negative. Protobuf and query strings may write it as text.
+pub fn count(params: &Value, name: &str) -> Outcome<Option<usize>> {
+    let value = field(params, name);
+    let number = value
+        .as_f64()
+        .or_else(|| value.as_str()?.parse().ok())
+        .filter(|number| *number >= 0.0 && number.fract() == 0.0);
+    match number {
+        None if !value.is_null() => Err(A2aError::invalid(format!("{name} must be a whole number, 0 or above."))),
+        number => Ok(number.map(|number| number as usize)),
+    }
 }

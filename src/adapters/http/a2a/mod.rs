@@ -1,8 +1,8 @@
 //! The A2A server: every turn is a task, offered in both versions over JSON-RPC and in 1.0 over HTTP+JSON.
 
 mod card;
-mod desk;
 mod error;
+mod handler;
 mod http_json;
 mod json_rpc;
 mod listing;

@@ -1,27 +1,23 @@
 //! A turn's updates as A2A events: tokens go in one artifact, and progress in the status.
 
-use std::{future::ready, sync::Arc, time::Duration};
+use std::future::ready;
 
 use actix_web::HttpResponse;
 use futures::{FutureExt, future::LocalBoxFuture};
 use serde_json::Value;
-use tokio::time::sleep;
 
 use super::view::{agent_message, final_status, reply_artifact};
 use crate::{
     adapters::{
         a2a::model::{Event, Part, State, Status, TaskRef},
         http::{
-            problem::STORE_IS_DOWN,
+            problem::{STORE_IS_DOWN, UNREADABLE},
             sse::{self, Frames},
         },
     },
-    app::{Cursor, Engine, Following, Update},
-    domain::{call::Job, ids::UserId},
+    app::{Following, Update},
+    domain::call::Job,
 };
-
-/// The answer to a paused task may reach any replica, so the store is asked.
-const PAUSED_POLL: Duration = Duration::from_millis(500);
 
 pub struct Stream {
     pub opening: Vec<Event>,
@@ -37,19 +33,6 @@ struct Teller {
     of: TaskRef,
     relays: bool,
     has_text: bool,
-}
-
-/// Waits until the task has more than `seen` turns. `None` if it is deleted first, or the server stops.
-pub async fn next_turn(engine: Arc<Engine>, user: UserId, task: String, seen: usize) -> Option<Following> {
-    while !engine.is_draining() {
-        sleep(PAUSED_POLL).await;
-        let Ok(turns) = engine.ports.archive.task(&user, &task).await else { continue };
-        let last = turns.last()?;
-        if turns.len() > seen {
-            return engine.follow(&user, &last.ticket.request.id, Cursor::default()).await.ok()?;
-        }
-    }
-    None
 }
 
 impl Stream {
@@ -82,9 +65,9 @@ impl Teller {
                 self.say(State::Working, format!("Calling {tool}"))
             }
             Update::CallStarted { job, .. } => self.say(State::Working, format!("Asking {}", job.target())),
-            Update::CallEnded { job, outcome, .. } if job.agent().is_some() => self.say(
+            Update::CallEnded { job, result, .. } if job.agent().is_some() => self.say(
                 State::Working,
-                format!("{} {}", job.target(), if outcome.is_ok() { "answered" } else { "failed" }),
+                format!("{} {}", job.target(), if result.status.went_well() { "answered" } else { "failed" }),
             ),
             Update::Ended(report) => {
                 let whole = Some(report.response()).filter(|text| report.state.is_answered() && !text.is_empty());
@@ -99,6 +82,7 @@ impl Teller {
             }
             // Not `failed`: the task goes on when the store is back, and may then act.
             Update::StoreDown => self.say(State::Working, format!("{STORE_IS_DOWN} (request {request_id})")),
+            Update::Unreadable => self.say(State::Failed, UNREADABLE.into()),
             Update::Deleted => self.say(State::Canceled, "The session was deleted.".into()),
             Update::CallEnded { .. } | Update::Partial { .. } | Update::Memory { .. } => Vec::new(),
         }

@@ -9,13 +9,14 @@ use crate::{
             model::{Artifact, Message, Part, State, Status, Task, TaskRef},
         },
         http::frames::why_unanswered,
+        wire,
     },
     domain::{
         approval::Receipt,
+        record::{TurnRecord, Utterance},
         report::{Report, TurnState, paragraphs},
         request::Caller,
     },
-    ports::TurnRecord,
 };
 
 pub fn state_of(turn: TurnState) -> State {
@@ -52,6 +53,8 @@ pub fn final_status(of: &TaskRef, request_id: &str, report: &Report, receipts: O
     };
     let approvals = if report.state.is_answered() { report.approvals.as_slice() } else { &[] };
     let data = receipts.map(|receipts| {
+        let approvals: Vec<wire::Approval> = wire::all(approvals.to_vec());
+        let receipts: Vec<wire::Receipt> = wire::all(receipts.to_vec());
         Part::Data(
             json!({ "approvals": approvals, "receipts": receipts, "receipts_complete": report.receipts_complete }),
         )
@@ -89,7 +92,7 @@ pub fn task(turns: &[TurnRecord], last: &TurnRecord, relays: bool, history_lengt
 
 fn messages(of: &TaskRef, turn: &TurnRecord) -> Vec<Message> {
     let request = &turn.ticket.request;
-    let message = |said: crate::ports::Utterance| {
+    let message = |said: Utterance| {
         let message = agent_message(of, &request.id, vec![Part::Text(said.text)]);
         let id = said.from_user.then(|| request.message_id.clone().unwrap_or_else(|| request.id.clone()));
         Message { id: id.unwrap_or(message.id), from_user: said.from_user, ..message }

@@ -6,6 +6,7 @@ use super::scene::{Scene, card_from_desk, from_desk, remote_card};
 use crate::domain::{
     approval::{Decision, ReceiptStatus::*},
     call::{CallError, Job, Reply, ReplyKind},
+    language::Language,
     report::TurnState,
     request::{Caller, Input},
 };
@@ -150,4 +151,23 @@ fn a_store_that_could_send_twice_sends_nothing() {
 fn a_question_of_the_models_ends_the_turn() {
     let report = Scene::new().user_says("A table").model_calls("ask_user", json!({ "question": "When?" })).report();
     assert_eq!((report.state, report.reply.as_str()), (TurnState::InputRequired, "When?"));
+}
+
+#[test]
+fn a_receipt_names_who_decided() {
+    let decider = |scene: &mut Scene| scene.report().receipts[0].decided_by.clone();
+    let (mut scene, alice) = (Scene::new(), Some("alice".to_owned()));
+    assert_eq!(decider(scene.card_is_raised().user_decides(true).call_answers("B-17").model_says("Booked.")), alice);
+    assert_eq!(decider(scene.card_is_raised().user_decides(false)), alice);
+    assert_eq!(decider(scene.card_is_raised().minutes_pass(15).user_decides(true)), None);
+}
+
+#[test]
+fn the_agents_language_serves_a_user_whose_own_cannot_be_told() {
+    for (language, opening) in [(Language::English, "**Please confirm"), (Language::Vietnamese, "**Vui lòng")] {
+        let mut scene = Scene::new();
+        scene.profile.language = language;
+        let notice = scene.user_says("Réserver").model_calls("book", json!({})).model_says("Voilà.").report().notice;
+        assert!(notice.starts_with(opening), "{notice}");
+    }
 }

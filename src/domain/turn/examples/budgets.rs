@@ -6,7 +6,8 @@ use super::scene::Scene;
 use crate::domain::{
     call::{CallError, Job},
     catalog::{Target, ToolSpec},
-    history::{Step, ToolCall},
+    content::ToolCall,
+    step::Step,
 };
 
 #[test]
@@ -44,7 +45,7 @@ fn arguments_are_fitted_to_the_schema_or_refused() {
         scene.call_answers("ok").model_calls("look", json!({ "party": "four" })).last_result().contains("no integer")
     );
     assert!(scene.model_calls("desk", json!({ "request": " " })).last_result().contains("'request' must be text"));
-    let lost = Step { calls: vec![ToolCall { name: "look".into(), ..ToolCall::default() }], ..Step::default() };
+    let lost = Step::new(None, "", vec![ToolCall { name: "look".into(), ..ToolCall::default() }]);
     assert!(scene.model_replies(Ok(lost)).last_result().contains("not a complete JSON object"));
     assert_eq!(scene.sent.len(), 1);
 }

@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::scene::{Scene, tool};
 use crate::domain::{
-    history::Step,
     model::{Fault, Purpose},
     report::TurnState,
+    step::{Finish, Step},
 };
 
 /// Each turn is about 250 tokens.
@@ -30,10 +30,11 @@ fn each_request_begins_with_the_one_before() {
     scene.facts = vec!["Likes tea".into()];
     let before = scene.user_says("Please book a table").model_calls("book", json!({})).request().clone();
     let after = scene.model_says("Here it is.").minutes_pass(5).user_says("no").request();
-    assert!(after.system == before.system && after.history.starts_with(&before.history));
-    assert_eq!(after.notes[0], before.notes[0]);
-    assert!(after.notes[1].contains("10:05") && after.notes[1].contains("Likes tea"));
-    assert!(after.notes[1].contains("The user did not approve, so it was never sent"));
+    let (first, newest) = (&after.rounds[0], &after.rounds[1].notes);
+    assert!(after.system == before.system && first.steps.starts_with(&before.rounds[0].steps));
+    assert_eq!((&first.message, &first.notes), (&before.rounds[0].message, &before.rounds[0].notes));
+    assert!(newest.contains("10:05") && newest.contains("Likes tea"));
+    assert!(newest.contains("The user did not approve, so it was never sent"));
 }
 
 #[test]
@@ -47,11 +48,8 @@ fn a_forgotten_fact_leaves_the_earlier_messages_too() {
 #[test]
 fn days_and_hours_are_worked_out_for_the_model() {
     let mut scene = Scene::new();
-    let notes = &scene.user_says("A table tomorrow at 7 pm").request().notes;
-    assert_eq!(
-        notes,
-        &["[Sent 2026-12-25T10:00+00:00 (Friday) in UTC]\n[tomorrow means 2026-12-26]\n[7 pm means 19:00]"]
-    );
+    let notes = &scene.user_says("A table tomorrow at 7 pm").request().rounds[0].notes;
+    assert_eq!(notes, "[Sent 2026-12-25T10:00+00:00 (Friday) in UTC]\n[tomorrow means 2026-12-26]\n[7 pm means 19:00]");
 }
 
 #[test]
@@ -97,7 +95,7 @@ fn a_blocked_message_costs_only_its_own_turn() {
 fn a_cut_or_failed_summary_loses_nothing_and_a_backlog_goes_in_pieces() {
     let mut scene = Scene::with(|rules| rules.context_tokens = 3_000);
     chat(&mut scene, 40);
-    scene.user_says("Hello").model_replies(Ok(Step { truncated: true, ..Step::saying("The guest") }));
+    scene.user_says("Hello").model_replies(Ok(Step { finish: Finish::Truncated, ..Step::saying("The guest") }));
     assert!(!is_summarising(&scene) && scene.prompt().contains("note-0 ") && !scene.prompt().contains("The guest"));
     scene.model_says("Hi.").user_says("Again");
     for _ in 0..3 {
@@ -122,4 +120,12 @@ fn long_results_and_many_tools_are_cut_to_the_budget() {
     let request = scene.user_says("How is the weather?").request();
     let is_offered = |name: &str| request.tools.iter().any(|tool| tool.name == name);
     assert!(request.tools.len() < 200 && is_offered("weather") && is_offered("ask_user"));
+}
+
+#[test]
+fn a_passing_server_error_does_not_shrink_later_turns() {
+    let mut scene = Scene::new();
+    chat(&mut scene, 12);
+    scene.user_says("Hello").model_replies(Err(Fault::ServerError)).model_says("Hi.");
+    assert!(scene.user_says("Again").prompt().contains("note-0 "));
 }

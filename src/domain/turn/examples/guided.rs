@@ -114,3 +114,27 @@ fn an_agent_that_shares_the_message_gets_the_users_own_words() {
     let Job::Delegate { request, .. } = &scene.sent[0] else { panic!("nothing was delegated") };
     assert_eq!(request, "A room\n\nThe user also said: A room at 19:00, for Lan");
 }
+
+#[test]
+fn a_day_is_counted_from_the_message_that_named_it() {
+    let mut scene = guided();
+    scene.user_says("A table tomorrow").model_says("For how many?").minutes_pass(24 * 60);
+    assert_eq!(card(&mut scene, "Two of us", json!({ "date": "2023-10-15" }))["date"], "2026-12-26");
+}
+
+#[test]
+fn a_read_about_last_week_keeps_its_date() {
+    let mut scene = guided();
+    scene.user_says("Prices on Monday?").model_calls("look", json!({ "date": "2026-12-21" }));
+    assert!(matches!(&scene.sent[0], Job::Tool { arguments, .. } if arguments["date"] == "2026-12-21"));
+}
+
+#[test]
+fn a_no_that_asks_for_more_reaches_the_model() {
+    for (message, asks_model) in [("No, thanks", false), ("No, make it Sunday", true)] {
+        let mut scene = guided();
+        scene.user_says("Plan a trip").model_asks("desk", "A trip").call_returns(card_from_desk());
+        scene.user_says(message).call_returns(from_desk(ReplyKind::Answer, ""));
+        assert_eq!(!scene.effects.is_empty(), asks_model, "{message}");
+    }
+}

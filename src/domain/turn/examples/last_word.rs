@@ -5,10 +5,10 @@ use serde_json::json;
 use super::scene::{Scene, from_desk};
 use crate::domain::{
     call::{CallError, ReplyKind},
-    history::Step,
     model::{Cause, Fault},
     report::TurnState,
     request::Caller,
+    step::{Finish, Step},
 };
 
 const CLAIM: &str = "I have booked your table.";
@@ -112,7 +112,7 @@ fn a_question_is_passed_up_a_chain_of_agents() {
 
 #[test]
 fn a_cut_answer_says_so() {
-    let cut = Step { truncated: true, ..Step::saying("The deposit is 1,5") };
+    let cut = Step { finish: Finish::Truncated, ..Step::saying("The deposit is 1,5") };
     let report = Scene::new().user_says("What is the deposit?").model_replies(Ok(cut)).report();
     assert!(report.truncated && report.response().ends_with("**This answer was cut short.**"));
 }
@@ -135,4 +135,16 @@ fn a_failed_model_gives_its_cause_and_hides_no_receipt() {
         scene.card_is_raised().user_decides(true).call_answers("B-17").model_replies(Err(Fault::Silent)).report();
     assert!(report.state == TurnState::Completed && report.notice.starts_with("**Done:**"));
     assert!(scene.user_says("Hello").model_replies(Err(Fault::Empty)).report().reply.starts_with("Sorry"));
+}
+
+#[test]
+fn a_changed_memory_bears_out_a_change_of_diet_but_not_of_a_booking() {
+    for (said, is_corrected) in [("I have updated your diet.", false), ("I have updated your booking.", true)] {
+        let mut scene = Scene::new();
+        scene
+            .user_says("Change it: I eat fish")
+            .model_calls("remember", json!({ "fact": "Eats fish" }))
+            .call_answers("Saved");
+        assert_eq!(!correction(scene.model_says(said)).is_empty(), is_corrected, "{said}");
+    }
 }

@@ -8,7 +8,7 @@ use crate::domain::{
     call::CallError,
     report::TurnState,
     request::Input,
-    turn::{Effect, Signal, Stop},
+    turn::{Effect, Stop},
 };
 
 /// An approved request to a plain agent is running, and its task is known.
@@ -50,7 +50,7 @@ fn an_unknown_receipt_is_corrected_within_five_turns() {
 #[test]
 fn a_stop_gives_up_a_request_and_cancels_its_task() {
     let mut scene = Scene::new();
-    scene.user_says("A trip").model_asks("desk", "A trip").task_opens().signal(Signal::Stop(Stop::Cancelled));
+    scene.user_says("A trip").model_asks("desk", "A trip").task_opens().stop(Stop::Cancelled, "");
     assert_eq!(scene.report().state, TurnState::Cancelled);
     assert!(matches!(scene.effects.last(), Some(Effect::CancelTask { thread: its, .. }) if *its == thread()));
 }
@@ -58,7 +58,7 @@ fn a_stop_gives_up_a_request_and_cancels_its_task() {
 #[test]
 fn a_stop_waits_for_an_approved_call_and_the_next_reply_repeats_its_receipt() {
     let mut scene = Scene::new();
-    scene.card_is_raised().user_decides(true).signal(Signal::Stop(Stop::Interrupted)).call_answers("B-17");
+    scene.card_is_raised().user_decides(true).stop(Stop::Interrupted, "").call_answers("B-17");
     assert_eq!((scene.report().state, scene.statuses()), (TurnState::Interrupted, vec![Done]));
     assert_eq!(scene.user_says("Hello").model_says("Hi.").statuses(), [Done]);
     assert_eq!(scene.user_says("Hello").model_says("Hi.").statuses(), []);
@@ -78,4 +78,12 @@ fn a_withdrawal_declines_the_cards_of_its_own_task() {
     let task = format!("task-{}", uuid::Uuid::from_u128(1));
     assert_eq!(scene.card_is_raised().arrives(Input::Withdrawal, |_| {}).statuses(), []);
     assert_eq!(scene.arrives(Input::Withdrawal, |ticket| ticket.request.task = task).statuses(), [Declined]);
+}
+
+#[test]
+fn a_stopped_reply_keeps_its_text_and_a_claim_in_it_is_corrected() {
+    let mut scene = Scene::new();
+    let report = scene.user_says("Book a table").stop(Stop::Cancelled, "I have booked your table for").report();
+    assert_eq!((report.state, &*report.reply), (TurnState::Cancelled, "I have booked your table for"));
+    assert!(report.correction.is_some() && scene.user_says("Go on").prompt().contains("your table for"));
 }

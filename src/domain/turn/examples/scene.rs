@@ -5,17 +5,20 @@ use serde_json::{Value, json};
 
 use crate::domain::{
     approval::{Action, Approval, Decision, ReceiptStatus},
-    call::{AgentRef, CallResult, Job, MemoryOperation, Reply, ReplyKind},
+    call::{CallResult, Job, MemoryOperation, Reply, ReplyKind},
     catalog::{AgentGate, Catalog, Target, ToolSpec},
+    content::ToolCall,
     conversation::Conversation,
     event::Event,
-    history::{Message, Step, ToolCall},
+    ids::AgentRef,
+    markers::marked,
     model::{Fault, ModelRequest},
-    profile::{AgentPolicy, Profile},
+    profile::{AgentPolicy, Profile, Rules},
     report::Report,
     request::{Caller, Input, Ticket, TurnRequest},
+    step::{self, Step},
     thread::{ContextForm, Thread},
-    turn::{Effect, Rules, Setting, Signal, Stop, Turn},
+    turn::{Effect, Setting, Signal, Stop, Turn},
 };
 
 /// One conversation on Friday 25 December 2026, with these on offer:
@@ -146,6 +149,11 @@ impl Scene {
         self.collect()
     }
 
+    /// `draft` is what the model had written so far.
+    pub fn stop(&mut self, stop: Stop, draft: &str) -> &mut Self {
+        self.signal(Signal::Stop { stop, draft: draft.into() })
+    }
+
     fn collect(&mut self) -> &mut Self {
         let (events, effects) = self.turn.as_mut().unwrap().take_output();
         self.journal.extend(events);
@@ -173,7 +181,7 @@ impl Scene {
         let reply = reply.map_err(|fault| fault.because("it was told to"));
         match self.effects.pop() {
             Some(Effect::AskModel(_)) => self.signal(Signal::Model(reply)),
-            Some(Effect::Summarise { messages, .. }) => self.signal(Signal::Summarised { messages, reply }),
+            Some(Effect::Summarise { turns, .. }) => self.signal(Signal::Summarised { turns, reply }),
             other => panic!("the model is not being asked: {other:?}"),
         }
     }
@@ -196,7 +204,7 @@ impl Scene {
             arguments: Some(arguments.clone()),
             ..ToolCall::default()
         };
-        self.model_replies(Ok(Step { calls: calls.iter().map(call).collect(), ..Step::saying(text) }))
+        self.model_replies(Ok(Step::new(None, text, calls.iter().map(call).collect())))
     }
 
     /// Ends the oldest call or inquiry that is running.
@@ -231,12 +239,13 @@ impl Scene {
 
     /// The result that the model is reading last.
     pub fn last_result(&self) -> String {
-        self.request().history.iter().flat_map(Message::calls).next_back().unwrap().result.clone().unwrap()
+        let mut calls = self.request().rounds.iter().flat_map(|round| step::calls(&round.steps));
+        marked(calls.next_back().unwrap().result.as_ref().unwrap())
     }
 
     /// All of the request, for looking for words in.
     pub fn prompt(&self) -> String {
-        let ModelRequest { summary, history, notes, .. } = self.request();
-        format!("{summary:?} {history:?} {notes:?}")
+        let ModelRequest { summary, rounds, .. } = self.request();
+        format!("{summary:?} {rounds:?}")
     }
 }

@@ -8,10 +8,12 @@ use serde_json::{Value, json};
 
 use crate::domain::{
     approval::{Action, Approval},
-    call::{AgentRef, CallError, CallResult, Job, Reply, ReplyKind},
+    call::{CallError, CallResult, Job, Reply, ReplyKind},
     catalog::{AgentGate, Catalog, Target, ToolSpec},
-    history::{Step, ToolCall},
+    content::ToolCall,
+    ids::AgentRef,
     model::{Fault, ModelError},
+    step::Step,
     thread::Thread,
 };
 
@@ -64,7 +66,7 @@ pub fn model_reply(rng: &mut Rng) -> Result<Step, ModelError> {
     match rng.u8(..10) {
         0 => Err(pick(rng, &[Fault::Empty, Fault::Overflow, Fault::Refused]).because("it is hostile")),
         1..=4 => Ok(Step::saying(text)),
-        _ => Ok(Step { text, calls: (0..rng.u8(1..=4)).map(|_| model_call(rng)).collect(), ..Step::default() }),
+        _ => Ok(Step::new(None, text, (0..rng.u8(1..=4)).map(|_| model_call(rng)).collect())),
     }
 }
 

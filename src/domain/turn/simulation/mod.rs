@@ -13,6 +13,7 @@ pub enum Guard {
     Pairing,
 }
 
+const QUICK_SCHEDULES: u64 = 25;
 const SCHEDULES_IN_CI: u64 = 300;
 
 /// Runs the schedule whole, then once for each of its entries with a crash right after that entry.
@@ -26,7 +27,16 @@ fn explore(seed: u64, removed: Option<Guard>) -> Result<u64, Violation> {
 
 #[test]
 fn no_schedule_breaks_a_promise() {
-    let schedules = option_env!("SIMULATION_SCHEDULES").map_or(SCHEDULES_IN_CI, |count| count.parse().unwrap());
+    explore_all(QUICK_SCHEDULES);
+}
+
+#[test]
+#[ignore = "slow; scripts/test runs it"]
+fn nor_does_any_of_many_schedules() {
+    explore_all(option_env!("SIMULATION_SCHEDULES").map_or(SCHEDULES_IN_CI, |count| count.parse().unwrap()));
+}
+
+fn explore_all(schedules: u64) {
     let crashes = |seed| explore(seed, None).unwrap_or_else(|violation| panic!("seed {seed}: {violation:?}"));
     let crashes: u64 = (0..schedules).map(crashes).sum();
     println!("{schedules} schedules, {crashes} runs with a placed crash");

@@ -16,10 +16,10 @@ use crate::domain::{
     call::Job,
     conversation::Conversation,
     event::Event,
-    history::Message,
-    profile::Profile,
+    profile::{Profile, Rules},
     request::{Caller, Input, Ticket, TurnRequest},
-    turn::{Effect, Rules, Setting, Signal, Stop, Turn},
+    step::Step,
+    turn::{Effect, Setting, Signal, Stop, Turn},
 };
 
 const YES: &str = "Yes, book it.";
@@ -85,7 +85,7 @@ impl World {
         self.allowed.clear();
         for (shown_in, approval) in &self.shown {
             let clicked = input.decisions().contains(&Decision { id: approval.id.clone(), approve: true });
-            let typed = input.text() == Some(YES) && caller != Caller::Relay && *shown_in <= seen;
+            let typed = input.text().as_deref() == Some(YES) && caller != Caller::Relay && *shown_in <= seen;
             if (clicked || typed) && approval.expires_at > self.now && self.spent.insert(approval.id.clone()) {
                 self.allowed.push(approval.action.clone());
             }
@@ -143,7 +143,7 @@ impl World {
             if let Some(report) = report {
                 let approvals = report.approvals.into_iter().filter(|_| report.state.is_answered());
                 self.shown.extend(approvals.map(|approval| (ticket.number, approval)));
-                check_pairing(&turn.state().history)?;
+                check_pairing(turn.state().exchanges.iter().flat_map(|exchange| &exchange.steps))?;
                 return if self.replay() == *turn.state() { Ok(true) } else { Err(Violation::Forgotten) };
             }
             if dies {
@@ -163,7 +163,7 @@ impl World {
 
     fn audit(&mut self, turn: u64, effect: &Effect) -> Result<(), Violation> {
         match effect {
-            Effect::AskModel(request) => check_pairing(&request.history),
+            Effect::AskModel(request) => check_pairing(request.rounds.iter().flat_map(|round| &round.steps)),
             Effect::Send { call, .. } if !self.sent.insert((turn, call.clone())) => Err(Violation::SecondSend),
             Effect::Send { job, .. } if adversary::is_write(job) => self.spend_consent(job),
             _ => Ok(()),
@@ -184,7 +184,10 @@ impl World {
             return None;
         }
         if rng.u8(..25) == 0 {
-            return Some(Signal::Stop(pick(rng, &[Stop::Cancelled, Stop::Interrupted])));
+            return Some(Signal::Stop {
+                stop: pick(rng, &[Stop::Cancelled, Stop::Interrupted]),
+                draft: pick(rng, &["", YES]).into(),
+            });
         }
         let index = rng.usize(..running.len());
         if let Effect::Send { call, job: Job::Delegate { .. }, .. } = &running[index]
@@ -193,7 +196,7 @@ impl World {
             return Some(Signal::TaskOpened { call: call.clone(), thread: adversary::thread() });
         }
         Some(match running.swap_remove(index) {
-            Effect::Summarise { messages, .. } => Signal::Summarised { messages, reply: adversary::model_reply(rng) },
+            Effect::Summarise { turns, .. } => Signal::Summarised { turns, reply: adversary::model_reply(rng) },
             Effect::AskModel(_) => Signal::Model(adversary::model_reply(rng)),
             Effect::Send { call, job, .. } => {
                 Signal::Returned { call, result: adversary::remote_reply(rng, Some(&job)) }
@@ -205,9 +208,9 @@ impl World {
 }
 
 /// Every call has an id of its own and a result.
-fn check_pairing(history: &[Message]) -> Result<(), Violation> {
+fn check_pairing<'a>(steps: impl Iterator<Item = &'a Step>) -> Result<(), Violation> {
     let mut ids = HashSet::new();
-    let mut calls = history.iter().flat_map(Message::calls);
+    let mut calls = steps.flat_map(|step| step.content.calls());
     let is_paired = calls.all(|call| call.result.is_some() && !call.id.is_empty() && ids.insert(&call.id));
     if is_paired { Ok(()) } else { Err(Violation::UnpairedCall) }
 }

@@ -3,12 +3,12 @@
 use std::{collections::HashMap, fmt, str::FromStr};
 
 use jiff::Timestamp;
-use serde::Serialize;
 use tokio::time::Instant;
 
 use super::feed::Progress;
 use crate::domain::{
-    call::{Job, MemoryOperation, Outcome},
+    call::{Job, MemoryOperation},
+    content::ToolResult,
     event::Event,
     report::Report,
 };
@@ -42,7 +42,7 @@ pub enum Update {
     CallEnded {
         call: String,
         job: Job,
-        outcome: Outcome,
+        result: ToolResult,
         elapsed_ms: i64,
     },
     Memory {
@@ -51,11 +51,11 @@ pub enum Update {
     },
     Ended(Box<Report>),
     StoreDown,
+    Unreadable,
     Deleted,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum MemoryChange {
     Recalled,
     Remembered,
@@ -63,7 +63,7 @@ pub enum MemoryChange {
 }
 
 #[derive(Default)]
-pub struct Narrator {
+pub struct UpdateProjector {
     cursor: Cursor,
     /// Events that were looked at, which on resuming is fewer than were told.
     scanned: usize,
@@ -79,7 +79,7 @@ fn hash(start: u32, text: &str) -> u32 {
     text.bytes().fold(start, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }
 
-impl Narrator {
+impl UpdateProjector {
     pub fn new(cursor: Cursor) -> Self {
         Self { cursor, ..Self::default() }
     }
@@ -109,7 +109,7 @@ impl Narrator {
                 continue;
             }
             if let Event::Replied(step) = event {
-                update = self.untold(&step.text, true).map(|text| Update::Token(text.to_owned()));
+                update = self.unseen_part(&step.text(), true).map(|text| Update::Token(text.to_owned()));
             }
             self.cursor = Cursor { events: index + 1, ..Cursor::default() };
             self.draft_edition = None;
@@ -117,7 +117,7 @@ impl Narrator {
         }
         if let Some(draft) = progress.draft.as_ref().filter(|_| progress.events.len() == self.cursor.events) {
             let changed = self.draft_edition.replace(draft.edition) != Some(draft.edition);
-            if let Some(text) = self.untold(&draft.text, changed) {
+            if let Some(text) = self.unseen_part(&draft.text, changed) {
                 self.cursor.draft_bytes += text.len();
                 self.cursor.draft_hash = hash(self.cursor.draft_hash, text);
                 self.tell(Update::Token(text.to_owned()));
@@ -143,7 +143,7 @@ impl Narrator {
     }
 
     /// The part of `text` that the follower lacks, after a reset if it holds something else.
-    fn untold<'a>(&mut self, text: &'a str, verify: bool) -> Option<&'a str> {
+    fn unseen_part<'a>(&mut self, text: &'a str, verify: bool) -> Option<&'a str> {
         let told = text.get(..self.cursor.draft_bytes);
         if told.is_none_or(|told| verify && hash(0, told) != self.cursor.draft_hash) {
             self.cursor = Cursor { events: self.cursor.events, ..Cursor::default() };
@@ -190,7 +190,7 @@ impl Narrator {
                 }
                 (job, sent) => {
                     let elapsed_ms = (at.as_millisecond() - sent.as_millisecond()).max(0);
-                    Some(Update::CallEnded { call: call.clone(), job, outcome: outcome.clone(), elapsed_ms })
+                    Some(Update::CallEnded { call: call.clone(), job, result: outcome.result.clone(), elapsed_ms })
                 }
             },
             Event::Ended(report) => Some(Update::Ended(report.clone())),
@@ -218,16 +218,16 @@ impl FromStr for Cursor {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{app::feed::Draft, domain::history::Step};
+    use crate::{app::feed::Draft, domain::step::Step};
 
-    fn updates(narrator: &mut Narrator, progress: &Progress) -> Vec<Update> {
-        narrator.catch_up(progress).into_iter().map(|(_, update)| update).collect()
+    fn updates(projector: &mut UpdateProjector, progress: &Progress) -> Vec<Update> {
+        projector.catch_up(progress).into_iter().map(|(_, update)| update).collect()
     }
 
-    fn resumed_after(shown: &str) -> Narrator {
-        let mut first = Narrator::default();
+    fn resumed_after(shown: &str) -> UpdateProjector {
+        let mut first = UpdateProjector::default();
         first.catch_up(&Progress { draft: Some(Draft { text: shown.into(), edition: 0 }), ..Progress::default() });
-        Narrator::new(first.cursor().to_string().parse().unwrap())
+        UpdateProjector::new(first.cursor().to_string().parse().unwrap())
     }
 
     #[test]

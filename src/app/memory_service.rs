@@ -15,8 +15,8 @@ use crate::{
         call::{CallError, CallResult, MemoryOperation, Reply},
         ids::UserId,
         memory::{
-            Fact, Found, MemoryPolicy, Strategy,
-            identity::{digest, mentions, names},
+            Fact, Found, MOST_FACTS, MemoryPolicy, forgetting,
+            identity::{digest, names},
             within_budget,
         },
         request::{Caller, TurnRequest},
@@ -31,9 +31,9 @@ const RECALL_WAIT: Duration = Duration::from_secs(5);
 const EMBEDDING_WAIT: Duration = Duration::from_secs(2);
 const EMBEDDER_REST: Duration = Duration::from_secs(5);
 
-pub struct Recollection {
+pub struct MemoryService {
     pub policy: MemoryPolicy,
-    pub store: Arc<dyn Memory>,
+    store: Arc<dyn Memory>,
     pub(super) embedder: Option<Arc<dyn Embedder>>,
     pub(super) turn_ended: Notify,
     pub(super) fact_changed: Notify,
@@ -41,7 +41,7 @@ pub struct Recollection {
     embedder_stalled_at: Mutex<Option<Instant>>,
 }
 
-impl Recollection {
+impl MemoryService {
     pub fn new(
         policy: MemoryPolicy,
         store: Arc<dyn Memory>,
@@ -84,9 +84,10 @@ impl Recollection {
     pub(super) async fn relevant(&self, user: &UserId, message: &str, tokens: usize) -> StoreResult<(Vec<Fact>, bool)> {
         let matching =
             async { if message.is_empty() { Ok(Vec::new()) } else { self.search(user, message, MATCHES).await } };
-        let recent = try_join_all(Strategy::ALL.map(|strategy| self.store.list(user, strategy, RECENT)));
+        let recent =
+            try_join_all(self.policy.strategies.iter().map(|strategy| self.store.list(user, &strategy.name, RECENT)));
         let (matching, recent) = tokio::try_join!(matching, recent)?;
-        // The strategies take turns, so that neither crowds out the other.
+        // The strategies take turns, so that none crowds out another.
         let mixed = (0..RECENT).flat_map(|place| recent.iter().filter_map(move |facts| facts.get(place).cloned()));
         let chosen = within_budget(matching.into_iter().map(|found| found.fact).chain(mixed), tokens);
         let is_whole = |listed: &Vec<Fact>| {
@@ -104,8 +105,37 @@ impl Recollection {
         (facts.into_iter().map(|fact| fact.text).collect(), is_all)
     }
 
+    /// The agent file's, then any others that the user still has facts in.
+    pub async fn strategies(&self, user: &UserId) -> Vec<String> {
+        let mut former = self.store.strategies(user).await.unwrap_or_default();
+        former.retain(|name| self.policy.strategy(name).is_none());
+        self.policy.strategies.iter().map(|strategy| strategy.name.clone()).chain(former).collect()
+    }
+
+    pub fn strategy_id(&self, strategy: &str) -> String {
+        self.store.strategy_id(strategy)
+    }
+
+    /// Newest first.
+    pub async fn list(&self, user: &UserId, strategy: &str, limit: usize) -> StoreResult<Vec<Fact>> {
+        self.store.list(user, strategy, limit).await
+    }
+
+    pub async fn all(&self, user: &UserId) -> StoreResult<Vec<Fact>> {
+        let strategies = self.store.strategies(user).await?;
+        Ok(try_join_all(strategies.iter().map(|strategy| self.list(user, strategy, 2 * MOST_FACTS))).await?.concat())
+    }
+
+    pub async fn forget(&self, user: &UserId, id: &str) -> StoreResult<Option<Fact>> {
+        self.store.forget(user, id).await
+    }
+
+    pub(super) async fn erase(&self, user: &UserId) -> StoreResult<()> {
+        self.store.erase(user).await
+    }
+
     /// Stores `text` as given.
-    pub async fn add(&self, user: &UserId, text: &str, strategy: Strategy) -> StoreResult<Option<Fact>> {
+    pub async fn add(&self, user: &UserId, text: &str, strategy: Option<&str>) -> StoreResult<Option<Fact>> {
         let fact = self.policy.fact(text, strategy, self.clock.now());
         self.save(user, NewFact { fact, said_at: Timestamp::MAX, replaces: Vec::new() }).await
     }
@@ -133,7 +163,7 @@ impl Recollection {
                 (self.recall(user, text).await, "Remembered, best match first", "Nothing is remembered about that.")
             }
             MemoryOperation::Forget => (
-                self.forget(user, text).await,
+                self.forget_named(user, text).await,
                 "Forgotten",
                 "No single remembered fact matches that. Recall it, and pass its exact words.",
             ),
@@ -156,12 +186,11 @@ impl Recollection {
     async fn remember(&self, user: &UserId, text: &str, turn: &TurnRequest) -> StoreResult<Vec<Fact>> {
         let message = turn.input.text().unwrap_or_default();
         let fact = Fact {
-            source: Some(message.to_owned()),
+            source: Some(message.to_string()),
             relayed: turn.caller != Caller::Person,
-            ..self.policy.fact(text, Strategy::UserPreferences, turn.received_at)
+            ..self.policy.fact(text, None, turn.received_at)
         };
-        // A fact that this message does not mention comes from older ones, which may have been forgotten since.
-        let said_at = if mentions(message, text) { turn.received_at } else { Timestamp::UNIX_EPOCH };
+        let said_at = forgetting::said_at(text, &message, turn.received_at);
         Ok(self.save(user, NewFact { fact, said_at, replaces: Vec::new() }).await?.into_iter().collect())
     }
 
@@ -173,7 +202,7 @@ impl Recollection {
         Ok(matching.into_iter().map(|found| found.fact).collect())
     }
 
-    async fn forget(&self, user: &UserId, text: &str) -> StoreResult<Vec<Fact>> {
+    async fn forget_named(&self, user: &UserId, text: &str) -> StoreResult<Vec<Fact>> {
         let candidates = self.store.search(user, text, None, MATCHES).await?;
         let exact = candidates.iter().find(|found| digest(&found.fact.text) == digest(text));
         let named: Vec<_> = candidates.iter().filter(|found| names(text, &found.fact.text)).collect();
@@ -193,10 +222,9 @@ mod tests {
         ports::{MockClock, MockEmbedder, MockMemory},
     };
 
-    fn recollection(store: MockMemory, embedder: MockEmbedder, recall_tokens: usize) -> Recollection {
-        let policy =
-            MemoryPolicy { space: "test".into(), write: true, recall_tokens, trip_fact_lifetime: Duration::ZERO };
-        Recollection::new(policy, Arc::new(store), Some(Arc::new(embedder)), Arc::new(MockClock::new()))
+    fn memory_service(store: MockMemory, embedder: MockEmbedder, recall_tokens: usize) -> MemoryService {
+        let policy = MemoryPolicy { recall_tokens, ..MemoryPolicy::example() };
+        MemoryService::new(policy, Arc::new(store), Some(Arc::new(embedder)), Arc::new(MockClock::new()))
     }
 
     fn fact(text: &str) -> Fact {
@@ -213,7 +241,7 @@ mod tests {
             .returning(|_, _, _, _| Ok(vec![Found { fact: fact("beach"), score: 1.0 }]));
         store.expect_list().returning(|_, _, _| Ok(vec![fact(&"long ".repeat(50)), fact("vegan"), fact("beach")]));
 
-        let recalled = recollection(store, embedder, 10).recall_for_turn(&"alice".parse().unwrap(), "sea?").await;
+        let recalled = memory_service(store, embedder, 10).recall_for_turn(&"alice".parse().unwrap(), "sea?").await;
         assert_eq!(recalled, (vec!["beach".into(), "vegan".into()], false));
     }
 }

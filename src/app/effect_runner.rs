@@ -10,8 +10,9 @@ use super::{Engine, feed::Feed, model_call::ModelCaller};
 use crate::{
     domain::{
         approval::Decision,
-        call::{AgentRef, CallError, CallResult, Job},
+        call::{CallError, CallResult, Job},
         conversation::Conversation,
+        ids::AgentRef,
         model::ModelRequest,
         phrases,
         request::TurnRequest,
@@ -19,10 +20,10 @@ use crate::{
         thread::{ContextForm, Thread},
         turn::{Effect, Signal},
     },
-    ports::{Address, Content, Listener, discard_text},
+    ports::{Address, Listener, Payload, discard_text},
 };
 
-pub struct Performer<'a> {
+pub struct EffectRunner<'a> {
     pub engine: &'a Arc<Engine>,
     pub feed: &'a Arc<Feed>,
     pub request: &'a TurnRequest,
@@ -31,7 +32,7 @@ pub struct Performer<'a> {
     pub notices: mpsc::UnboundedSender<Box<Signal>>,
 }
 
-impl Performer<'_> {
+impl EffectRunner<'_> {
     /// Dropping the future, or stopping the turn, gives the effect up unless the user approved it.
     pub fn perform(&self, effect: Effect, state: &Conversation) -> BoxFuture<'_, Option<Signal>> {
         let is_approved = |id: &str| {
@@ -44,8 +45,8 @@ impl Performer<'_> {
         };
         let work = match effect {
             Effect::Recall => self.recall().boxed(),
-            Effect::Summarise { messages, request } => {
-                async move { Signal::Summarised { messages, reply: self.model().ask(&request, discard_text()).await } }
+            Effect::Summarise { turns, request } => {
+                async move { Signal::Summarised { turns, reply: self.model().ask(&request, discard_text()).await } }
                     .boxed()
             }
             Effect::AskModel(request) => self.ask_model(request).boxed(),
@@ -88,7 +89,7 @@ impl Performer<'_> {
     async fn recall(&self) -> Signal {
         let message = self.request.input.text().unwrap_or_default();
         let (facts, is_all) = match &self.engine.memory {
-            Some(memory) => memory.recall_for_turn(&self.feed.key.user, message).await,
+            Some(memory) => memory.recall_for_turn(&self.feed.key.user, &message).await,
             None => Default::default(),
         };
         Signal::Recalled { facts, is_all }
@@ -110,14 +111,18 @@ impl Performer<'_> {
         }
     }
 
-    fn delegation(&self, job: &Job, approved: bool, state: &Conversation) -> Option<(Address, Content)> {
+    fn delegation(&self, job: &Job, approved: bool, state: &Conversation) -> Option<(Address, Payload)> {
         let (agent, content) = match job {
-            Job::Delegate { agent, request } if approved => {
-                (agent, Content::Text(format!("{request}\n\n{}", phrases::confirmed(state.language))))
-            }
-            Job::Delegate { agent, request } => (agent, Content::Text(request.clone())),
+            Job::Delegate { agent, request } if approved => (
+                agent,
+                Payload::Text(format!(
+                    "{request}\n\n{}",
+                    phrases::confirmed(state.language.unwrap_or(self.engine.profile.language))
+                )),
+            ),
+            Job::Delegate { agent, request } => (agent, Payload::Text(request.clone())),
             Job::Decide { agent, approval, approve } => {
-                (agent, Content::Decision(Decision { id: approval.clone(), approve: *approve }))
+                (agent, Payload::Decision(Decision { id: approval.clone(), approve: *approve }))
             }
             Job::Tool { .. } | Job::Memory { .. } => return None,
         };
@@ -129,7 +134,7 @@ impl Performer<'_> {
         Some((self.address(agent, thread), content))
     }
 
-    async fn send(&self, call: &str, job: &Job, delegation: Option<(Address, Content)>) -> CallResult {
+    async fn send(&self, call: &str, job: &Job, delegation: Option<(Address, Payload)>) -> CallResult {
         let observer = &self.engine.ports.observer;
         let span = observer.call_started(&self.feed.key, job);
         let mut attempts = 0;
@@ -148,7 +153,7 @@ impl Performer<'_> {
         result
     }
 
-    async fn attempt(&self, call: &str, job: &Job, delegation: Option<&(Address, Content)>) -> CallResult {
+    async fn attempt(&self, call: &str, job: &Job, delegation: Option<&(Address, Payload)>) -> CallResult {
         let (ports, user) = (&self.engine.ports, &self.feed.key.user);
         match (job, delegation, &self.engine.memory) {
             (_, Some((to, content)), _) => ports.agents.send(to, content, self.listener(call)).await,

@@ -1,0 +1,51 @@
+//! What the routes share.
+
+use std::sync::Arc;
+
+use actix_web::web;
+use secrecy::SecretString;
+use url::Url;
+
+use super::jwt::Issuer;
+use crate::{
+    adapters::{agentbase::Iam, telemetry::Metrics},
+    app::Engine,
+};
+
+/// One agent, with what its routes must know of the process around it.
+pub struct Site {
+    pub engine: Arc<Engine>,
+    /// The agents of this process that it delegates to. They hold its users' words too.
+    pub behind: Vec<Arc<Engine>>,
+    pub access: Access,
+    pub metrics: Arc<Metrics>,
+    pub largest_body: usize,
+    pub public_url: Option<Url>,
+    pub a2a_strict: bool,
+    pub model: String,
+    pub memory_id: Option<String>,
+    /// The origin of the first tool server.
+    pub gateway: Option<String>,
+    pub debug_ops: bool,
+    pub iam: Option<Arc<Iam>>,
+    pub started_at: jiff::Timestamp,
+}
+
+pub type Shared = web::Data<Site>;
+
+#[derive(Clone)]
+pub struct Access {
+    pub api_key: Option<SecretString>,
+    pub issuer: Option<Arc<Issuer>>,
+    pub allow_anonymous: bool,
+}
+
+impl Access {
+    pub fn is_required(&self) -> bool {
+        self.api_key.is_some() || self.issuer.is_some()
+    }
+
+    pub fn is_local_only(&self) -> bool {
+        !self.is_required() && !self.allow_anonymous
+    }
+}

@@ -1,0 +1,97 @@
+//! The job queue.
+//!
+//! A user's jobs are claimed together, so that a correction is never read before what it corrects.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::{
+    SqlJournal,
+    columns::{read_key, read_ticket},
+    now, rows, signed, sql,
+};
+use crate::ports::{JobKind, JobQueue, QueuedJob, StoreResult};
+
+const MOST_PER_USER: i64 = 16;
+
+pub fn name(kind: JobKind) -> &'static str {
+    match kind {
+        JobKind::Extract => "extract",
+    }
+}
+
+impl SqlJournal {
+    async fn claim_for(&self, kind: JobKind, user: String) -> StoreResult<Vec<QueuedJob>> {
+        let worker = self.presence.worker;
+        if self.database.is_shared() {
+            let claim = "UPDATE jobs SET worker = $3 WHERE agent = $1 AND user_id = $2 AND kind = $4 AND NOT EXISTS (
+                    SELECT 1 FROM jobs WHERE agent = $1 AND user_id = $2 AND kind = $4 AND worker <> $3
+                    AND worker IN (SELECT id FROM live_workers))
+                AND (worker IS NULL OR worker NOT IN (SELECT id FROM live_workers))";
+            let claiming = sql!(claim, self.agent.clone(), user.clone(), worker, name(kind));
+            self.database.write(move |db| Box::pin(claiming.execute(db))).await?;
+        }
+        let query = "SELECT c.session, t.ticket, x.attempts FROM jobs x
+            JOIN conversations c ON c.id = x.conversation
+            JOIN turns t ON t.agent = x.agent AND t.user_id = x.user_id AND t.id = x.turn
+            WHERE x.agent = $1 AND x.user_id = $2 AND COALESCE(x.worker, $3) = $4 AND x.kind = $6
+            ORDER BY x.queued_at LIMIT $5";
+        let unclaimed = if self.database.is_shared() { 0 } else { worker };
+        let lookup = rows!(query, &*self.agent, &*user, unclaimed, worker, MOST_PER_USER, name(kind))
+            .fetch_all(&self.database.pool);
+        let jobs: Vec<(String, String, i64)> = self.database.read(lookup).await?;
+        let job = |(session, ticket, attempts): (String, String, i64)| {
+            let request = read_ticket(&ticket).ok()?.request;
+            Some(QueuedJob {
+                kind,
+                key: read_key(user.clone(), session).ok()?,
+                request,
+                attempts: attempts.try_into().unwrap_or(u32::MAX),
+            })
+        };
+        // One that cannot be read must not hold up the rest.
+        Ok(jobs.into_iter().filter_map(job).collect())
+    }
+}
+
+#[async_trait]
+impl JobQueue for SqlJournal {
+    async fn claim(&self, kind: JobKind, users: usize) -> StoreResult<Vec<QueuedJob>> {
+        let (pool, worker) = (&self.database.pool, self.presence.worker);
+        let due = "SELECT DISTINCT user_id FROM jobs WHERE agent = $1 AND kind = $5 AND due_at <= $2
+            AND (worker IS NULL OR worker = $3 OR worker NOT IN (SELECT id FROM live_workers)) LIMIT $4";
+        let due: Vec<(String,)> = self
+            .database
+            .read(rows!(due, &*self.agent, now(), worker, signed(users), name(kind)).fetch_all(pool))
+            .await?;
+        let claims = futures::future::try_join_all(due.into_iter().map(|(user,)| self.claim_for(kind, user))).await?;
+        Ok(claims.into_iter().flatten().collect())
+    }
+
+    async fn settle(&self, job: &QueuedJob, retry_in: Option<Duration>) -> StoreResult<bool> {
+        let (agent, user, turn) = (self.agent.clone(), job.key.user.to_string(), job.request.id.clone());
+        let settling = match retry_in {
+            None => sql!(
+                "DELETE FROM jobs WHERE agent = $1 AND user_id = $2 AND turn = $3 AND kind = $4",
+                agent,
+                user,
+                turn,
+                name(job.kind)
+            ),
+            // The user's later jobs wait with it. A try that a newer message brought forward is not counted.
+            Some(wait) => sql!(
+                "UPDATE jobs SET worker = NULL, due_at = $5,
+                    attempts = attempts + CASE WHEN turn = $3 AND due_at <= $4 THEN 1 ELSE 0 END
+                WHERE agent = $1 AND user_id = $2 AND kind = $6",
+                agent,
+                user,
+                turn,
+                now(),
+                now() + signed(wait.as_micros()),
+                name(job.kind)
+            ),
+        };
+        Ok(self.database.write(move |db| Box::pin(settling.execute(db))).await?.rows_affected() > 0)
+    }
+}

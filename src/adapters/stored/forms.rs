@@ -1,0 +1,500 @@
+//! Format 2, field by field. A rename in the domain does not compile until it is mapped here.
+//!
+//! A new field with a default keeps the format. Any other change of the JSON needs a new one, and a step in `upgrade`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
+
+use crate::domain::{
+    approval::*, call::*, content::*, conversation::*, event::*, ids::AgentRef, language::Language, model::Cause,
+    report::*, request::*, step::*, thread::Thread,
+};
+
+/// Stores each domain type in the form that follows it.
+macro_rules! stored_as {
+    ($($domain:ty => $form:ident),* $(,)?) => {$(
+        impl Serialize for $domain {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                $form::serialize(self, serializer)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $domain {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                $form::deserialize(deserializer)
+            }
+        }
+    )*};
+}
+
+stored_as! {
+    Event => StoredEvent, Entry => StoredEntry, Ticket => StoredTicket, TurnRequest => StoredTurnRequest,
+    Input => StoredInput, Caller => StoredCaller, Decision => StoredDecision, Content => StoredContent,
+    Part => StoredPart, FileRef => StoredFileRef, ToolCall => StoredToolCall, Reasoning => StoredReasoning,
+    ToolResult => StoredToolResult, Status => StoredStatus, Callee => StoredCallee, Step => StoredStep,
+    Finish => StoredFinish, Generation => StoredGeneration, Usage => StoredUsage, Job => StoredJob,
+    MemoryOperation => StoredMemoryOperation, AgentRef => StoredAgentRef, Risk => StoredRisk, Thread => StoredThread,
+    Outcome => StoredOutcome, Action => StoredAction, Approval => StoredApproval, Pending => StoredPending,
+    Receipt => StoredReceipt, ReceiptStatus => StoredReceiptStatus, Report => StoredReport,
+    TurnState => StoredTurnState, Delegation => StoredDelegation, Question => StoredQuestion, Cause => StoredCause,
+    Conversation => StoredConversation, Language => StoredLanguage, Exchange => StoredExchange, Said => StoredSaid,
+    Sequel => StoredSequel, Ending => StoredEnding, Room => StoredRoom, OpenTurn => StoredOpenTurn,
+    Call => StoredCall,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Event", rename_all = "snake_case")]
+enum StoredEvent {
+    Started(Box<Ticket>),
+    Recalled {
+        facts: Vec<String>,
+        #[serde(default)]
+        is_all: bool,
+    },
+    Replied(Step),
+    Asked(Box<Pending>),
+    Released {
+        approval: String,
+        call: String,
+        approve: bool,
+        by: Option<String>,
+    },
+    Sent {
+        call: String,
+        job: Job,
+        risk: Risk,
+        at: Timestamp,
+    },
+    TaskOpened {
+        call: String,
+        thread: Thread,
+    },
+    Finished {
+        call: String,
+        outcome: Outcome,
+        at: Timestamp,
+    },
+    Settled(Receipt),
+    Questioned {
+        question: String,
+    },
+    Snapshot(Box<Conversation>),
+    Ended(Box<Report>),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Entry")]
+struct StoredEntry {
+    turn: u64,
+    seq: u64,
+    events: Vec<Event>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Ticket")]
+struct StoredTicket {
+    number: u64,
+    seen: u64,
+    request: TurnRequest,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "TurnRequest")]
+struct StoredTurnRequest {
+    id: String,
+    task: String,
+    continues_task: bool,
+    input: Input,
+    caller: Caller,
+    detached: bool,
+    received_at: Timestamp,
+    retry_key: Option<String>,
+    message_id: Option<String>,
+    #[serde(default)]
+    via: Vec<String>,
+    trace_parent: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Input", rename_all = "snake_case")]
+enum StoredInput {
+    Message(Content),
+    Decisions(Vec<Decision>),
+    Withdrawal,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Caller", rename_all = "snake_case")]
+enum StoredCaller {
+    Person,
+    PlainAgent,
+    Relay,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Decision")]
+struct StoredDecision {
+    id: String,
+    approve: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Content")]
+struct StoredContent(Vec<Part>);
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Part", rename_all = "snake_case")]
+enum StoredPart {
+    Text(String),
+    File(FileRef),
+    Call(Box<ToolCall>),
+    Reasoning(Reasoning),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "FileRef")]
+struct StoredFileRef {
+    id: String,
+    name: String,
+    media_type: String,
+    bytes: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "ToolCall")]
+struct StoredToolCall {
+    id: String,
+    name: String,
+    arguments: Option<Value>,
+    extra: Option<Value>,
+    result: Option<ToolResult>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Reasoning")]
+struct StoredReasoning {
+    provider: Option<String>,
+    field: String,
+    text: String,
+    #[serde(default)]
+    details: Vec<Value>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "ToolResult")]
+struct StoredToolResult {
+    status: Status,
+    callee: Option<Callee>,
+    content: Content,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Status", rename_all = "snake_case")]
+enum StoredStatus {
+    Ok,
+    Question,
+    Awaiting,
+    Denied,
+    Failed,
+    Unknown,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Callee", rename_all = "snake_case")]
+enum StoredCallee {
+    Tool(String),
+    Agent(String),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Step")]
+struct StoredStep {
+    content: Content,
+    finish: Finish,
+    generation: Option<Box<Generation>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Finish", rename_all = "snake_case")]
+enum StoredFinish {
+    Complete,
+    Truncated,
+    Stopped,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Generation")]
+struct StoredGeneration {
+    model: String,
+    usage: Option<Usage>,
+    finish_reason: Option<String>,
+    started_at: Timestamp,
+    elapsed_ms: u64,
+    prompt_hash: String,
+    tools_hash: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Usage")]
+struct StoredUsage {
+    input: u64,
+    cached: u64,
+    output: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Job", rename_all = "snake_case")]
+enum StoredJob {
+    Tool { server: String, tool: String, arguments: Value },
+    Delegate { agent: AgentRef, request: String },
+    Decide { agent: AgentRef, approval: String, approve: bool },
+    Memory { operation: MemoryOperation, text: String },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "MemoryOperation", rename_all = "snake_case")]
+enum StoredMemoryOperation {
+    Remember,
+    Recall,
+    Forget,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "AgentRef")]
+struct StoredAgentRef {
+    label: String,
+    name: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Risk", rename_all = "snake_case")]
+enum StoredRisk {
+    ReadOnly,
+    AsksFirst,
+    Write,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Thread")]
+struct StoredThread {
+    context: String,
+    task: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Outcome")]
+struct StoredOutcome {
+    result: ToolResult,
+    thread: Option<Thread>,
+    #[serde(default)]
+    facts: Vec<String>,
+    #[serde(default)]
+    receipts_complete: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Action", untagged)]
+enum StoredAction {
+    Tool { tool: String, arguments: Value },
+    Request { request: String },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Approval")]
+struct StoredApproval {
+    id: String,
+    target: String,
+    action: Action,
+    expires_at: Timestamp,
+    #[serde(default)]
+    may_repeat: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Pending")]
+struct StoredPending {
+    approval: Approval,
+    job: Job,
+    asked_in: u64,
+    task: String,
+    call: ToolCall,
+    reasoning: Option<Reasoning>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Receipt")]
+struct StoredReceipt {
+    id: String,
+    target: String,
+    action: Action,
+    status: ReceiptStatus,
+    #[serde(default)]
+    result: String,
+    decided_by: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "ReceiptStatus", rename_all = "snake_case")]
+enum StoredReceiptStatus {
+    Done,
+    Answered,
+    Failed,
+    Declined,
+    Expired,
+    Unknown,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Report")]
+struct StoredReport {
+    state: TurnState,
+    reply: String,
+    notice: String,
+    delegations: Vec<Delegation>,
+    memories_used: Vec<String>,
+    approvals: Vec<Approval>,
+    receipts: Vec<Receipt>,
+    at: Timestamp,
+    #[serde(default)]
+    truncated: bool,
+    correction: Option<String>,
+    #[serde(default)]
+    questions: Vec<Question>,
+    #[serde(default)]
+    receipts_complete: bool,
+    cause: Option<Cause>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "TurnState", rename_all = "kebab-case")]
+enum StoredTurnState {
+    Queued,
+    Working,
+    Completed,
+    InputRequired,
+    Failed,
+    Cancelled,
+    Interrupted,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Delegation")]
+struct StoredDelegation {
+    agent: String,
+    ok: bool,
+    elapsed_ms: i64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Question")]
+struct StoredQuestion {
+    agent: String,
+    text: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Cause", rename_all = "snake_case")]
+enum StoredCause {
+    ModelBusy,
+    ModelRefusedKey,
+    ModelSilent,
+    ModelFailed,
+    Internal,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Conversation")]
+struct StoredConversation {
+    origin: String,
+    language: Option<Language>,
+    summary: Option<String>,
+    exchanges: Vec<Exchange>,
+    room: Option<Room>,
+    pending: Vec<Pending>,
+    receipts: Vec<Receipt>,
+    threads: BTreeMap<String, Thread>,
+    uncertain_targets: BTreeSet<String>,
+    unsettled: Vec<(u64, Call)>,
+    unreported_receipts: Vec<Receipt>,
+    open: Option<OpenTurn>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Language", rename_all = "snake_case")]
+enum StoredLanguage {
+    English,
+    Vietnamese,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Exchange")]
+struct StoredExchange {
+    said: Said,
+    at: Option<Timestamp>,
+    #[serde(default)]
+    sequels: Vec<Sequel>,
+    #[serde(default)]
+    facts: Vec<String>,
+    steps: Vec<Step>,
+    ending: Option<Ending>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Said", rename_all = "snake_case")]
+enum StoredSaid {
+    Message(Content),
+    Decision { approved: bool, language: Option<Language> },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Sequel", rename_all = "snake_case")]
+enum StoredSequel {
+    NeverSent(Receipt),
+    NowKnown(Receipt),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Ending")]
+struct StoredEnding {
+    state: TurnState,
+    reply: String,
+    is_suspect: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Room")]
+struct StoredRoom {
+    tokens: usize,
+    until_turn: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "OpenTurn")]
+struct StoredOpenTurn {
+    ticket: Ticket,
+    model_calls: usize,
+    recalled: Option<Vec<String>>,
+    #[serde(default)]
+    recalled_all: bool,
+    memories_used: Vec<String>,
+    calls: Vec<Call>,
+    receipts: Vec<Receipt>,
+    question: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Call")]
+struct StoredCall {
+    id: String,
+    job: Option<Job>,
+    approval: Option<Approval>,
+    decided_by: Option<String>,
+    sent: Option<(Risk, Timestamp)>,
+    thread: Option<Thread>,
+    ended: Option<(Status, Timestamp)>,
+    #[serde(default)]
+    receipts_complete: bool,
+}

@@ -1,0 +1,13 @@
+//! The use cases by example, on fake ports and paused time. `Stage` holds an engine and everything around it.
+
+mod admitting;
+mod discovery;
+mod driving;
+mod effects;
+mod following;
+mod peers;
+mod stage;
+mod store;
+mod sweeping;
+mod tasks;
+mod upkeep;

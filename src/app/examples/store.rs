@@ -1,0 +1,261 @@
+//! The journal, its archive and the job queue, in memory.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
+use tokio::time::{Instant, sleep};
+
+use crate::{
+    domain::{
+        admission::{self, NoNewTurn},
+        event::Entry,
+        ids::{ConversationKey, UserId},
+        record::{SessionRecord, TaskFilter, TurnRecord},
+        report::TurnState,
+        request::{Ticket, TurnRequest},
+    },
+    ports::*,
+};
+
+/// It holds the one conversation that an example needs.
+pub struct FakeStore(Mutex<State>);
+
+pub struct State {
+    pub key: ConversationKey,
+    pub entries: Vec<Entry>,
+    pub turns: Vec<Due>,
+    pub is_down: bool,
+    pub is_unreadable: bool,
+    pub is_set_aside: bool,
+    pub write_time: Duration,
+    pub loads: usize,
+    /// The limit of each `delete_idle`.
+    pub cutoffs: Vec<Timestamp>,
+    pub jobs: Vec<(QueuedJob, Instant)>,
+    fence: i64,
+    awaits_adoption: bool,
+}
+
+impl FakeStore {
+    pub fn new(key: ConversationKey) -> Self {
+        let (entries, turns, is_down, is_unreadable, is_set_aside, write_time) = Default::default();
+        let (loads, cutoffs, jobs, fence, awaits_adoption) = Default::default();
+        Self(Mutex::new(State {
+            key,
+            entries,
+            turns,
+            is_down,
+            is_unreadable,
+            is_set_aside,
+            write_time,
+            loads,
+            cutoffs,
+            jobs,
+            fence,
+            awaits_adoption,
+        }))
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock()
+    }
+
+    fn open(&self) -> StoreResult<MutexGuard<'_, State>> {
+        Some(self.state()).filter(|state| !state.is_down).ok_or(StoreError::Unavailable("it is down".into()))
+    }
+
+    pub fn lose_owner(&self) {
+        let mut state = self.state();
+        (state.fence, state.awaits_adoption) = (state.fence + 1, true);
+        state.turns.iter_mut().for_each(|due| due.orphaned = true);
+    }
+}
+
+impl State {
+    fn finished(&self) -> usize {
+        self.entries.iter().filter(|entry| entry.report().is_some()).count()
+    }
+
+    fn is_busy(&self) -> bool {
+        self.turns.len() > self.finished()
+    }
+
+    fn lease(&mut self) -> Lease {
+        self.fence += 1;
+        Lease { key: self.key.clone(), conversation: 1, fence: self.fence }
+    }
+
+    fn records(&self, user: &UserId) -> Vec<TurnRecord> {
+        let record = |Due { ticket, .. }: &Due| {
+            let report =
+                self.entries.iter().filter(|entry| entry.turn == ticket.number).find_map(Entry::report).cloned();
+            let state = report.as_ref().map_or(TurnState::Working, |report| report.state);
+            TurnRecord { key: self.key.clone(), ticket: ticket.clone(), state, report }
+        };
+        self.turns.iter().filter(|_| *user == self.key.user).map(record).collect()
+    }
+
+    fn retry_of(&self, key: &ConversationKey, request: &TurnRequest) -> Option<NoNewTurn> {
+        let mut earlier = self.turns.iter().map(|due| &due.ticket.request);
+        let first = earlier.find(|first| first.retry_key.is_some() && first.retry_key == request.retry_key)?;
+        Some(admission::of_retry((&self.key.session, first), (&key.session, request)))
+    }
+}
+
+#[async_trait]
+impl Journal for FakeStore {
+    async fn submit(&self, key: &ConversationKey, request: &TurnRequest) -> StoreResult<Admission> {
+        let mut state = self.open()?;
+        if let Some(verdict) = state.retry_of(key, request) {
+            return Ok(Admission::NotQueued(verdict));
+        }
+        let ticket =
+            Ticket { number: state.turns.len() as u64 + 1, seen: state.finished() as u64, request: request.clone() };
+        let lease = (!state.is_busy()).then(|| state.lease());
+        state.turns.push(Due { ticket: ticket.clone(), cancelled: false, orphaned: false });
+        Ok(Admission::Queued(ticket.into(), lease))
+    }
+
+    async fn find_repeat(&self, key: &ConversationKey, request: &TurnRequest) -> StoreResult<Option<String>> {
+        Ok(if let Some(NoNewTurn::Repeat(id)) = self.open()?.retry_of(key, request) { Some(id) } else { None })
+    }
+
+    async fn load(&self, _: &Lease) -> StoreResult<Vec<Entry>> {
+        let mut state = self.open()?;
+        state.loads += 1;
+        if state.is_unreadable {
+            Err(StoreError::Unreadable("it is damaged".into()))
+        } else {
+            Ok(state.entries.clone())
+        }
+    }
+
+    async fn next(&self, _: &Lease) -> StoreResult<Option<Due>> {
+        self.open().map(|state| state.turns.get(state.finished()).cloned())
+    }
+
+    async fn append(&self, lease: &Lease, entry: &Entry) -> StoreResult<bool> {
+        let write_time = self.state().write_time;
+        sleep(write_time).await;
+        let mut state = self.open()?;
+        if lease.fence != state.fence {
+            return Err(StoreError::Fenced);
+        }
+        state.entries.push(entry.clone());
+        if entry.report().is_some() {
+            let request = state.turns[entry.turn as usize - 1].ticket.request.clone();
+            state.jobs.push((
+                QueuedJob { kind: JobKind::Extract, key: lease.key.clone(), request, attempts: 0 },
+                Instant::now(),
+            ));
+        }
+        Ok(state.is_busy())
+    }
+
+    async fn adopt(&self) -> StoreResult<Vec<Lease>> {
+        let mut state = self.open()?;
+        Ok(Vec::from_iter(std::mem::take(&mut state.awaits_adoption).then(|| state.lease())))
+    }
+
+    async fn reclaim(&self, _: &ConversationKey) -> StoreResult<Option<Lease>> {
+        self.open().map(|mut state| state.is_busy().then(|| state.lease()))
+    }
+
+    async fn set_aside(&self, _: &Lease) -> StoreResult<()> {
+        self.open().map(|mut state| state.is_set_aside = true)
+    }
+
+    async fn request_cancel(&self, _: &UserId, turn: &str) -> StoreResult<()> {
+        self.open()?.turns.iter_mut().for_each(|due| due.cancelled |= due.ticket.request.id == turn);
+        Ok(())
+    }
+
+    async fn cancel_requests(&self) -> StoreResult<Vec<(UserId, String)>> {
+        let state = self.open()?;
+        let cancelled = state.turns.iter().filter(|due| due.cancelled);
+        Ok(cancelled.map(|due| (state.key.user.clone(), due.ticket.request.id.clone())).collect())
+    }
+
+    async fn close(&self) {}
+}
+
+#[async_trait]
+impl Archive for FakeStore {
+    async fn ping(&self) -> StoreResult<()> {
+        self.open().map(drop)
+    }
+
+    async fn turn(&self, user: &UserId, id: &str) -> StoreResult<Option<TurnRecord>> {
+        Ok(self.open()?.records(user).into_iter().find(|turn| turn.ticket.request.id == id))
+    }
+
+    async fn entries(&self, _: &ConversationKey, turn: u64, seq: u64) -> StoreResult<Vec<Entry>> {
+        let state = self.open()?;
+        if state.is_set_aside {
+            return Err(StoreError::Unreadable("it was set aside".into()));
+        }
+        Ok(state.entries.iter().filter(|entry| entry.turn == turn && entry.seq >= seq).cloned().collect())
+    }
+
+    async fn turns(&self, key: &ConversationKey, before: u64, limit: usize) -> StoreResult<Vec<TurnRecord>> {
+        let mut turns = self.open()?.records(&key.user);
+        turns.retain(|turn| turn.ticket.number < before);
+        Ok(turns.split_off(turns.len().saturating_sub(limit)))
+    }
+
+    async fn task(&self, user: &UserId, id: &str) -> StoreResult<Vec<TurnRecord>> {
+        Ok(self.open()?.records(user).into_iter().filter(|turn| turn.ticket.request.task == id).collect())
+    }
+
+    async fn tasks(&self, _: &UserId, _: &TaskFilter) -> StoreResult<(Vec<TurnRecord>, u64)> {
+        unreachable!("no use case has a rule about listing")
+    }
+
+    async fn sessions(&self, _: &UserId, _: usize) -> StoreResult<Vec<SessionRecord>> {
+        unreachable!("no use case has a rule about listing")
+    }
+
+    async fn users(&self, _: usize) -> StoreResult<Vec<UserId>> {
+        unreachable!("no use case has a rule about listing")
+    }
+
+    async fn delete_session(&self, _: &ConversationKey) -> StoreResult<()> {
+        let mut state = self.open()?;
+        (state.entries, state.turns, state.jobs, state.fence) = (Vec::new(), Vec::new(), Vec::new(), state.fence + 1);
+        Ok(())
+    }
+
+    async fn delete_idle(&self, before: Timestamp, _: Timestamp) -> StoreResult<Vec<ConversationKey>> {
+        self.open()?.cutoffs.push(before);
+        Ok(Vec::new())
+    }
+
+    async fn delete_user(&self, _: &UserId) -> StoreResult<()> {
+        let key = self.state().key.clone();
+        self.delete_session(&key).await
+    }
+}
+
+#[async_trait]
+impl JobQueue for FakeStore {
+    async fn claim(&self, _: JobKind, _: usize) -> StoreResult<Vec<QueuedJob>> {
+        Ok(self.open()?.jobs.iter().filter(|(_, due)| *due <= Instant::now()).map(|(job, _)| job.clone()).collect())
+    }
+
+    async fn settle(&self, job: &QueuedJob, retry_in: Option<Duration>) -> StoreResult<bool> {
+        let jobs = &mut self.open()?.jobs;
+        let Some(place) = jobs.iter().position(|(queued, _)| queued.request.id == job.request.id) else {
+            return Ok(false);
+        };
+        match retry_in {
+            Some(wait) => {
+                jobs[place].0.attempts += 1;
+                jobs.iter_mut().for_each(|(_, due)| *due = Instant::now() + wait);
+            }
+            None => drop(jobs.remove(place)),
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,77 @@
+//! Whether a request becomes a new turn. The store looks up what these rules need, and keeps to their verdict.
+
+use super::{
+    ids::SessionId,
+    request::{Input, TurnRequest},
+};
+
+/// Turns that may wait behind the running one.
+pub const LONGEST_QUEUE: u64 = 16;
+
+/// Why a request starts no turn.
+#[derive(Debug, Clone, PartialEq)]
+pub enum NoNewTurn {
+    /// The id of the turn that first had this retry key or decided these approvals.
+    Repeat(String),
+    KeyReused,
+    UnknownApproval,
+    QueueFull,
+}
+
+/// What the store knows of an approval that a request decides.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Standing {
+    Unknown,
+    Undecided,
+    DecidedIn(String),
+}
+
+/// Of a request whose retry key was first used by `first`.
+pub fn of_retry(first: (&SessionId, &TurnRequest), again: (&SessionId, &TurnRequest)) -> NoNewTurn {
+    let is_same = first.0 == again.0 && first.1.input == again.1.input;
+    if is_same { NoNewTurn::Repeat(first.1.id.clone()) } else { NoNewTurn::KeyReused }
+}
+
+/// Decisions that were made in different turns get a new one, which repeats each outcome.
+pub fn of_decisions(standings: &[Standing]) -> Option<NoNewTurn> {
+    match standings {
+        _ if standings.contains(&Standing::Unknown) => Some(NoNewTurn::UnknownApproval),
+        [first @ Standing::DecidedIn(turn), rest @ ..] if rest.iter().all(|other| other == first) => {
+            Some(NoNewTurn::Repeat(turn.clone()))
+        }
+        _ => None,
+    }
+}
+
+/// A user at their limit can still answer a card or take a request back.
+pub fn counts_against_rate(input: &Input) -> bool {
+    matches!(input, Input::Message(_))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{NoNewTurn::*, Standing::*, *};
+
+    #[test]
+    fn only_the_same_input_in_the_same_session_is_a_retry() {
+        let request = |text| TurnRequest::new(Input::message(text).unwrap(), uuid::Uuid::nil(), Default::default());
+        let (here, there, first) = ("here".parse().unwrap(), "there".parse().unwrap(), request("Hi"));
+        assert_eq!(of_retry((&here, &first), (&here, &request(" Hi\n"))), Repeat(first.id.clone()));
+        assert_eq!(of_retry((&here, &first), (&here, &request("Bye"))), KeyReused);
+        assert_eq!(of_retry((&here, &first), (&there, &first)), KeyReused);
+    }
+
+    #[test]
+    fn a_double_click_joins_the_turn_of_the_first() {
+        let decided = |turn: &str| DecidedIn(turn.into());
+        for (standings, verdict) in [
+            (vec![decided("a"), decided("a")], Some(Repeat("a".into()))),
+            (vec![decided("a"), decided("b")], None),
+            (vec![decided("a"), Undecided], None),
+            (vec![Undecided, Unknown], Some(UnknownApproval)),
+            (vec![], None),
+        ] {
+            assert_eq!(of_decisions(&standings), verdict, "{standings:?}");
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! How each event changes a conversation.
+//!
+//! Invariant: it copies and links what the events hold, and words nothing.
+
+use jiff::Timestamp;
+
+use super::{
+    approval::{Receipt, ReceiptStatus},
+    call::{Job, MemoryOperation, Outcome, Risk},
+    content::{Status, ToolCall},
+    conversation::{Call, Conversation, Ending, Exchange, OpenTurn, Pending, Said, Sequel},
+    event::Event,
+    language::Language,
+    model::Cause,
+    report::{Report, TurnState},
+    request::{Input, Ticket},
+    step::{self, Step},
+    text::estimate_tokens,
+};
+
+const RECEIPTS_KEPT: usize = 32;
+/// In tokens. Repeating more with every message would cost more than caching saves.
+const FEW_FACTS: usize = 150;
+/// For how many turns an agent is asked about a task whose outcome is unknown.
+const TURNS_TO_SETTLE: u64 = 5;
+
+impl Conversation {
+    pub fn apply(&mut self, event: &Event) {
+        match event {
+            Event::Snapshot(state) => self.clone_from(state),
+            Event::Started(ticket) => self.start(ticket),
+            Event::Ended(report) => self.end(report),
+            Event::Asked(pending) => self.pending.push((**pending).clone()),
+            Event::Released { approval, call, approve, by } => self.release(approval, call, *approve, by.clone()),
+            Event::Finished { call, outcome, at } => self.finish(call, outcome, *at),
+            Event::Settled(receipt) => self.settle(receipt),
+            Event::Replied(step) => {
+                self.in_exchange(|exchange| exchange.steps.push(Step { generation: None, ..step.clone() }));
+                self.in_turn(|turn| {
+                    turn.model_calls += 1;
+                    turn.calls.extend(step.content.calls().map(|call| Call { id: call.id.clone(), ..Call::default() }));
+                });
+            }
+            Event::Recalled { facts, is_all } => self.recall(facts, *is_all),
+            Event::Questioned { question } => self.in_turn(|turn| turn.question = Some(question.clone())),
+            Event::Sent { call, job, risk, at } => self.in_call(call, |call| {
+                call.job = Some(job.clone());
+                call.sent = Some((*risk, *at));
+            }),
+            Event::TaskOpened { call, thread } => self.in_call(call, |call| call.thread = Some(thread.clone())),
+        }
+    }
+
+    fn in_exchange(&mut self, change: impl FnOnce(&mut Exchange)) {
+        self.exchanges.last_mut().map(change);
+    }
+
+    fn in_turn(&mut self, change: impl FnOnce(&mut OpenTurn)) {
+        self.open.as_mut().map(change);
+    }
+
+    fn in_call(&mut self, id: &str, change: impl FnOnce(&mut Call)) {
+        self.open.as_mut().and_then(|turn| turn.calls.iter_mut().find(|call| call.id == id)).map(change);
+    }
+
+    fn start(&mut self, ticket: &Ticket) {
+        let input = &ticket.request.input;
+        if self.origin.is_empty() {
+            self.origin.clone_from(&ticket.request.id);
+        }
+        self.language = input.text().and_then(|text| Language::detect(&text)).or(self.language);
+        let said = match input {
+            Input::Message(content) => Said::Message(content.clone()),
+            Input::Decisions(_) | Input::Withdrawal => Said::Decision {
+                approved: input.decisions().iter().any(|decision| decision.approve),
+                language: self.language,
+            },
+        };
+        self.exchanges.push(Exchange::new(said, Some(ticket.request.received_at)));
+        self.unsettled.retain(|(number, _)| number + TURNS_TO_SETTLE >= ticket.number);
+        self.open = Some(OpenTurn {
+            ticket: ticket.clone(),
+            model_calls: 0,
+            recalled: None,
+            recalled_all: false,
+            memories_used: Vec::new(),
+            calls: Vec::new(),
+            receipts: std::mem::take(&mut self.unreported_receipts),
+            question: None,
+        });
+    }
+
+    fn recall(&mut self, facts: &[String], is_all: bool) {
+        self.in_turn(|turn| {
+            (turn.recalled, turn.recalled_all, turn.memories_used) = (Some(facts.into()), is_all, facts.into())
+        });
+        if is_all && facts.iter().map(|fact| estimate_tokens(fact)).sum::<usize>() <= FEW_FACTS {
+            self.in_exchange(|exchange| exchange.facts = facts.into());
+        }
+    }
+
+    fn take_pending(&mut self, approval: &str) -> Option<Pending> {
+        let index = self.pending.iter().position(|pending| pending.approval.id == approval)?;
+        Some(self.pending.remove(index))
+    }
+
+    fn release(&mut self, approval: &str, id: &str, approved: bool, decided_by: Option<String>) {
+        let Some(Pending { approval, mut job, call, reasoning, .. }) = self.take_pending(approval) else { return };
+        if let Job::Decide { approve, .. } = &mut job {
+            *approve = approved;
+        }
+        if approved {
+            if approval.may_repeat {
+                self.uncertain_targets.remove(&job.target_key());
+            }
+            let again = Step::new(reasoning, "", vec![ToolCall { id: id.to_owned(), result: None, ..call }]);
+            self.in_exchange(|exchange| exchange.steps.push(again));
+        } else {
+            let receipt = approval.receipt(ReceiptStatus::Declined, "");
+            self.in_exchange(|exchange| exchange.sequels.push(Sequel::NeverSent(receipt)));
+        }
+        let approval = approved.then_some(approval);
+        let call = Call { id: id.to_owned(), job: Some(job), approval, decided_by, ..Call::default() };
+        self.in_turn(|turn| turn.calls.push(call));
+    }
+
+    fn finish(&mut self, id: &str, outcome: &Outcome, at: Timestamp) {
+        self.in_exchange(|exchange| {
+            if let Some(call) = step::calls_mut(&mut exchange.steps).rfind(|call| call.id == id) {
+                call.result = Some(outcome.result.clone());
+            }
+        });
+        let Some(turn) = &mut self.open else { return };
+        let Some(call) = turn.calls.iter_mut().find(|call| call.id == id) else { return };
+        (call.ended, call.receipts_complete) = (Some((outcome.result.status, at)), outcome.receipts_complete);
+        if matches!(call.job, Some(Job::Memory { operation: MemoryOperation::Forget, .. })) {
+            turn.memories_used.retain(|fact| !outcome.facts.contains(fact));
+            turn.recalled.iter_mut().for_each(|facts| facts.retain(|fact| !outcome.facts.contains(fact)));
+        } else {
+            let fresh: Vec<_> =
+                outcome.facts.iter().filter(|fact| !turn.memories_used.contains(fact)).cloned().collect();
+            turn.memories_used.extend(fresh);
+        }
+        if let (Some(label), Some(thread)) = (call.agent_label(), &outcome.thread) {
+            self.threads.insert(label.to_owned(), thread.clone());
+        }
+        if let (Status::Unknown, Some(job), Some((Risk::Write, _))) = (outcome.result.status, &call.job, call.sent) {
+            self.uncertain_targets.insert(job.target_key());
+            if call.approval.is_some() && call.thread.is_some() {
+                self.unsettled.push((turn.ticket.number, call.clone()));
+            }
+        }
+    }
+
+    fn settle(&mut self, receipt: &Receipt) {
+        if self.take_pending(&receipt.id).is_some() {
+            self.in_exchange(|exchange| exchange.sequels.push(Sequel::NeverSent(receipt.clone())));
+        }
+        let is_corrected = |(_, call): &mut (u64, Call)| {
+            receipt.status != ReceiptStatus::Unknown
+                && call.approval.as_ref().is_some_and(|approval| approval.id == receipt.id)
+        };
+        if self.unsettled.extract_if(.., is_corrected).count() > 0 {
+            self.in_exchange(|exchange| exchange.sequels.push(Sequel::NowKnown(receipt.clone())));
+        }
+        let replace = |receipts: &mut Vec<Receipt>| {
+            receipts.retain(|earlier| earlier.id != receipt.id);
+            receipts.push(receipt.clone());
+        };
+        replace(&mut self.receipts);
+        self.receipts.drain(..self.receipts.len().saturating_sub(RECEIPTS_KEPT));
+        self.in_turn(|turn| replace(&mut turn.receipts));
+    }
+
+    fn end(&mut self, report: &Report) {
+        if !report.state.is_answered() {
+            self.unreported_receipts = report.receipts.iter().filter(|receipt| receipt.is_news()).cloned().collect();
+        } else if let Some(turn) = &self.open {
+            // Whatever is pending was put again in this task, which is where its answer will come.
+            self.pending.iter_mut().for_each(|pending| pending.task.clone_from(&turn.ticket.request.task));
+        }
+        if !self.latest_steps().last().is_some_and(Step::is_answer) {
+            // A turn with an action to report is answered, so no action is ever suspect.
+            let is_suspect = report.state == TurnState::Failed && report.cause == Some(Cause::ModelFailed);
+            let ending = Ending { state: report.state, reply: report.reply.clone(), is_suspect };
+            self.in_exchange(|exchange| exchange.ending = Some(ending));
+        }
+        self.open = None;
+    }
+}
