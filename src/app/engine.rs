@@ -14,11 +14,10 @@ use uuid::Uuid;
 use super::{Cursor, Directory, Following, MemoryService, ModelGate, feed::Feed};
 use crate::{
     domain::{
-        admission::{LONGEST_QUEUE, NoNewTurn, counts_against_rate},
+        admission::{LONGEST_QUEUE, NoNewTurn, Rates},
         ids::{ConversationKey, UserId},
         model::Cause,
         profile::Profile,
-        rate::TurnRate,
         request::{Input, MOST_HOPS, TurnRequest},
         turn::Stop,
     },
@@ -79,7 +78,7 @@ pub struct Engine {
     pub(super) feeds: Mutex<HashMap<(UserId, String), Arc<Feed>>>,
     /// Conversations whose lease we may hold with nothing running, after a store failure.
     pub(super) leases_to_reclaim: Mutex<HashSet<ConversationKey>>,
-    pub(super) rate: Mutex<TurnRate>,
+    pub(super) rate: Mutex<Rates>,
     pub(super) draining: CancellationToken,
     most_in_flight: usize,
     tasks: TaskTracker,
@@ -101,7 +100,7 @@ impl Engine {
             instance: Uuid::new_v4().simple().to_string(),
             feeds: Mutex::default(),
             leases_to_reclaim: Mutex::default(),
-            rate: Mutex::new(TurnRate::new(capacity.turns_per_minute)),
+            rate: Mutex::new(Rates::new(capacity.turns_per_minute)),
             draining: CancellationToken::new(),
             most_in_flight: capacity.turns_in_flight,
             tasks: TaskTracker::new(),
@@ -144,9 +143,7 @@ impl Engine {
         if self.draining.is_cancelled() || self.tasks.len() >= self.most_in_flight {
             return Err(Refusal::Busy);
         }
-        if counts_against_rate(&request.input)
-            && let Err(wait) = { self.rate.lock().take(&key.user, request.received_at) }
-        {
+        if let Err(wait) = { self.rate.lock().take(&key.user, &request.input, request.received_at) } {
             let first = self.ports.journal.find_repeat(&key, &request).await?.ok_or(Refusal::TooFast(wait))?;
             return Ok(Following::new(self.clone(), key.user, first, Cursor::default()));
         }
@@ -216,12 +213,20 @@ impl Engine {
 
     /// Conversations go first, since they hold the jobs that would write facts.
     pub async fn erase_user(&self, user: &UserId) -> StoreResult<()> {
-        self.ports.archive.delete_user(user).await?;
-        self.stop_where(Stop::Cancelled, |feed| feed.key.user == *user);
-        match &self.memory {
-            Some(memory) => memory.erase(user).await,
-            None => Ok(()),
+        let deleted = self.ports.archive.delete_user(user).await;
+        if let Err(StoreError::Unreadable(_)) = deleted {
+            // A damaged page keeps its own conversation, and nothing else.
+            for session in self.sessions(user, usize::MAX).await? {
+                let _ = self.delete_session(&ConversationKey { user: user.clone(), session: session.id }).await;
+            }
+        } else {
+            deleted.clone()?;
         }
+        self.stop_where(Stop::Cancelled, |feed| feed.key.user == *user);
+        if let Some(memory) = &self.memory {
+            memory.erase(user).await?;
+        }
+        deleted
     }
 
     /// Stops taking turns and lets running ones finish. Detached turns that do not are left for the next process.

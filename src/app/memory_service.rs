@@ -84,8 +84,9 @@ impl MemoryService {
     pub(super) async fn relevant(&self, user: &UserId, message: &str, tokens: usize) -> StoreResult<(Vec<Fact>, bool)> {
         let matching =
             async { if message.is_empty() { Ok(Vec::new()) } else { self.search(user, message, MATCHES).await } };
-        let recent =
-            try_join_all(self.policy.strategies.iter().map(|strategy| self.store.list(user, &strategy.name, RECENT)));
+        let recent = async {
+            try_join_all(self.strategies(user).await.iter().map(|name| self.store.list(user, name, RECENT))).await
+        };
         let (matching, recent) = tokio::try_join!(matching, recent)?;
         // The strategies take turns, so that none crowds out another.
         let mixed = (0..RECENT).flat_map(|place| recent.iter().filter_map(move |facts| facts.get(place).cloned()));
@@ -239,7 +240,10 @@ mod tests {
             .expect_search()
             .withf(|_, _, meaning, _| meaning.is_none())
             .returning(|_, _, _, _| Ok(vec![Found { fact: fact("beach"), score: 1.0 }]));
-        store.expect_list().returning(|_, _, _| Ok(vec![fact(&"long ".repeat(50)), fact("vegan"), fact("beach")]));
+        store.expect_strategies().returning(|_| Ok(vec!["former".into()]));
+        store.expect_list().returning(|_, strategy, _| {
+            Ok(if strategy == "former" { vec![fact("vegan")] } else { vec![fact(&"long ".repeat(50)), fact("beach")] })
+        });
 
         let recalled = memory_service(store, embedder, 10).recall_for_turn(&"alice".parse().unwrap(), "sea?").await;
         assert_eq!(recalled, (vec!["beach".into(), "vegan".into()], false));

@@ -1,12 +1,18 @@
 //! Whether a request becomes a new turn. The store looks up what these rules need, and keeps to their verdict.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
+
 use super::{
-    ids::SessionId,
+    ids::{SessionId, UserId},
+    rate::TurnRate,
     request::{Input, TurnRequest},
 };
 
 /// Turns that may wait behind the running one.
 pub const LONGEST_QUEUE: u64 = 16;
+const FEWEST_DECISIONS_PER_MINUTE: u32 = 120;
 
 /// Why a request starts no turn.
 #[derive(Debug, Clone, PartialEq)]
@@ -43,9 +49,33 @@ pub fn of_decisions(standings: &[Standing]) -> Option<NoNewTurn> {
     }
 }
 
-/// A user at their limit can still answer a card or take a request back.
-pub fn counts_against_rate(input: &Input) -> bool {
-    matches!(input, Input::Message(_))
+/// Decisions are counted apart, so that a user at their limit can still answer a card or take a request back.
+pub struct Rates {
+    messages: TurnRate,
+    decisions: TurnRate,
+}
+
+impl Rates {
+    pub fn new(per_minute: u32) -> Self {
+        Self {
+            messages: TurnRate::new(per_minute),
+            decisions: TurnRate::new(per_minute.max(FEWEST_DECISIONS_PER_MINUTE)),
+        }
+    }
+
+    /// The error is how long to wait.
+    pub fn take(&mut self, user: &UserId, input: &Input, now: Timestamp) -> Result<(), Duration> {
+        match input {
+            Input::Message(_) => self.messages.take(user, now),
+            Input::Decisions(_) => self.decisions.take(user, now),
+            Input::Withdrawal => Ok(()),
+        }
+    }
+
+    pub fn forget_idle(&mut self, now: Timestamp) {
+        self.messages.forget_idle(now);
+        self.decisions.forget_idle(now);
+    }
 }
 
 #[cfg(test)]

@@ -58,12 +58,15 @@ pub async fn check(agent: &str, env: &Env) -> Result<bool> {
 async fn database(settings: &Settings) -> Verdict {
     let location =
         settings.database.clone().map_or_else(config::default_database, Ok).map_err(|error| error.to_string())?;
-    let verified = async { Database::open(&location, settings.lease()).await?.verify().await };
-    verified.await.map_err(|error| format!("{error:#}"))?;
-    Ok(match location {
+    let name = match &location {
         Location::Sqlite(path) => format!("SQLite at {}", path.display()),
         Location::Postgres(_) => "PostgreSQL".to_owned(),
-    })
+    };
+    if sql::awaits_migration(&location).await {
+        return Ok(format!("{name}, from an older release; the next start migrates it, so stop that release first"));
+    }
+    let verified = async { Database::open(&location, settings.lease()).await?.verify().await };
+    verified.await.map(|()| name).map_err(|error| format!("{error:#}"))
 }
 
 pub async fn back_up(file: &Path, env: &Env) -> Result<()> {

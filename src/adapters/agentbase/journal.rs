@@ -169,8 +169,8 @@ impl PlatformJournal {
         Ok(())
     }
 
-    /// Reads in those of an actor's sessions that the index lacks.
-    async fn import_actor(&self, actor: &str, user: Option<&UserId>) -> StoreResult<()> {
+    /// Reads in those of an actor's sessions that the index lacks. Returns the ids of those that cannot be read.
+    async fn import_actor(&self, actor: &str, user: Option<&UserId>) -> StoreResult<Vec<String>> {
         let sessions = self.service.ids(&["actors", actor, "sessions"], "sessionId", usize::MAX).await?;
         let import = |session: String| async move {
             let plain = user.cloned().zip(session.parse().ok().filter(|_| !is_stand_in(&session)));
@@ -188,13 +188,20 @@ impl PlatformJournal {
                 _ => Ok(()),
             }
         };
-        // One that cannot be read says so when it is opened, and must not hide the others.
-        let spare_others = |outcome| if let Err(StoreError::Unreadable(_)) = outcome { Ok(()) } else { outcome };
-        stream::iter(sessions).map(import).buffer_unordered(REQUESTS_AT_ONCE).map(spare_others).try_collect().await
+        let try_import = |session: String| {
+            let importing = import(session.clone());
+            async move {
+                match importing.await {
+                    Err(StoreError::Unreadable(_)) => Ok(vec![session]),
+                    outcome => outcome.map(|()| Vec::new()),
+                }
+            }
+        };
+        stream::iter(sessions).map(try_import).buffer_unordered(REQUESTS_AT_ONCE).try_concat().await
     }
 
     async fn import_user(&self, user: &UserId) -> StoreResult<()> {
-        if self.duties.keeps_journal { self.import_actor(&actor_id(user), Some(user)).await } else { Ok(()) }
+        if self.duties.keeps_journal { self.import_actor(&actor_id(user), Some(user)).await.map(drop) } else { Ok(()) }
     }
 
     async fn delete_events(&self, actor: &str, session: &str) -> StoreResult<()> {
@@ -328,8 +335,19 @@ impl Archive for PlatformJournal {
     }
 
     async fn sessions(&self, user: &UserId, limit: usize) -> StoreResult<Vec<SessionRecord>> {
-        self.import_actor(&actor_id(user), Some(user)).await?;
-        self.index.sessions(user, limit).await
+        let unreadable = self.import_actor(&actor_id(user), Some(user)).await?;
+        // They say so when they are opened or exported.
+        let record = |id: String| {
+            Some(SessionRecord { id: id.try_into().ok()?, title: String::new(), updated_at: Timestamp::UNIX_EPOCH })
+        };
+        Ok(self
+            .index
+            .sessions(user, limit)
+            .await?
+            .into_iter()
+            .chain(unreadable.into_iter().filter_map(record))
+            .take(limit)
+            .collect())
     }
 
     async fn users(&self, limit: usize) -> StoreResult<Vec<UserId>> {

@@ -85,7 +85,8 @@ impl Appending {
 
     async fn drop_superseded_snapshots(&self, db: &mut AnyConnection) -> sqlx::Result<()> {
         let earlier = "SELECT turn, seq, events FROM entries WHERE conversation = $1
-            AND turn = (SELECT snapshot FROM conversations WHERE id = $1) AND (turn, seq) < ($2, $3)";
+            AND (turn, seq) < ($2, $3) AND (turn = (SELECT snapshot FROM conversations WHERE id = $1)
+                OR format = 1 AND events LIKE '%{\"snapshot\":%')";
         let earlier: Vec<(i64, i64, String)> =
             rows!(earlier, self.conversation, self.turn, self.seq).fetch_all(&mut *db).await?;
         for (turn, seq, events) in earlier {

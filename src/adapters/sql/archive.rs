@@ -172,7 +172,7 @@ impl Archive for SqlJournal {
     async fn delete_idle(&self, before: Timestamp, now: Timestamp) -> StoreResult<Vec<ConversationKey>> {
         let last_turns = turns!(
             "WHERE c.agent = $1 AND c.updated_at < $2 AND c.owner IS NULL AND t.number = c.finished
-            AND (c.user_id, c.session) > ($3, $4) ORDER BY c.user_id, c.session LIMIT $5"
+            AND t.updated_at < $2 AND (c.user_id, c.session) > ($3, $4) ORDER BY c.user_id, c.session LIMIT $5"
         );
         let (mut deleted, mut after) = (Vec::new(), (String::new(), String::new()));
         loop {

@@ -1,9 +1,9 @@
 //! Connections, migrations and transactions.
 
 use std::{
-    fs::{File, OpenOptions},
+    fs::{File, OpenOptions, Permissions},
     io::ErrorKind,
-    os::unix::fs::OpenOptionsExt,
+    os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -19,12 +19,12 @@ use sqlx::{
 };
 use tokio::time::timeout;
 
-use super::{sql, writer::Writer};
+use super::{rows, sql, writer::Writer};
 use crate::ports::{StoreError, StoreResult};
 
 const SQLITE_READERS: u32 = 4;
 const POSTGRES_CONNECTIONS: u32 = 10;
-const CONNECTION_WAIT: Duration = Duration::from_secs(5);
+pub(super) const CONNECTION_WAIT: Duration = Duration::from_secs(5);
 const LONGEST_OPERATION: Duration = Duration::from_secs(30);
 /// `secure_delete` overwrites what a user erases.
 const PRAGMAS: &str = "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; \
@@ -116,6 +116,12 @@ impl Database {
         let mut connection = AnyConnection::connect_with(&options).await?;
         connection.execute("PRAGMA journal_mode = WAL").await?;
         connection.execute(PRAGMAS).await?;
+        if is_older(&mut connection).await {
+            // The first release made them readable by all.
+            for suffix in ["", "-wal", "-shm"] {
+                let _ = std::fs::set_permissions(format!("{}{suffix}", path.display()), Permissions::from_mode(0o600));
+            }
+        }
         sqlx::migrate!("migrations/sqlite").run(&mut connection).await?;
         let pool = pool(SQLITE_READERS).connect_lazy_with(options.clone());
         Ok(Self { pool, options, lease, file: Some(path), writer: Some(Writer::start(connection)) })
@@ -173,6 +179,12 @@ impl Database {
             writer.scrub().await;
         }
     }
+}
+
+/// False for an empty database, too.
+pub(super) async fn is_older(connection: &mut AnyConnection) -> bool {
+    let applied: sqlx::Result<(i64,)> = rows!("SELECT max(version) FROM _sqlx_migrations").fetch_one(connection).await;
+    applied.is_ok_and(|(applied,)| sqlx::migrate!("migrations/sqlite").version_exists(applied + 1))
 }
 
 async fn backend(connection: &mut AnyConnection) -> sqlx::Result<i32> {

@@ -32,7 +32,7 @@ impl SqlJournal {
             let claiming = sql!(claim, self.agent.clone(), user.clone(), worker, name(kind));
             self.database.write(move |db| Box::pin(claiming.execute(db))).await?;
         }
-        let query = "SELECT c.session, t.ticket, x.attempts FROM jobs x
+        let query = "SELECT c.session, t.ticket, x.attempts, x.turn FROM jobs x
             JOIN conversations c ON c.id = x.conversation
             JOIN turns t ON t.agent = x.agent AND t.user_id = x.user_id AND t.id = x.turn
             WHERE x.agent = $1 AND x.user_id = $2 AND COALESCE(x.worker, $3) = $4 AND x.kind = $6
@@ -40,18 +40,27 @@ impl SqlJournal {
         let unclaimed = if self.database.is_shared() { 0 } else { worker };
         let lookup = rows!(query, &*self.agent, &*user, unclaimed, worker, MOST_PER_USER, name(kind))
             .fetch_all(&self.database.pool);
-        let jobs: Vec<(String, String, i64)> = self.database.read(lookup).await?;
-        let job = |(session, ticket, attempts): (String, String, i64)| {
-            let request = read_ticket(&ticket).ok()?.request;
-            Some(QueuedJob {
-                kind,
-                key: read_key(user.clone(), session).ok()?,
-                request,
-                attempts: attempts.try_into().unwrap_or(u32::MAX),
-            })
-        };
-        // One that cannot be read must not hold up the rest.
-        Ok(jobs.into_iter().filter_map(job).collect())
+        let (found, mut jobs): (Vec<(String, String, i64, String)>, _) =
+            (self.database.read(lookup).await?, Vec::new());
+        for (session, ticket, attempts, turn) in found {
+            match (read_key(user.clone(), session), read_ticket(&ticket)) {
+                (Ok(key), Ok(ticket)) => jobs.push(QueuedJob {
+                    kind,
+                    key,
+                    request: ticket.request,
+                    attempts: attempts.try_into().unwrap_or(u32::MAX),
+                }),
+                // It would be due for ever, and hold up the rest.
+                _ => _ = self.end(kind, user.clone(), turn).await?,
+            }
+        }
+        Ok(jobs)
+    }
+
+    async fn end(&self, kind: JobKind, user: String, turn: String) -> StoreResult<bool> {
+        let delete = "DELETE FROM jobs WHERE agent = $1 AND user_id = $2 AND turn = $3 AND kind = $4";
+        let deleting = sql!(delete, self.agent.clone(), user, turn, name(kind));
+        Ok(self.database.write(move |db| Box::pin(deleting.execute(db))).await?.rows_affected() > 0)
     }
 }
 
@@ -70,28 +79,14 @@ impl JobQueue for SqlJournal {
     }
 
     async fn settle(&self, job: &QueuedJob, retry_in: Option<Duration>) -> StoreResult<bool> {
-        let (agent, user, turn) = (self.agent.clone(), job.key.user.to_string(), job.request.id.clone());
-        let settling = match retry_in {
-            None => sql!(
-                "DELETE FROM jobs WHERE agent = $1 AND user_id = $2 AND turn = $3 AND kind = $4",
-                agent,
-                user,
-                turn,
-                name(job.kind)
-            ),
-            // The user's later jobs wait with it. A try that a newer message brought forward is not counted.
-            Some(wait) => sql!(
-                "UPDATE jobs SET worker = NULL, due_at = $5,
-                    attempts = attempts + CASE WHEN turn = $3 AND due_at <= $4 THEN 1 ELSE 0 END
-                WHERE agent = $1 AND user_id = $2 AND kind = $6",
-                agent,
-                user,
-                turn,
-                now(),
-                now() + signed(wait.as_micros()),
-                name(job.kind)
-            ),
-        };
+        let (user, turn) = (job.key.user.to_string(), job.request.id.clone());
+        let Some(wait) = retry_in else { return self.end(job.kind, user, turn).await };
+        // The user's later jobs wait with it. A try that a newer message brought forward is not counted.
+        let put_off = "UPDATE jobs SET worker = NULL, due_at = $5,
+                attempts = attempts + CASE WHEN turn = $3 AND due_at <= $4 THEN 1 ELSE 0 END
+            WHERE agent = $1 AND user_id = $2 AND kind = $6";
+        let settling =
+            sql!(put_off, self.agent.clone(), user, turn, now(), now() + signed(wait.as_micros()), name(job.kind));
         Ok(self.database.write(move |db| Box::pin(settling.execute(db))).await?.rows_affected() > 0)
     }
 }

@@ -169,7 +169,11 @@ impl Journal for SqlJournal {
         let Some::<(String, i64, i64)>((ticket, cancelled, alive)) = self.database.read(lookup).await? else {
             return Ok(None);
         };
-        Ok(Some(Due { ticket: read_ticket(&ticket)?, cancelled: cancelled == 1, orphaned: alive == 0 }))
+        Ok(Some(Due {
+            ticket: read_ticket(&ticket)?,
+            cancelled: cancelled == 1,
+            orphaned: alive == 0 && self.presence.may_judge_others(),
+        }))
     }
 
     async fn append(&self, lease: &Lease, entry: &Entry) -> StoreResult<bool> {
@@ -193,6 +197,10 @@ impl Journal for SqlJournal {
                 AND $2 IN (SELECT id FROM live_workers) LIMIT $3";
         let orphans: Vec<(i64,)> =
             self.database.read(rows!(query, agent, worker, ADOPTED_AT_ONCE).fetch_all(&self.database.pool)).await?;
+        // The query may have waited through a restart of the database.
+        if !self.presence.may_judge_others() {
+            return Ok(Vec::new());
+        }
         let wanted: BTreeSet<_> = orphans.into_iter().map(|(id,)| id).chain(earlier).collect();
         if wanted.is_empty() {
             self.may_have_orphans.store(self.database.is_shared(), Ordering::Relaxed);

@@ -6,11 +6,12 @@ use anyhow::{Context, Result, ensure};
 use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::{AnyConnection, Connection};
+use tokio::time::timeout;
 
 use super::{
     Database, Location,
     columns::{EntryRow, read_entry, read_ticket},
-    database::sqlite_options,
+    database::{CONNECTION_WAIT, is_older, sqlite_options},
     rows, sql,
 };
 use crate::{adapters::stored::FORMAT, ports::StoreError};
@@ -22,14 +23,18 @@ const MOST_NAMED: usize = 10;
 impl Database {
     /// Fails with the names of the conversations that cannot be read.
     pub async fn verify(&self) -> Result<()> {
-        let suspects = "SELECT id, user_id, session FROM conversations WHERE unreadable = 1
+        let suspects = "SELECT id, user_id, session, unreadable FROM conversations WHERE unreadable = 1
             OR id IN (SELECT conversation FROM entries WHERE format > $1)
             OR id IN (SELECT id FROM conversations ORDER BY updated_at DESC LIMIT $2)";
-        let suspects: Vec<(i64, String, String)> = rows!(suspects, FORMAT, LATEST_READ).fetch_all(&self.pool).await?;
+        let suspects: Vec<(i64, String, String, i64)> =
+            rows!(suspects, FORMAT, LATEST_READ).fetch_all(&self.pool).await?;
         let mut problems = Vec::new();
-        for (id, user, session) in suspects {
+        for (id, user, session, is_set_aside) in suspects {
             match self.read(self.read_whole(id)).await {
                 Err(StoreError::Unreadable(why)) => problems.push(format!("session {session} of {user} ({why})")),
+                Ok(()) if is_set_aside == 1 => {
+                    problems.push(format!("session {session} of {user} (it is whole again; restart the server)"))
+                }
                 outcome => outcome?,
             }
         }
@@ -54,6 +59,20 @@ impl Database {
             rows!("SELECT ticket FROM turns WHERE conversation = $1", conversation).fetch_all(&self.pool).await?;
         tickets.iter().try_for_each(|(ticket,)| read_ticket(ticket).map(drop))
     }
+}
+
+/// Whether opening it would migrate it, which would break an older release that still serves from it.
+pub async fn awaits_migration(location: &Location) -> bool {
+    sqlx::any::install_default_drivers();
+    let options = match location {
+        Location::Sqlite(path) => sqlite_options(path).ok().filter(|_| path.is_file()),
+        Location::Postgres(url) => url.expose_secret().parse().ok(),
+    };
+    let Some(options) = options else { return false };
+    let Ok(Ok(mut connection)) = timeout(CONNECTION_WAIT, AnyConnection::connect_with(&options)).await else {
+        return false;
+    };
+    is_older(&mut connection).await
 }
 
 /// Copies the store as it is at one moment. It changes nothing there, and `to` appears only when it is whole.

@@ -17,7 +17,7 @@ pub use bookings::SqlBookings;
 pub use database::{Database, Location};
 pub use facts::SqlMemory;
 pub use journal::SqlJournal;
-pub use maintenance::back_up;
+pub use maintenance::{awaits_migration, back_up};
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;

@@ -8,7 +8,7 @@ use sqlx::{AnyConnection, Connection};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Database, database::lock_file, sql};
+use super::{Database, database::lock_file, rows, sql};
 use crate::ports::StoreResult;
 
 const BEATS_PER_LEASE: u32 = 4;
@@ -30,6 +30,11 @@ impl Presence {
             let mut connection = None;
             beat(&database, &mut connection, worker).await.context("cannot register this replica in the database")?;
             sql!("DELETE FROM workers WHERE alive_until < now() - interval '1 day'").execute(&database.pool).await?;
+            let cut_off = "SELECT count(*) FROM workers WHERE alive_until > clock_timestamp()
+                AND alive_until < pg_postmaster_start_time() + make_interval(secs => $1)";
+            let (cut_off,): (i64,) = rows!(cut_off, database.lease.as_secs_f64()).fetch_one(&database.pool).await?;
+            // The database has just restarted under them.
+            *reconnected_at.lock() = (cut_off > 0).then(Instant::now);
             let heartbeat = AbortOnDropHandle::new(tokio::spawn(keep_beating(
                 database.clone(),
                 connection,

@@ -32,7 +32,8 @@ impl Writer {
         let (writes, mut queued) = mpsc::channel(LONGEST_QUEUE);
         let (scrubs, mut wanted) = mpsc::channel::<oneshot::Sender<()>>(LONGEST_QUEUE);
         tokio::spawn(async move {
-            let (mut batch, mut waiting, mut scrub_at) = (Vec::new(), Vec::new(), None);
+            // The process before may have stopped with a scrub still to do.
+            let (mut batch, mut waiting, mut scrub_at) = (Vec::new(), Vec::new(), Some(Instant::now() + SCRUB_RETRY));
             loop {
                 tokio::select! {
                     count = queued.recv_many(&mut batch, LARGEST_BATCH) => {
@@ -104,8 +105,14 @@ async fn commit(connection: &mut AnyConnection, batch: Vec<Write>) {
         }
         let (outcome, notify) = write(connection).await;
         notifiers.push(notify);
-        // A write that fails is undone alone, unless SQLite has given up the whole transaction.
-        status = if outcome.is_err() && is_shared { run(connection, "ROLLBACK TO write").await } else { outcome };
+        status = match outcome {
+            Err(error) if is_shared => match (error, run(connection, "ROLLBACK TO write").await) {
+                // After it has met a damaged page, SQLite fails every write of the transaction in the same words.
+                (StoreError::Unreadable(_), _) => Err(StoreError::Unavailable("another write met damage".into())),
+                (_, undone) => undone,
+            },
+            outcome => outcome,
+        };
     }
     if status.is_ok() {
         status = run(connection, "COMMIT").await;

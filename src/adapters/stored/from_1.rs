@@ -110,6 +110,10 @@ pub fn result_from_markers(text: &str) -> ToolResult {
         let from_agent = |said| result(Status::Awaiting, said).about(Callee::Agent(String::new()));
         return note.strip_prefix(AGENT_WAITS).map_or_else(|| result(Status::Awaiting, note), from_agent);
     }
+    // A later receipt was written after it, which says what happened.
+    if text.contains(&format!("{OUTCOME_UNKNOWN}\n")) {
+        return result(Status::Ok, text);
+    }
     let Some(failure) = text.strip_prefix(TOOL_ERROR) else { return result(Status::Ok, text) };
     let (status, failure) =
         failure.strip_suffix(OUTCOME_UNKNOWN).map_or((Status::Failed, failure), |why| (Status::Unknown, why));

@@ -17,11 +17,10 @@ async fn at_the_rate_limit_a_retry_and_a_decision_are_still_taken() {
     let stage = Stage::new();
     let keyed = || stage.submit(hello(), |request| request.retry_key = Some("k".into()));
     let first = keyed().await.unwrap().id.clone();
-    ended(stage.say("Hello").await).await;
     let yes = stage.raise_card().await;
     // They would decline the card, so they use up the rate alone.
     for _ in 0..CAPACITY.turns_per_minute {
-        let _ = stage.engine.rate.lock().take(&stage.key.user, stage.engine.now());
+        let _ = stage.engine.rate.lock().take(&stage.key.user, &hello(), stage.engine.now());
     }
     assert!(matches!(stage.submit(hello(), |_| {}).await, Err(Refusal::TooFast(_))));
     assert_eq!(keyed().await.unwrap().id, first);

@@ -22,6 +22,7 @@ fn remembering(extractions: impl IntoIterator<Item = Result<Step, Fault>>) -> (S
     let saving = saved.clone();
     store.expect_search().returning(|_, _, _, _| Ok(Vec::new()));
     store.expect_list().returning(|_, _, _| Ok(Vec::new()));
+    store.expect_strategies().returning(|_| Ok(Vec::new()));
     store.expect_erase().returning(|_| Ok(()));
     store.expect_add().returning(move |_, new| {
         saving.lock().push(new.fact.clone());

@@ -37,3 +37,21 @@ def test_bookings_in_flight_end_done(serve, own_postgres, tables, gate, mode):
 
     assert [statuses(settled(user)[-1]["events"][-1]) for user in users] == [["done"]] * len(users)
     assert sorted(tables.booked) == [user.name for user in users]
+
+
+def test_a_replica_that_starts_just_after_it_leaves_the_others_alone(serve, own_postgres, tables, gate):
+    env = {"DATABASE_URL": own_postgres.new_database()}
+    old = serve(env)
+    user, tables.answer = old.user(), answer_after(gate)
+    user.decide(ask(user, "window"), detach=True)
+    wait_until(lambda: tables.booked, "the booking to be sent")
+
+    old.send_signal(signal.SIGSTOP)
+    own_postgres.restart("fast")
+    serve(env)
+    time.sleep(1)
+    old.send_signal(signal.SIGCONT)
+    old.wait_ready()
+    gate.set()
+
+    assert statuses(settled(user)[-1]["events"][-1]) == ["done"]

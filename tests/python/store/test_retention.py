@@ -14,7 +14,9 @@ MICROSECONDS_A_DAY = 86_400_000_000
 
 def age(database, session, days):
     older = f"updated_at - {days * MICROSECONDS_A_DAY}"
-    database.query(f"UPDATE conversations SET updated_at = {older} WHERE session = '{session}'")
+    conversation = f"(SELECT id FROM conversations WHERE session = '{session}')"
+    database.query(f"UPDATE conversations SET updated_at = {older} WHERE id = {conversation}")
+    database.query(f"UPDATE turns SET updated_at = {older} WHERE conversation = {conversation}")
 
 
 def test_old_conversations_go_unless_something_is_open_in_them(serve, database, model, gate):

@@ -1,6 +1,10 @@
 """One conversation that this release cannot read, among sound ones."""
 
+import gzip
+import sqlite3
 import time
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +13,7 @@ from harness import say, sse_events, wait_until
 from operations.support.commands import DESK, OFFLINE, run
 from safety.scenes import detach, wait_for_model
 
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 UNREADABLE = "cannot be read"
 FAULTS = {"newer": "format = 99", "cut": "events = '[{'"}
 
@@ -94,3 +99,36 @@ def test_an_unfinished_turn_in_it_is_tried_once_and_never_carried_out_later(serv
     wait_until(lambda: user.http.get("/api/sessions/broken/turns").is_success, "the conversation to be taken over")
     assert user.follow(turn)[-1]["state"] == "cancelled"
     assert user.say("Back again")["response"] == "You said: Back again"
+
+
+def test_a_damaged_page_costs_only_its_own_conversation(serve, sqlite):
+    desk = serve(sqlite.env)
+    for name in ("before", "broken", "after"):
+        for number in range(6):
+            desk.user(name).say(f"{name}-{number} " + "y" * 2000)
+    desk.stop()
+    with closing(sqlite3.connect(sqlite.path)) as db:
+        pages = db.execute("SELECT pageno, pgsize FROM dbstat WHERE name = 'entries' AND pagetype = 'leaf'")
+        spans = [slice((number - 1) * size, number * size) for number, size in pages]
+    data = bytearray(sqlite.path.read_bytes())
+    span = next(span for span in spans if b"broken-3" in data[span])
+    data[span] = b"?" * (span.stop - span.start)
+    sqlite.path.write_bytes(data)
+
+    desk.restart().wait_ready()
+
+    assert_refused(desk.user("broken"))
+    assert desk.user("broken").http.delete("/api/sessions/s1").status_code == 409
+    for name in ("before", "after"):
+        assert desk.user(name).say("Hello")["response"] == "You said: Hello"
+
+
+def test_check_leaves_an_older_store_as_it_is(launch, sqlite):
+    released = gzip.decompress((FIXTURES / "format-1/sqlite.db.gz").read_bytes())
+    sqlite.path.write_bytes(released)
+
+    code, printed = check(launch, sqlite)
+
+    assert code == 0 and "older release" in printed, printed
+    with closing(sqlite3.connect(sqlite.path)) as db:
+        assert db.execute("SELECT version FROM _sqlx_migrations").fetchall() == [(1,)]
