@@ -107,13 +107,13 @@ def test_a_damaged_page_costs_only_its_own_conversation(serve, sqlite):
         for number in range(6):
             desk.user(name).say(f"{name}-{number} " + "y" * 2000)
     desk.stop()
-    with closing(sqlite3.connect(sqlite.path)) as db:
+    with closing(sqlite3.connect(sqlite.file)) as db:
         pages = db.execute("SELECT pageno, pgsize FROM dbstat WHERE name = 'entries' AND pagetype = 'leaf'")
         spans = [slice((number - 1) * size, number * size) for number, size in pages]
-    data = bytearray(sqlite.path.read_bytes())
+    data = bytearray(sqlite.file.read_bytes())
     span = next(span for span in spans if b"broken-3" in data[span])
     data[span] = b"?" * (span.stop - span.start)
-    sqlite.path.write_bytes(data)
+    sqlite.file.write_bytes(data)
 
     desk.restart().wait_ready()
 
@@ -125,10 +125,10 @@ def test_a_damaged_page_costs_only_its_own_conversation(serve, sqlite):
 
 def test_check_leaves_an_older_store_as_it_is(launch, sqlite):
     released = gzip.decompress((FIXTURES / "format-1/sqlite.db.gz").read_bytes())
-    sqlite.path.write_bytes(released)
+    sqlite.file.write_bytes(released)
 
     code, printed = check(launch, sqlite)
 
     assert code == 0 and "older release" in printed, printed
-    with closing(sqlite3.connect(sqlite.path)) as db:
+    with closing(sqlite3.connect(sqlite.file)) as db:
         assert db.execute("SELECT version FROM _sqlx_migrations").fetchall() == [(1,)]
