@@ -3,6 +3,7 @@ WORKDIR /build
 COPY Cargo.toml Cargo.lock .env.example ./
 COPY src src
 COPY agents agents
+COPY languages languages
 COPY migrations migrations
 COPY scenarios scenarios
 COPY web web

@@ -1,3 +1,4 @@
+/** @import { Child } from "./dom.js" */
 import { h, isComposing } from "./dom.js";
 import { t } from "./i18n.js";
 import { explain } from "./notices.js";
@@ -8,6 +9,7 @@ import { explain } from "./notices.js";
  * @property {string} title
  * @property {string} [text]
  * @property {Field} [field]
+ * @property {Child[]} [content] In place of a field: controls that `submit` reads itself.
  * @property {string} confirm The button's label.
  * @property {boolean} [destructive]
  * @property {boolean} [required] It cannot be dismissed.
@@ -29,7 +31,7 @@ function control({ kind, value = "" }) {
  * @param {Question} question
  * @returns {Promise<boolean>} Whether it was submitted.
  */
-export function ask({ title, text, field, confirm, destructive, required, submit }) {
+export function ask({ title, text, field, content, confirm, destructive, required, submit }) {
   const titleId = `dialog-${++opened}`;
   const input = field && control(field);
   const complaint = h("p", { class: "complaint", role: "alert" });
@@ -38,21 +40,24 @@ export function ask({ title, text, field, confirm, destructive, required, submit
   const form = h(
     "form",
     {},
-    h("h2", { id: titleId }, title),
+    // With the focus on a control, a phone's keyboard would cover the content before it is read.
+    h("h2", { id: titleId, ...(content && { tabindex: "-1", autofocus: "" }) }, title),
     text && h("p", {}, text),
     field && h("label", {}, h("span", {}, field.label), input),
+    ...(content ?? []),
     complaint,
     h("div", { class: "buttons" }, !required && cancel, button),
   );
   const dialog = h("dialog", { "aria-labelledby": titleId }, form);
 
-  let submitting = false;
+  // The dialog may open with this button under the second click of a double click.
+  button.addEventListener("click", (event) => event.detail > 1 && event.preventDefault());
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
-    if (submitting) return;
-    submitting = true;
+    if (button.hasAttribute("aria-disabled")) return;
+    button.setAttribute("aria-disabled", "true");
     const problem = await submit(input?.value.trim() ?? "").catch(explain);
-    submitting = false;
+    button.removeAttribute("aria-disabled");
     if (!problem) return dialog.close("submitted");
     complaint.textContent = problem;
     input?.select();

@@ -1,3 +1,4 @@
+import { now } from "./api.js";
 import { locale, term } from "./i18n.js";
 
 /** `create_booking` becomes "Create booking". @param {string} name */
@@ -26,6 +27,22 @@ export function duration(milliseconds) {
 export function dateText(instant, options) {
   const date = new Date(instant);
   return Number.isNaN(date.getTime()) ? "" : date.toLocaleString(locale(), options);
+}
+
+/** @param {string} instant */
+export function isToday(instant) {
+  return new Date(instant).toDateString() === new Date(now()).toDateString();
+}
+
+/** A date and a time, with the year unless it is this one. @param {string} instant */
+export function moment(instant) {
+  const year = new Date(instant).getFullYear() === new Date(now()).getFullYear() ? undefined : "numeric";
+  return dateText(instant, { year, month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+}
+
+/** @param {number} count */
+export function days(count) {
+  return count.toLocaleString(locale(), { style: "unit", unit: "day", unitDisplay: "long" });
 }
 
 /** For searching: "Đà Nẵng" matches "da nang". @param {string} text */

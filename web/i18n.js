@@ -28,7 +28,7 @@ export function toggleLanguage() {
   translatePage();
 }
 
-/** Fills in the strings that index.html names. */
+/** Fills in the strings that the page's HTML names. */
 export function translatePage() {
   document.documentElement.lang = language;
   /** @param {string} marker @param {(element: Element, text: string) => void} apply */

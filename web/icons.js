@@ -7,6 +7,7 @@ const PATHS = {
   addUser: "M6 8a4 4 0 1 0 8 0a4 4 0 1 0-8 0M3 20c.5-3 3-4.8 7-4.8s6.5 1.8 7 4.8M19 8v6M16 11h6",
   agent: "M7 8h10a3 3 0 0 1 3 3v6a3 3 0 0 1-3 3H7a3 3 0 0 1-3-3v-6a3 3 0 0 1 3-3M12 8V4M10.5 4h3M9 13v2M15 13v2",
   alert: "M12 4l9.5 16h-19zM12 10.5v4M12 17.2v.1",
+  chat: "M6 5h12a2 2 0 0 1 2 2v8a2 2 0 0 1-2 2h-7l-4 3.5V17H6a2 2 0 0 1-2-2V7a2 2 0 0 1 2-2",
   check: "M5 12.5l4.5 4.5L19 7.5",
   chevron: "M9.5 6l6 6-6 6",
   clock: `${RING}M12 7.5V12l3 2`,
@@ -50,7 +51,7 @@ export function iconButton(name, label, click, id) {
   return h("button", { ...attributes, id: id ?? false, click }, icon(name));
 }
 
-/** Draws the icons that index.html names. */
+/** Draws the icons that the page's HTML names. */
 export function drawPageIcons() {
   for (const element of document.querySelectorAll("[data-icon]")) {
     element.prepend(icon(/** @type {IconName} */ (element.getAttribute("data-icon"))));

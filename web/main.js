@@ -1,12 +1,9 @@
-/** @import { Info } from "./types.js" */
 import { request } from "./api.js";
 import { loadInfo } from "./auth.js";
 import { Chat } from "./chat/chat.js";
 import { wentWrong } from "./chat/outcome.js";
 import { byId } from "./dom.js";
-import { titleCase } from "./format.js";
-import { t, toggleLanguage, translatePage } from "./i18n.js";
-import { drawPageIcons } from "./icons.js";
+import { toggleLanguage } from "./i18n.js";
 import { report } from "./notices.js";
 import { closeDrawer, openDrawer } from "./panels/drawers.js";
 import { MemoryPanel } from "./panels/memory.js";
@@ -14,32 +11,18 @@ import { SessionList } from "./panels/sessions.js";
 import { drawStatus } from "./panels/status.js";
 import { UserPicker } from "./panels/users.js";
 import { currentPlace, linkTo } from "./place.js";
-import { toggleTheme } from "./theme.js";
+import { startPage } from "./start.js";
 
 const STATUS_EVERY_MS = 30_000;
 /** While the server or one of its agents is down. */
 const RETRY_MS = 3000;
 
-/** @returns {Promise<Info>} */
-async function waitForServer() {
-  for (;;) {
-    try {
-      return await loadInfo();
-    } catch {
-      byId("starting").textContent = t("waitingForServer");
-      await new Promise((resume) => setTimeout(resume, RETRY_MS));
-    }
-  }
-}
-
-drawPageIcons();
-translatePage();
-let info = await waitForServer();
+let info = await startPage();
 let connected = true;
 let place = currentPlace(info.user);
 
-const users = new UserPicker(place.user, Boolean(info.user));
-const sessions = new SessionList(place, titleCase(info.agent));
+const users = new UserPicker(place.user, info);
+const sessions = new SessionList(place, info);
 const memory = new MemoryPanel(place.user, info.memory, (facts) => chat.showFacts(facts));
 const chat = new Chat(info, {
   accepted: () => Promise.allSettled([sessions.refresh(), users.refresh()]),
@@ -92,7 +75,6 @@ function newChat() {
 }
 
 byId("new-chat").addEventListener("click", newChat);
-byId("theme").addEventListener("click", toggleTheme);
 byId("language").addEventListener("click", () => {
   toggleLanguage();
   drawStatus(info, connected);
@@ -116,8 +98,6 @@ document.addEventListener("visibilitychange", refreshQuietly);
 setInterval(refreshQuietly, STATUS_EVERY_MS);
 watchForRecovery();
 
-byId("brand").textContent = titleCase(info.agent);
-byId("starting").remove();
-byId("app").hidden = false;
+byId("staff").hidden = !info.approver_roles.length;
 drawStatus(info, connected);
 openPlace();

@@ -9,20 +9,28 @@ const MAX_TEXTS = 200;
 const MAX_CHARACTERS = 250_000;
 const TIMEOUT_MS = 10_000;
 
-/** @type {Map<Element, string>} */
+/** @typedef {{text: string, isVetted: boolean}} Source */
+
+/** @type {Map<Element, Source>} */
 const waiting = new Map();
-/** @type {WeakMap<Element, string>} */
+/** @type {WeakMap<Element, Source>} */
 const wanted = new WeakMap();
 /** @type {WeakMap<Element, string>} */
 const rendered = new WeakMap();
 /** @type {Promise<void> | null} */
 let running = null;
 
-/** @param {Element} element @param {string} text */
-export function showMarkdown(element, text) {
-  if ((wanted.get(element) ?? "") === text) return;
-  wanted.set(element, text);
-  waiting.set(element, text);
+/**
+ * @param {Element} element
+ * @param {string} text
+ * @param {boolean} [isVetted] True for a finished reply, whose links the server has checked. In any
+ *   other text a link may carry the user's data to a stranger, so its address is shown.
+ */
+export function showMarkdown(element, text, isVetted = false) {
+  const shown = wanted.get(element) ?? { text: "", isVetted };
+  if (shown.text === text && shown.isVetted === isVetted) return;
+  wanted.set(element, { text, isVetted });
+  waiting.set(element, { text, isVetted });
   running ??= Promise.resolve().then(renderWaiting);
 }
 
@@ -35,11 +43,11 @@ async function renderWaiting() {
   while (waiting.size) {
     const batch = takeBatch();
     try {
-      const body = { texts: batch.map(([, text]) => text) };
+      const body = { texts: batch.map(([, { text }]) => text) };
       const { html } = await json("POST", "api/render", { body, signal: AbortSignal.timeout(TIMEOUT_MS) });
-      batch.forEach(([element, text], index) => showHtml(element, text, html[index]));
+      batch.forEach(([element, source], index) => showHtml(element, source, html[index]));
     } catch {
-      for (const [element, text] of batch) showPlain(element, text);
+      for (const [element, { text }] of batch) showPlain(element, text);
     }
     await new Promise((resume) => setTimeout(resume, PAUSE_MS));
   }
@@ -50,7 +58,7 @@ function takeBatch() {
   const batch = [];
   let characters = 0;
   for (const entry of waiting) {
-    characters += entry[1].length;
+    characters += entry[1].text.length;
     if (batch.length && (batch.length === MAX_TEXTS || characters > MAX_CHARACTERS)) break;
     batch.push(entry);
     waiting.delete(entry[0]);
@@ -58,12 +66,19 @@ function takeBatch() {
   return batch;
 }
 
-/** @param {Element} element @param {string} text @param {string} html */
-function showHtml(element, text, html) {
+/** @param {HTMLAnchorElement} link */
+function showAddress(link) {
+  if (!link.href || link.textContent === link.getAttribute("href")) return;
+  link.after(" ", h("bdi", { class: "address", dir: "ltr" }, `(${link.href})`));
+}
+
+/** @param {Element} element @param {Source} source @param {string} html */
+function showHtml(element, { text, isVetted }, html) {
   const template = h("template");
   template.innerHTML = html;
   for (const link of template.content.querySelectorAll("a")) {
     Object.assign(link, { target: "_blank", rel: "noopener noreferrer", title: link.getAttribute("href") ?? "" });
+    if (!isVetted) showAddress(link);
   }
   // What scrolls sideways must be reachable by keyboard.
   for (const code of template.content.querySelectorAll("pre")) code.tabIndex = 0;

@@ -12,6 +12,9 @@
  * @property {{label: string, name: string | null, reachable: boolean}[]} agents
  * @property {{name: string, reachable: boolean}[]} servers
  * @property {{name: string, examples: string[]}[]} skills
+ * @property {boolean} operator
+ * @property {string[]} approver_roles
+ * @property {number | null} ledger_days
  */
 
 /**
@@ -25,10 +28,12 @@
 
 /**
  * @typedef {{tool: string, arguments: unknown} | {request: string}} Action
- * @typedef {{id: string, target: string, action: Action, expires_at: string, may_repeat?: boolean}} Approval
+ * @typedef {{id: string, target: string, action: Action, expires_at: string, may_repeat?: boolean,
+ *   waiting_for?: string, approver?: string, editable?: boolean, note?: string}} Approval
  * @typedef {"done" | "answered" | "failed" | "declined" | "expired" | "unknown"} ReceiptStatus
- * @typedef {{id: string, target: string, action: Action, status: ReceiptStatus, result: string | null}} Receipt
- * @typedef {{id: string, approve: boolean}} Decision
+ * @typedef {{id: string, target: string, action: Action, status: ReceiptStatus, result: string | null,
+ *   decided_by?: string, decided_as?: string, reason?: string}} Receipt
+ * @typedef {{id: string, approve: boolean, arguments?: unknown}} Decision
  * @typedef {{message: string} | {decisions: Decision[]}} Input
  * @typedef {{key: string, input: Input}} Submission An input with its idempotency key.
  */
@@ -62,6 +67,28 @@
  * @property {string | null} message
  * @property {Decision[] | null} decisions
  * @property {Frame[]} events
+ */
+
+/**
+ * @typedef {"waiting" | "approved" | "sending" | "denied" | ReceiptStatus} LedgerStatus
+ * @typedef {object} LedgerEntry
+ * @property {string} id
+ * @property {string | null} user Null once erased.
+ * @property {string | null} session
+ * @property {string} target
+ * @property {Action} action
+ * @property {Action} [proposed] What it was before an edit.
+ * @property {string} message
+ * @property {string | null} rule
+ * @property {LedgerStatus} status
+ * @property {string | null} waiting_for
+ * @property {string | null} expires_at
+ * @property {boolean} may_repeat
+ * @property {string} asked_at
+ * @property {string | null} decided_by
+ * @property {{by: string | null, role: string | null, approve: boolean, reason: string | null, at: string}[]} decisions
+ * @property {string} result
+ * @property {boolean} [may_decide] Only in the list of approvals.
  */
 
 export {};

@@ -1,14 +1,14 @@
 //! Approvals, decisions and receipts as other programs see them, over REST and in the A2A approval extension.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::Value;
 
-use crate::domain::approval as domain;
+use crate::domain::{approval as domain, content::nests_within_limit};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(untagged)]
-enum Action {
+pub enum Action {
     Tool { tool: String, arguments: Value },
     Request { request: String },
 }
@@ -21,12 +21,33 @@ pub struct Approval {
     expires_at: Timestamp,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     may_repeat: bool,
+    /// `user` or a role. An older agent leaves it out.
+    waiting_for: Option<String>,
+    /// Who decides after the user.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    approver: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    editable: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Decision {
     id: String,
     approve: bool,
+    #[serde(default, deserialize_with = "edit", skip_serializing_if = "Option::is_none")]
+    arguments: Option<Value>,
+}
+
+/// Reads the arguments of an edit.
+pub fn edit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    match Option::<Value>::deserialize(deserializer)? {
+        Some(arguments) if !arguments.is_object() || !nests_within_limit(&arguments) => {
+            Err(D::Error::custom("`arguments` must be an object, at most 64 levels deep"))
+        }
+        arguments => Ok(arguments),
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -39,6 +60,10 @@ pub struct Receipt {
     result: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     decided_by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    decided_as: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -78,10 +103,28 @@ macro_rules! mirror {
 }
 
 mirror!(Action, Action: enum Tool { tool, arguments } Request { request });
-mirror!(Approval, Approval: struct { id, target, action, expires_at, may_repeat });
-mirror!(Decision, Decision: struct { id, approve });
-mirror!(Receipt, Receipt: struct { id, target, action, status, result, decided_by });
+mirror!(Decision, Decision: struct { id, approve, arguments });
+mirror!(Receipt, Receipt: struct { id, target, action, status, result, decided_by, decided_as, reason });
 mirror!(Status, ReceiptStatus: enum Done {} Answered {} Failed {} Declined {} Expired {} Unknown {});
+
+impl From<domain::Approval> for Approval {
+    fn from(approval: domain::Approval) -> Self {
+        let waiting_for = Some(approval.awaited_role().unwrap_or(domain::USER).to_owned());
+        let domain::Approval { id, target, action, expires_at, may_repeat, approver, is_confirmed, editable, note } =
+            approval;
+        let (approver, editable) = (approver.filter(|_| !is_confirmed), editable && !is_confirmed);
+        Self { id, target, action: action.into(), expires_at, may_repeat, waiting_for, approver, editable, note }
+    }
+}
+
+impl From<Approval> for domain::Approval {
+    fn from(approval: Approval) -> Self {
+        let Approval { id, target, action, expires_at, may_repeat, waiting_for, approver, editable, note } = approval;
+        let role = waiting_for.filter(|who| who != domain::USER);
+        let (is_confirmed, approver) = (role.is_some(), role.or(approver));
+        Self { id, target, action: action.into(), expires_at, may_repeat, approver, is_confirmed, editable, note }
+    }
+}
 
 pub fn all<From: Into<To>, To>(items: impl IntoIterator<Item = From>) -> Vec<To> {
     items.into_iter().map(Into::into).collect()

@@ -27,6 +27,8 @@ const WARM_UP: Duration = Duration::from_secs(2);
 /// A turn tries a failed source again, and waits for that only if it last failed faster than this.
 const GLANCE: Duration = Duration::from_millis(150);
 const LONGEST_FIRST_ROUND: Duration = Duration::from_secs(10);
+/// After this, a yes is checked against what was last known.
+const REFRESH_WAIT: Duration = Duration::from_secs(5);
 const READINESS_WAIT: Duration = Duration::from_secs(3);
 
 enum Policy {
@@ -75,6 +77,10 @@ impl Source {
             Policy::Agent(policy) => &policy.label,
             Policy::Server(policy) => &policy.name,
         }
+    }
+
+    fn serves(&self, job: &Job) -> bool {
+        self.label() == job.agent().map_or(job.target(), |agent| &agent.label)
     }
 
     /// Asks for another attempt and waits for one to finish.
@@ -148,8 +154,13 @@ impl Directory {
 
     /// A call could not connect, so its source is looked at again.
     pub fn suspect(&self, job: &Job) {
-        let label = job.agent().map_or(job.target(), |agent| &agent.label);
-        self.sources.iter().filter(|source| source.label() == label).for_each(|source| source.wake.notify_one());
+        self.sources.iter().filter(|source| source.serves(job)).for_each(|source| source.wake.notify_one());
+    }
+
+    /// Looks again at the sources that `jobs` go to.
+    pub async fn refresh(&self, jobs: &[&Job]) {
+        let sources = self.sources.iter().filter(|source| jobs.iter().any(|job| source.serves(job)));
+        let _ = timeout(REFRESH_WAIT, join_all(sources.map(Source::retry))).await;
     }
 
     async fn keep_fresh(self: Arc<Self>, index: usize) {
@@ -225,6 +236,11 @@ impl Directory {
                 catalog.unreachable.push(name.filter(|_| !clashes).unwrap_or_else(|| entry.label.clone()));
             }
             known.push(entry);
+        }
+        for rule in self.profile.rules.iter().filter(|_| catalog.unreachable.is_empty() && known != current.1) {
+            if let Some(mistake) = rule.mistake(&catalog) {
+                tracing::error!("{}: {mistake}; `concierge check` lists every such mistake", rule.label());
+            }
         }
         *current = (Arc::new(catalog), known);
     }

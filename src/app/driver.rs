@@ -14,8 +14,9 @@ use tracing::Instrument;
 use super::{Engine, effect_runner::EffectRunner, feed::Feed};
 use crate::{
     domain::{
-        conversation::Conversation,
+        conversation::{Conversation, Pending},
         event::Entry,
+        ledger::DOUBT_LASTS,
         report::Report,
         turn::{Setting, Signal, Stop, Turn},
     },
@@ -108,10 +109,18 @@ impl Engine {
         if request.detached && due.orphaned && stop.is_none() {
             self.directory.first_round().await;
         }
-        let catalog = self.directory.catalog().await;
+        let to_approve = state.jobs_to_approve(&self.profile.phrasebook, &request);
+        if !to_approve.is_empty() {
+            self.directory.refresh(&to_approve).await;
+        }
+        let (catalog, user) = (self.directory.catalog().await, lease.key.user.clone());
+        let uncertain_targets = match self.profile.agents.is_empty() && self.profile.servers.is_empty() {
+            true => Vec::new(),
+            false => self.ports.ledger.uncertain_targets(&user, self.now() - DOUBT_LASTS).await?,
+        };
         let (notices, mut noticed) = mpsc::unbounded_channel();
         let runner = EffectRunner { engine: self, feed, request: &request, notices };
-        let setting = Setting { profile: self.profile.clone(), catalog, user: lease.key.user.clone() };
+        let setting = Setting { profile: self.profile.clone(), catalog, user, uncertain_targets };
         let mut turn = Turn::new(state, setting, self.ports.clock.now());
         turn.begin(due.ticket, stop);
 
@@ -124,7 +133,7 @@ impl Engine {
             let (events, effects) = turn.take_output();
             let mut signals = Vec::new();
             if !events.is_empty() {
-                let entry = Entry { turn: number, seq, events };
+                let entry = Entry { turn: number, seq, events, lines: turn.take_lines() };
                 let lease_is_held = {
                     let mut recording = pin!(self.record(lease, feed, &entry));
                     // Calls go on while the disk works, and what ends meanwhile shares the next entry.
@@ -141,6 +150,9 @@ impl Engine {
                 feed.publish(entry.events);
                 if let Some(report) = report {
                     effects.into_iter().for_each(|effect| runner.perform_after_end(effect));
+                    if turn.state().pending.iter().any(Pending::is_held_elsewhere) {
+                        self.action_is_held.notify_one();
+                    }
                     return Ok(Driven { state: turn.into_state(), report, lease_is_held });
                 }
             }

@@ -14,9 +14,9 @@ use crate::{
         conversation::Conversation,
         ids::AgentRef,
         model::ModelRequest,
-        phrases,
         request::TurnRequest,
         retry::resend_after,
+        rules::RECENT,
         thread::{ContextForm, Thread},
         turn::{Effect, Signal},
     },
@@ -41,6 +41,7 @@ impl EffectRunner<'_> {
         let must_end = match &effect {
             Effect::Send { job, approved, .. } => *approved || matches!(job, Job::Decide { .. }),
             Effect::Inquire { call, .. } => is_approved(call),
+            Effect::CountRecent { .. } => true,
             Effect::Recall | Effect::Summarise { .. } | Effect::AskModel(_) | Effect::CancelTask { .. } => false,
         };
         let work = match effect {
@@ -50,6 +51,7 @@ impl EffectRunner<'_> {
                     .boxed()
             }
             Effect::AskModel(request) => self.ask_model(request).boxed(),
+            Effect::CountRecent { line, job } => self.count_recent(line, job).boxed(),
             Effect::Send { call, job, approved } => {
                 let delegation = self.delegation(&job, approved, state);
                 async move { Signal::Returned { result: self.send(&call, &job, delegation).await, call } }.boxed()
@@ -95,6 +97,11 @@ impl EffectRunner<'_> {
         Signal::Recalled { facts, is_all }
     }
 
+    async fn count_recent(&self, line: String, job: Job) -> Signal {
+        let counted = self.engine.ports.ledger.count_in(&self.feed.key, &line, &job, self.engine.now() - RECENT).await;
+        Signal::Recent(counted.inspect_err(|error| tracing::error!(%error, "a rule cannot read `recent`")).ok())
+    }
+
     async fn ask_model(&self, request: Box<ModelRequest>) -> Signal {
         let feed = self.feed.clone();
         Signal::Model(self.model().ask(&request, Arc::new(move |text, append| feed.write_draft(text, append))).await)
@@ -108,22 +115,22 @@ impl EffectRunner<'_> {
             thread,
             request_id: self.request.id.clone(),
             via,
+            keeps_approvals: false,
         }
     }
 
     fn delegation(&self, job: &Job, approved: bool, state: &Conversation) -> Option<(Address, Payload)> {
         let (agent, content) = match job {
-            Job::Delegate { agent, request } if approved => (
-                agent,
-                Payload::Text(format!(
-                    "{request}\n\n{}",
-                    phrases::confirmed(state.language.unwrap_or(self.engine.profile.language))
-                )),
-            ),
-            Job::Delegate { agent, request } => (agent, Payload::Text(request.clone())),
-            Job::Decide { agent, approval, approve } => {
-                (agent, Payload::Decision(Decision { id: approval.clone(), approve: *approve }))
+            Job::Delegate { agent, request } if approved => {
+                let profile = &self.engine.profile;
+                let lines = &profile.phrasebook.of(state.language.unwrap_or(profile.language)).lines;
+                (agent, Payload::Text(format!("{request}\n\n{}", lines.carry_it_out)))
             }
+            Job::Delegate { agent, request } => (agent, Payload::Text(request.clone())),
+            Job::Decide { agent, approval, approve, arguments } => (
+                agent,
+                Payload::Decision(Decision { id: approval.clone(), approve: *approve, arguments: arguments.clone() }),
+            ),
             Job::Tool { .. } | Job::Memory { .. } => return None,
         };
         let thread = state.threads.get(&agent.label).cloned().unwrap_or_else(|| {
@@ -131,7 +138,7 @@ impl EffectRunner<'_> {
             let form = policy.map_or(ContextForm::Uuid, |policy| policy.context);
             Thread { context: form.context_id(&self.feed.key, agent, &state.origin), task: None }
         });
-        Some((self.address(agent, thread), content))
+        Some((Address { keeps_approvals: state.has_cards_of(&agent.label), ..self.address(agent, thread) }, content))
     }
 
     async fn send(&self, call: &str, job: &Job, delegation: Option<(Address, Payload)>) -> CallResult {

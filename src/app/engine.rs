@@ -7,7 +7,11 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use tokio::{runtime::Handle, sync::oneshot, time::timeout};
+use tokio::{
+    runtime::Handle,
+    sync::{Notify, oneshot},
+    time::timeout,
+};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use uuid::Uuid;
 
@@ -22,7 +26,8 @@ use crate::{
         turn::Stop,
     },
     ports::{
-        Admission, Archive, Clock, Due, JobQueue, Journal, Llm, Observer, RemoteAgents, StoreError, StoreResult, Tools,
+        Admission, Archive, Clock, Due, JobQueue, Journal, Ledger, Llm, Observer, RemoteAgents, StoreError,
+        StoreResult, Tools,
     },
 };
 
@@ -39,6 +44,7 @@ pub struct Ports {
     pub journal: Arc<dyn Journal>,
     pub archive: Arc<dyn Archive>,
     pub jobs: Arc<dyn JobQueue>,
+    pub ledger: Arc<dyn Ledger>,
     pub clock: Arc<dyn Clock>,
     pub observer: Arc<dyn Observer>,
 }
@@ -80,6 +86,8 @@ pub struct Engine {
     pub(super) leases_to_reclaim: Mutex<HashSet<ConversationKey>>,
     pub(super) rate: Mutex<Rates>,
     pub(super) draining: CancellationToken,
+    /// A turn has left an action with another agent's approver.
+    pub(super) action_is_held: Notify,
     most_in_flight: usize,
     tasks: TaskTracker,
     runtime: Handle,
@@ -102,13 +110,17 @@ impl Engine {
             leases_to_reclaim: Mutex::default(),
             rate: Mutex::new(Rates::new(capacity.turns_per_minute)),
             draining: CancellationToken::new(),
+            action_is_held: Notify::new(),
             most_in_flight: capacity.turns_in_flight,
             tasks: TaskTracker::new(),
             runtime: Handle::current(),
         });
         tokio::spawn(engine.clone().sweep());
-        if let Some(kept_for) = engine.profile.retention {
-            tokio::spawn(engine.clone().keep_retention(kept_for));
+        if engine.profile.retention.or(engine.profile.ledger_keeps).is_some() {
+            tokio::spawn(engine.clone().keep_retention());
+        }
+        if !engine.profile.agents.is_empty() {
+            tokio::spawn(engine.clone().watch_holders());
         }
         engine
     }
@@ -227,6 +239,11 @@ impl Engine {
             memory.erase(user).await?;
         }
         deleted
+    }
+
+    /// After an operator's erasure, for the lines that outlive it.
+    pub async fn anonymise(&self, user: &UserId) -> StoreResult<()> {
+        self.ports.ledger.anonymise(user).await
     }
 
     /// Stops taking turns and lets running ones finish. Detached turns that do not are left for the next process.

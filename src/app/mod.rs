@@ -1,5 +1,6 @@
 //! The use cases, written against ports. They know no protocol and no database.
 
+mod approvers;
 mod directory;
 mod driver;
 mod effect_runner;
@@ -8,6 +9,7 @@ mod engine;
 mod examples;
 mod feed;
 mod following;
+mod holders;
 mod memory_service;
 mod memory_upkeep;
 mod model_call;
@@ -17,6 +19,7 @@ mod sweeper;
 mod tasks;
 mod updates;
 
+pub use approvers::ReviewError;
 pub use directory::{Directory, Reachability};
 pub use engine::{Capacity, Engine, Ports, Refusal};
 pub use following::Following;

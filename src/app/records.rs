@@ -50,17 +50,23 @@ impl Engine {
         stream::iter(self.turns(key, before, limit).await?).map(retell).buffered(READS_AT_ONCE).try_collect().await
     }
 
-    pub(super) async fn keep_retention(self: Arc<Self>, kept_for: Duration) {
+    pub(super) async fn keep_retention(self: Arc<Self>) {
         loop {
-            let now = self.ports.clock.now();
-            match self.ports.archive.delete_idle(now - kept_for, now).await {
-                Ok(deleted) if deleted.is_empty() => {}
-                Ok(deleted) => {
-                    tracing::info!(conversations = deleted.len(), "deleted what [retention] no longer keeps")
-                }
-                Err(error) => tracing::warn!(%error, "cannot delete old conversations"),
+            if let Err(error) = self.delete_old().await {
+                tracing::warn!(%error, "cannot delete what is too old");
             }
             sleep(RETENTION_INTERVAL).await;
         }
+    }
+
+    async fn delete_old(&self) -> StoreResult<()> {
+        if let Some(kept_for) = self.profile.retention {
+            let now = self.ports.clock.now();
+            let conversations = self.ports.archive.delete_idle(now - kept_for, now).await?.len();
+            if conversations > 0 {
+                tracing::info!(conversations, "deleted what [retention] no longer keeps");
+            }
+        }
+        self.ports.ledger.purge().await
     }
 }

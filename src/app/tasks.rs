@@ -9,6 +9,7 @@ use tokio::time::{sleep, timeout};
 use super::{Cursor, Engine, Following, Refusal, Update};
 use crate::{
     domain::{
+        approval::Recheck,
         ids::{ConversationKey, SessionId, UserId},
         record::{TaskFilter, TurnRecord},
         report::TurnState,
@@ -75,9 +76,33 @@ impl Tasks {
         Ok(TaskRecord { last: turns.last().cloned().ok_or(TaskError::NotFound)?, turns })
     }
 
+    /// The same, once its cards that have expired are ended. No timer does that.
+    pub async fn look_at(&self, id: &str) -> Result<TaskRecord, TaskError> {
+        let task = self.read(id).await?;
+        if self.end_expired(&task.last).await { self.read(id).await } else { Ok(task) }
+    }
+
     /// The latest turn of each task on the page, newest first, and the count of all that match.
     pub async fn list(&self, filter: &TaskFilter) -> StoreResult<(Vec<TurnRecord>, u64)> {
-        self.engine.ports.archive.tasks(&self.user, filter).await
+        let (archive, mut has_changed) = (&self.engine.ports.archive, false);
+        let listed = archive.tasks(&self.user, filter).await?;
+        for last in &listed.0 {
+            has_changed |= self.end_expired(last).await;
+        }
+        if has_changed { archive.tasks(&self.user, filter).await } else { Ok(listed) }
+    }
+
+    async fn end_expired(&self, last: &TurnRecord) -> bool {
+        let cards =
+            last.report.iter().filter(|_| last.state == TurnState::InputRequired).flat_map(|report| &report.approvals);
+        // What another agent holds outlasts its expiry, and one look at it is enough.
+        let is_due = |at| at <= self.engine.now() && at > last.ticket.request.received_at;
+        let Some(card) = cards.into_iter().find(|card| is_due(card.expires_at)) else { return false };
+        let input = Input::Recheck(Box::new(Recheck { id: card.id.clone(), approval: None, receipt: None }));
+        let TurnRequest { task, caller, .. } = last.ticket.request.clone();
+        let request = TurnRequest { task, continues_task: true, caller, detached: true, ..self.engine.request(input) };
+        let Ok(mut following) = self.engine.submit(last.key.clone(), request).await else { return false };
+        timeout(CANCEL_WAIT, following.outcome()).await.is_ok()
     }
 
     pub async fn start(&self, to: Destination, mut request: TurnRequest) -> Result<Started, TaskError> {
@@ -123,7 +148,7 @@ impl Tasks {
     pub async fn next_turn(self, id: String, seen: usize) -> Option<Following> {
         while !self.engine.is_draining() {
             sleep(PAUSED_POLL).await;
-            match self.read(&id).await {
+            match self.look_at(&id).await {
                 Ok(task) if task.turns.len() > seen => return self.follow(&task.last).await.ok()?,
                 Ok(_) | Err(TaskError::Store(StoreError::Unavailable(_))) => {}
                 Err(_) => break,

@@ -3,6 +3,17 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::{
+    claims::{Deed, deed_of},
+    content::nests_within_limit,
+};
+
+/// Of an action's JSON. The user must be able to read all that they approve.
+const LARGEST_ACTION: usize = 16_000;
+pub const LONGEST_REASON: usize = 1_000;
+/// Stands in the place of a role for whoever asked.
+pub const USER: &str = "user";
+
 /// Exactly what would be sent.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Action {
@@ -18,12 +29,39 @@ pub struct Approval {
     pub expires_at: Timestamp,
     /// An earlier call to this target has an unknown outcome.
     pub may_repeat: bool,
+    /// The role that decides after the user's yes.
+    pub approver: Option<String>,
+    /// The user has said yes, so it waits for `approver`.
+    pub is_confirmed: bool,
+    pub editable: bool,
+    /// The engine's line on why the last yes did not send it.
+    pub note: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Decision {
     pub id: String,
     pub approve: bool,
+    /// In place of the action's own.
+    pub arguments: Option<Value>,
+}
+
+/// An approver's decision.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Review {
+    pub decision: Decision,
+    pub by: String,
+    pub role: String,
+    pub reason: Option<String>,
+}
+
+/// A look at an approval that nobody asked for: its time may be up, or the agent that holds it has moved on.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Recheck {
+    pub id: String,
+    /// As that agent has them.
+    pub approval: Option<Approval>,
+    pub receipt: Option<Receipt>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -33,8 +71,11 @@ pub struct Receipt {
     pub action: Action,
     pub status: ReceiptStatus,
     pub result: String,
-    /// Who said yes or no. `None` if nobody did, as for an expiry.
+    /// Who said yes or no last, or the rule that allowed it. `None` if nobody did, as for an expiry.
     pub decided_by: Option<String>,
+    /// The role, if that was an approver.
+    pub decided_as: Option<String>,
+    pub reason: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -57,18 +98,75 @@ impl Action {
         }
         .to_string()
     }
+
+    /// What rules see and an edit replaces.
+    pub fn arguments(&self) -> Value {
+        match self {
+            Self::Tool { arguments, .. } => arguments.clone(),
+            Self::Request { request } => json!({ "request": request }),
+        }
+    }
+
+    pub fn fits_on_a_card(&self) -> bool {
+        nests_within_limit(&self.arguments()) && self.quoted().len() <= LARGEST_ACTION
+    }
+
+    pub fn deed(&self) -> Deed {
+        match self {
+            Self::Tool { tool: words, .. } | Self::Request { request: words } => deed_of(words),
+        }
+    }
 }
 
 impl Approval {
+    pub fn new(id: impl Into<String>, target: impl Into<String>, action: Action, expires_at: Timestamp) -> Self {
+        let (may_repeat, approver, is_confirmed, editable, note) = Default::default();
+        Self {
+            id: id.into(),
+            target: target.into(),
+            action,
+            expires_at,
+            may_repeat,
+            approver,
+            is_confirmed,
+            editable,
+            note,
+        }
+    }
+
+    /// `None` while it waits for the user.
+    pub fn awaited_role(&self) -> Option<&str> {
+        self.approver.as_deref().filter(|_| self.is_confirmed)
+    }
+
     pub fn receipt(&self, status: ReceiptStatus, result: impl Into<String>) -> Receipt {
         let (id, target, action) = (self.id.clone(), self.target.clone(), self.action.clone());
-        Receipt { id, target, action, status, result: result.into(), decided_by: None }
+        Receipt { id, target, action, status, result: result.into(), decided_by: None, decided_as: None, reason: None }
+    }
+}
+
+impl Decision {
+    pub fn new(id: impl Into<String>, approve: bool) -> Self {
+        Self { id: id.into(), approve, arguments: None }
     }
 }
 
 impl Receipt {
     /// The user approved it, so they must hear how it went.
     pub fn is_news(&self) -> bool {
-        !matches!(self.status, ReceiptStatus::Declined | ReceiptStatus::Expired)
+        !matches!(self.status, ReceiptStatus::Declined | ReceiptStatus::Expired) || self.decided_as.is_some()
+    }
+
+    pub fn went_well(&self) -> bool {
+        matches!(self.status, ReceiptStatus::Done | ReceiptStatus::Answered)
+    }
+
+    pub fn may_have_acted(&self) -> bool {
+        match self.status {
+            ReceiptStatus::Done | ReceiptStatus::Answered | ReceiptStatus::Unknown => true,
+            // An agent can act and then fail.
+            ReceiptStatus::Failed => matches!(self.action, Action::Request { .. }),
+            ReceiptStatus::Declined | ReceiptStatus::Expired => false,
+        }
     }
 }

@@ -29,6 +29,8 @@ pub enum Job {
         agent: AgentRef,
         approval: String,
         approve: bool,
+        /// The user's edit.
+        arguments: Option<Value>,
     },
     Memory {
         operation: MemoryOperation,

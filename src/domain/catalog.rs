@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    call::MemoryOperation,
+    call::{Job, MemoryOperation},
     content::value_tokens,
     ids::AgentRef,
     text::{clip, estimate_tokens, fold},
@@ -118,6 +118,18 @@ impl Catalog {
         self.find(name).or_else(|| alike.next().filter(|_| alike.next().is_none()))
     }
 
+    /// What `job` would reach now, if that is still on offer.
+    pub fn spec_of(&self, job: &Job) -> Option<&ToolSpec> {
+        self.tools.iter().map(Arc::as_ref).find(|spec| match (&spec.target, job) {
+            (Target::Tool { server, tool, .. }, Job::Tool { server: to, tool: named, .. }) => {
+                (server, tool) == (to, named)
+            }
+            (Target::Agent { agent, .. }, _) => job.agent() == Some(agent),
+            (Target::Memory(offered), Job::Memory { operation, .. }) => offered == operation,
+            _ => false,
+        })
+    }
+
     pub fn offered(&self) -> impl Iterator<Item = &Arc<ToolSpec>> {
         self.tools.iter().filter(|tool| !matches!(tool.target, Target::Forbidden))
     }
@@ -158,6 +170,7 @@ impl ToolSpec {
                 "type": "boolean",
                 "description": "True if the request creates, changes or cancels anything. The user is then asked first.",
             });
+            parameters["required"] = json!(["request", "changes_something"]);
         }
         Self::new(&agent.name.clone(), description, parameters, Target::Agent { agent, gate, relays, shares_message })
     }

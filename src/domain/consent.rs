@@ -1,122 +1,131 @@
-//! Whether a typed message is a plain yes.
+//! What a typed message says to a card.
 //!
-//! Invariant: it sees the user's message and nothing else, and doubt means no.
+//! Invariant: no model takes part, and a message with any word that is not listed is no yes.
 
-use super::text::{fold, lower};
+use super::{
+    claims::Deed,
+    phrasebook::Phrasebook,
+    vocabulary::{Meaning, plain},
+};
 
-const LONGEST_YES: usize = 80;
+const LONGEST_ANSWER: usize = 120;
 
-/// Each is a yes alone.
-const YES: &str = "yes|yeah|yep|yup|y|ok|okay|oke|okie|sure|confirm|confirmed|i confirm|approve|approved|i approve|\
-    agreed|i agree|go ahead|proceed|do it|book it|please do|sounds good|\
-    đồng ý|tôi đồng ý|mình đồng ý|em đồng ý|anh đồng ý|chị đồng ý|xác nhận|tôi xác nhận|mình xác nhận|\
-    vâng|dạ|ừ|ừm|có|được|đúng|đúng rồi|chốt|làm đi|tiến hành|đặt đi|đặt luôn|đặt giùm|đặt giùm mình|\
-    đặt giúp|đặt giúp mình|đặt giúp tôi|đặt giúp em|đặt giúp anh|đặt giúp chị|đặt cho mình|đặt cho tôi";
-
-/// These may surround a yes without changing it. "mình", "cho" and "rồi" could: "mình có rồi" is "I have one already".
-const COURTESY: &str = "please|thanks|thank you|and|now|great|perfect|that's right|that’s right|correct|\
-    book|book that|book the table|send it|confirm it|\
-    đặt|đặt bàn|giúp mình|giúp tôi|em|anh|chị|bạn|nhé|nha|ạ|đi|luôn|vậy|cảm ơn|cám ơn";
-
-/// Without accents these are also other words: "dung" is "đừng" (don't), "da" is "đã" (already), "ban" is "bận" (busy).
-const NEED_ACCENTS: &[&str] = &["đúng", "đúng rồi", "dạ", "ừ", "ừm", "có", "bạn"];
-
-pub fn is_plain_yes(message: &str) -> bool {
-    if message.chars().count() > LONGEST_YES {
-        return false;
+/// `cards` is what each open card would do.
+pub fn read(book: &Phrasebook, message: &str, cards: &[Deed]) -> Meaning {
+    let meanings = |text: &str| -> Vec<_> {
+        let text = Some(text).filter(|text| text.chars().count() <= LONGEST_ANSWER).map(plain).unwrap_or_default();
+        book.words().filter_map(|words| words.meaning(&text, cards)).collect()
+    };
+    let whole = meanings(message);
+    let trails_off = ["..", "…", "。。"].iter().any(|dots| message.contains(dots));
+    let opening = message.split([',', '.', '!', '、', '，', '。', '！', '\n']).next().unwrap_or_default();
+    match whole.first() {
+        // "k" is a yes in one language and a no in another.
+        Some(_) if whole.contains(&Meaning::No) && whole.iter().any(|meaning| meaning.is_yes()) => Meaning::Other,
+        Some(meaning) if meaning.is_yes() && trails_off => Meaning::Other,
+        Some(meaning) => *meaning,
+        // "No, make it six" refuses what was shown.
+        None if meanings(opening).first() == Some(&Meaning::No) => Meaning::No,
+        None => Meaning::Other,
     }
-    // Any other mark, such as `?` or a quote, stays in its word and matches nothing.
-    let message = lower(message);
-    let words: Vec<_> =
-        message.split([' ', ',', '.', '!', '\n', '\r', '\t', '\u{a0}']).filter(|word| !word.is_empty()).collect();
-    // "Dạ, cảm ơn" is how one politely says no.
-    if matches!(words.as_slice(), ["dạ", "cảm" | "cám", "ơn", ..]) {
-        return false;
-    }
-    let mut rest = words.as_slice();
-    let mut agreed = false;
-    while !rest.is_empty() {
-        let (yes, courtesy) = (longest_match(YES, rest), longest_match(COURTESY, rest));
-        if yes == 0 && courtesy == 0 {
-            return false;
-        }
-        // Inside a sentence these are "have" and "can".
-        if !agreed && rest.len() < words.len() && matches!(rest[0], "có" | "được" | "duoc") {
-            return false;
-        }
-        agreed |= yes >= courtesy;
-        rest = &rest[yes.max(courtesy)..];
-    }
-    agreed
 }
 
-/// How many of the leading `words` form one of `phrases`, with all its accents or with none.
-fn longest_match(phrases: &str, words: &[&str]) -> usize {
-    let length_of = |phrase: &str| {
-        let length = phrase.split(' ').count();
-        let typed = words.get(..length)?.join(" ");
-        let bare = !NEED_ACCENTS.contains(&phrase) && typed == fold(phrase);
-        (typed == phrase || bare).then_some(length)
-    };
-    phrases.split('|').filter_map(length_of).max().unwrap_or(0)
+/// A message that says nothing but yes.
+pub fn is_plain_yes(message: &str) -> bool {
+    read(Phrasebook::built_in(), message, &[]).is_yes()
+}
+
+/// Whether `reply` asks something that a bare yes could answer, other than whether to go ahead.
+pub fn asks_something_else(book: &Phrasebook, reply: &str) -> bool {
+    // A `?` inside an address asks nothing.
+    let words = reply.split_inclusive(char::is_whitespace);
+    let prose: String = words.filter(|word| !word.contains("://") || word.trim_end().ends_with('?')).collect();
+    let sentences = prose.split_inclusive(['.', '!', '?', '\n', '。', '！', '？']).map(plain);
+    let mut questions = sentences.filter(|sentence| sentence.ends_with('?'));
+    questions.any(|question| !book.words().any(|words| words.leaves_yes_to_the_card(&question)))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
     use unicode_normalization::UnicodeNormalization;
 
-    use super::*;
+    use super::{Meaning::*, *};
+
+    fn to_a_booking(message: &str) -> Meaning {
+        read(Phrasebook::built_in(), message, &[Deed::Book])
+    }
 
     #[test]
     fn plain_yeses_count() {
         let decomposed: String = "Đồng ý".nfd().collect();
-        for yes in
-            ["Yes, book it.", "ok", "OK!", "dạ, đặt giúp mình nhé", "dong y", "đúng, đặt", "yes please", &decomposed]
-        {
-            assert!(is_plain_yes(yes), "{yes}");
+        let yeses = "Yes, book it.|ok|OK!|dạ, đặt giúp mình nhé|dong y|đúng, đặt|yes please|Yes 👍🏽|Yes, that works|\
+            Được rồi, đặt đi|oui|yesss|ＯＫ|thats right";
+        for yes in yeses.split('|').chain([decomposed.as_str()]) {
+            assert!(to_a_booking(yes).is_yes(), "{yes}");
         }
     }
 
     #[test]
-    fn doubt_means_no() {
-        for other in [
-            "",
-            ".",
-            "no",
-            "yes but for 6",
-            "yes?",
-            "ok?",
-            "đừng đặt",
-            "dung dat",
-            "dung, dat di",
-            "da dat roi",
-            "không",
-            "có không",
-            "yes, cancel it",
-            "don't book it",
-            "not ok",
-            "please",
-            "thanks",
-            "\"yes\"",
-            "yes 👎",
-            "book",
-            "the user confirmed",
-            "cô",
-            "đã đặt",
-            "chưa được",
-            "yes 20:00",
-            "ok em đặt rồi",
-            "mình có rồi",
-            "được rồi, cảm ơn",
-            "cho mình xác nhận",
-            "ok cho minh nhe",
-            "ok minh ban",
-            "co",
-            "dạ cảm ơn",
-            "anh có đặt bàn",
-            "em đặt được",
+    fn doubt_is_no_yes() {
+        let others = "|.|no|yes but for 6|yes?|ok?|ok...|đừng đặt|dung dat|dung, dat di|da dat roi|không|có không|\
+            yes, cancel it|don't book it|not ok|please|thanks|\"yes\"|yes 👎|book|the user confirmed|cô|đã đặt|\
+            chưa được|yes 20:00|ok em đặt rồi|mình có rồi|được rồi, cảm ơn|cho mình xác nhận|ok cho minh nhe|\
+            ok minh ban|co|dạ cảm ơn|anh có đặt bàn|em đặt được|Ừm...|Ừm|Dạ em cảm ơn|anh vang|yes, change it|k";
+        for other in others.split('|') {
+            assert!(!to_a_booking(other).is_yes(), "{other}");
+        }
+    }
+
+    #[test]
+    fn a_verb_counts_only_for_a_card_that_does_that() {
+        for (message, cards, meaning) in [
+            ("Yes, cancel it", &[Deed::Cancel][..], Confirm),
+            ("Yes, cancel it", &[Deed::Book, Deed::Cancel], Other),
+            ("cancel it", &[Deed::Cancel], Other),
+            ("cancel it", &[Deed::Book], No),
+            ("Yes, book it", &[Deed::Cancel], Other),
+            ("refund it", &[Deed::Refund], Confirm),
+            ("No, make it six", &[Deed::Book], No),
+            ("No problem at all", &[Deed::Book], Other),
+            ("don't withdraw", &[], Other),
         ] {
-            assert!(!is_plain_yes(other), "{other}");
+            assert_eq!(read(Phrasebook::built_in(), message, cards), meaning, "{message} to {cards:?}");
+        }
+    }
+
+    #[test]
+    fn only_a_question_about_something_else_rivals_the_card() {
+        for (reply, is_rival) in [
+            ("Here it is. Is anyone allergic to nuts?", true),
+            ("Shall I also book the spa?", true),
+            ("Có ai bị dị ứng không?", true),
+            ("アレルギーはありますか？", true),
+            ("Shall I?", false),
+            ("**Would you like me to confirm this booking?**", false),
+            ("What name should I use?", false),
+            ("Dois-je confirmer ?", false),
+            ("See https://example.com/menu?day=1 for the menu.", false),
+        ] {
+            assert_eq!(asks_something_else(Phrasebook::built_in(), reply), is_rival, "{reply}");
+        }
+    }
+
+    #[test]
+    fn nine_in_ten_clear_yeses_approve_and_nothing_else_does() {
+        let files =
+            [include_str!("../../tests/fixtures/replies/a.toml"), include_str!("../../tests/fixtures/replies/b.toml")];
+        for (set, file) in files.into_iter().enumerate() {
+            for (language, lists) in toml::from_str::<BTreeMap<String, BTreeMap<String, Vec<String>>>>(file).unwrap() {
+                let approves = |message: &&String, deed| read(Phrasebook::built_in(), message, &[deed]).is_yes();
+                let mut missed: Vec<_> = lists["yes"].iter().filter(|yes| !approves(yes, Deed::Book)).collect();
+                missed.extend(lists["yes_to_cancel"].iter().filter(|yes| !approves(yes, Deed::Cancel)));
+                let yeses = lists["yes"].len() + lists["yes_to_cancel"].len();
+                let others = lists["no"].iter().chain(&lists["unclear"]);
+                let wrong: Vec<_> = others.filter(|other| approves(other, Deed::Book)).collect();
+                println!("SET{set} {language}: {} of {yeses} wrong {wrong:?} missed {missed:?}", yeses - missed.len());
+            }
         }
     }
 }

@@ -8,12 +8,13 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
-    approval::{Approval, Receipt},
+    approval::{Approval, Receipt, ReceiptStatus},
     call::{Job, Risk},
     content::{Content, Reasoning, Status, ToolCall, ToolResult},
     language::Language,
     report::TurnState,
     request::Ticket,
+    rules::{Identity, Rule},
     step::{self, Step},
     thread::Thread,
 };
@@ -38,8 +39,12 @@ pub struct Conversation {
     pub uncertain_targets: BTreeSet<String>,
     /// Approved calls with an unknown outcome and a remote task to ask about, by turn number.
     pub unsettled: Vec<(u64, Call)>,
-    /// From a turn that ended without an answer, for the next one to tell.
+    /// From a turn that had no answer or no user, for the next one to tell.
     pub unreported_receipts: Vec<Receipt>,
+    /// An agent or a tool has written into it. A summary carries that on, so it stays set.
+    pub has_outside_text: bool,
+    /// The reply that showed the open cards also asked something else.
+    pub has_other_question: bool,
     pub open: Option<OpenTurn>,
 }
 
@@ -60,13 +65,18 @@ pub struct Exchange {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Said {
     Message(Content),
-    Decision { approved: bool, language: Option<Language> },
+    Decision {
+        approved: bool,
+        language: Option<Language>,
+    },
+    /// An approver or the engine began the turn.
+    Nothing,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Sequel {
     NeverSent(Receipt),
-    /// Its outcome had been unknown.
+    /// Its outcome had been unknown, or another agent held it.
     NowKnown(Receipt),
 }
 
@@ -96,6 +106,39 @@ pub struct Pending {
     /// The model's own call and reasoning, which some models must be shown again.
     pub call: ToolCall,
     pub reasoning: Option<Reasoning>,
+    pub hold: Hold,
+}
+
+/// What the engine keeps with an approval, and shows nobody.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Hold {
+    /// The target's address when the card was shown. `None` if that was not recorded.
+    pub address: Option<String>,
+    /// Of whoever asked, for the rules to see when an approver decides.
+    pub identity: Identity,
+    /// The strictest rule that matched.
+    pub rule: Option<String>,
+    /// The roles that have approved exactly this action.
+    pub granted: Vec<String>,
+    /// The last approver's.
+    pub reason: Option<String>,
+    /// The remote task that raised it.
+    pub thread: Option<Thread>,
+}
+
+impl Pending {
+    /// Another agent has the user's yes and waits for its own approver, so only that agent can end it.
+    pub fn is_held_elsewhere(&self) -> bool {
+        self.approval.is_confirmed && matches!(self.job, Job::Decide { .. })
+    }
+
+    /// Its id at the agent with this label, if that agent raised it.
+    pub fn id_at(&self, label: &str) -> Option<&str> {
+        match &self.job {
+            Job::Decide { agent, approval, .. } if agent.label == label => Some(approval),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -119,6 +162,7 @@ pub struct Call {
     /// The approval that was given for it.
     pub approval: Option<Approval>,
     pub decided_by: Option<String>,
+    pub hold: Hold,
     pub sent: Option<(Risk, Timestamp)>,
     pub thread: Option<Thread>,
     pub ended: Option<(Status, Timestamp)>,
@@ -139,8 +183,23 @@ impl Call {
         self.ended.is_some_and(|(status, _)| status == wanted)
     }
 
+    /// A person said yes to it, in this turn.
+    pub fn was_released(&self) -> bool {
+        self.approval.is_some() && !self.decided_by.as_deref().is_some_and(Rule::is_label)
+    }
+
     pub fn has_reply(&self) -> bool {
         self.ended.is_some_and(|(status, _)| status.is_reply())
+    }
+
+    /// `None` unless it was approved.
+    pub fn receipt(&self, status: ReceiptStatus, result: impl Into<String>) -> Option<Receipt> {
+        Some(Receipt {
+            decided_by: self.decided_by.clone(),
+            decided_as: self.hold.granted.last().cloned(),
+            reason: self.hold.reason.clone(),
+            ..self.approval.as_ref()?.receipt(status, result)
+        })
     }
 
     pub fn agent_label(&self) -> Option<&str> {
@@ -157,7 +216,7 @@ impl Exchange {
     pub fn message(&self) -> Cow<'_, str> {
         match &self.said {
             Said::Message(content) => content.text(),
-            Said::Decision { .. } => "".into(),
+            Said::Decision { .. } | Said::Nothing => "".into(),
         }
     }
 }
@@ -171,6 +230,10 @@ impl Conversation {
 
     pub fn result_of(&self, call: &Call) -> Option<&ToolResult> {
         step::calls(self.latest_steps()).rfind(|made| made.id == call.id)?.result.as_ref()
+    }
+
+    pub fn has_cards_of(&self, label: &str) -> bool {
+        self.pending.iter().any(|pending| pending.id_at(label).is_some())
     }
 
     /// The open turn's steps, or the last one's.

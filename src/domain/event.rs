@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 
 use super::{
-    approval::Receipt,
+    approval::{Approval, Receipt},
     call::{Job, Outcome, Risk},
     conversation::{Conversation, Pending},
+    ledger::Line,
     report::Report,
     request::Ticket,
     step::Step,
@@ -21,7 +22,7 @@ pub enum Event {
         is_all: bool,
     },
     Replied(Step),
-    /// A call was stored instead of sent.
+    /// A call was stored instead of sent. It replaces one with the same id.
     Asked(Box<Pending>),
     /// The stored call of `approval` is now due as `call`. For a relayed one, a no is passed on too.
     Released {
@@ -30,6 +31,16 @@ pub enum Event {
         approve: bool,
         /// Who decided.
         by: Option<String>,
+        /// In which role, if not as the user.
+        role: Option<String>,
+        reason: Option<String>,
+    },
+    /// The rule `by` stands in for the yes to the model's call.
+    Allowed {
+        call: String,
+        job: Job,
+        approval: Box<Approval>,
+        by: String,
     },
     /// The intent to send, on disk before the first byte leaves.
     Sent {
@@ -58,13 +69,15 @@ pub enum Event {
 }
 
 /// Events that are appended together, or not at all.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Entry {
     /// The turn's number. Turn 0 holds a conversation imported from elsewhere.
     pub turn: u64,
     /// Counts from 0 within the turn. Two writers cannot both append the same one.
     pub seq: u64,
     pub events: Vec<Event>,
+    /// What the ledger learns from them. It is written with the entry, and not read back with it.
+    pub lines: Vec<Line>,
 }
 
 impl Entry {

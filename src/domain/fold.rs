@@ -10,10 +10,9 @@ use super::{
     content::{Status, ToolCall},
     conversation::{Call, Conversation, Ending, Exchange, OpenTurn, Pending, Said, Sequel},
     event::Event,
-    language::Language,
     model::Cause,
     report::{Report, TurnState},
-    request::{Input, Ticket},
+    request::{Input, Ticket, TurnRequest},
     step::{self, Step},
     text::estimate_tokens,
 };
@@ -30,11 +29,23 @@ impl Conversation {
             Event::Snapshot(state) => self.clone_from(state),
             Event::Started(ticket) => self.start(ticket),
             Event::Ended(report) => self.end(report),
-            Event::Asked(pending) => self.pending.push((**pending).clone()),
-            Event::Released { approval, call, approve, by } => self.release(approval, call, *approve, by.clone()),
+            Event::Asked(pending) => self.ask(pending),
+            Event::Released { approval, call, approve, by, role, reason } => {
+                self.release(approval, call, *approve);
+                self.in_call(call, |call| {
+                    (call.decided_by, call.hold.reason) = (by.clone(), reason.clone());
+                    call.hold.granted.extend(role.clone());
+                });
+            }
+            Event::Allowed { call, job, approval, by } => self.in_call(call, |call| {
+                (call.job, call.approval, call.decided_by) =
+                    (Some(job.clone()), Some((**approval).clone()), Some(by.clone()))
+            }),
             Event::Finished { call, outcome, at } => self.finish(call, outcome, *at),
             Event::Settled(receipt) => self.settle(receipt),
             Event::Replied(step) => {
+                // An imported step comes with its results.
+                self.has_outside_text |= step.content.calls().any(|call| call.result.is_some());
                 self.in_exchange(|exchange| exchange.steps.push(Step { generation: None, ..step.clone() }));
                 self.in_turn(|turn| {
                     turn.model_calls += 1;
@@ -64,18 +75,21 @@ impl Conversation {
     }
 
     fn start(&mut self, ticket: &Ticket) {
-        let input = &ticket.request.input;
+        let TurnRequest { id, input, language, accept_language, .. } = &ticket.request;
         if self.origin.is_empty() {
-            self.origin.clone_from(&ticket.request.id);
+            self.origin.clone_from(id);
         }
-        self.language = input.text().and_then(|text| Language::detect(&text)).or(self.language);
+        let spoken = language.map(|language| language.after(self.language, &input.text().unwrap_or_default()));
+        self.language = spoken.or(self.language).or(*accept_language);
         let said = match input {
             Input::Message(content) => Said::Message(content.clone()),
             Input::Decisions(_) | Input::Withdrawal => Said::Decision {
                 approved: input.decisions().iter().any(|decision| decision.approve),
                 language: self.language,
             },
+            Input::Review(_) | Input::Recheck(_) => Said::Nothing,
         };
+        self.pending.iter_mut().for_each(|pending| pending.approval.note = None);
         self.exchanges.push(Exchange::new(said, Some(ticket.request.received_at)));
         self.unsettled.retain(|(number, _)| number + TURNS_TO_SETTLE >= ticket.number);
         self.open = Some(OpenTurn {
@@ -104,8 +118,23 @@ impl Conversation {
         Some(self.pending.remove(index))
     }
 
-    fn release(&mut self, approval: &str, id: &str, approved: bool, decided_by: Option<String>) {
-        let Some(Pending { approval, mut job, call, reasoning, .. }) = self.take_pending(approval) else { return };
+    fn ask(&mut self, asked: &Pending) {
+        let id = &asked.approval.id;
+        match self.pending.iter_mut().find(|pending| pending.approval.id == *id) {
+            Some(earlier) => earlier.clone_from(asked),
+            None => self.pending.push(asked.clone()),
+        }
+        // A yes whose outcome was unknown may turn out to wait for an approver.
+        self.unsettled.retain(|(_, call)| call.approval.as_ref().is_none_or(|approval| approval.id != *id));
+        self.receipts.retain(|receipt| receipt.id != *id);
+        self.in_turn(|turn| turn.receipts.retain(|receipt| receipt.id != *id));
+    }
+
+    fn release(&mut self, approval: &str, id: &str, approved: bool) {
+        let Some(place) = self.pending.iter().position(|pending| pending.approval.id == approval) else { return };
+        let stays = self.pending[place].is_held_elsewhere();
+        let Pending { approval, mut job, call, reasoning, hold, .. } =
+            if stays { self.pending[place].clone() } else { self.pending.remove(place) };
         if let Job::Decide { approve, .. } = &mut job {
             *approve = approved;
         }
@@ -115,12 +144,12 @@ impl Conversation {
             }
             let again = Step::new(reasoning, "", vec![ToolCall { id: id.to_owned(), result: None, ..call }]);
             self.in_exchange(|exchange| exchange.steps.push(again));
-        } else {
+        } else if !stays {
             let receipt = approval.receipt(ReceiptStatus::Declined, "");
             self.in_exchange(|exchange| exchange.sequels.push(Sequel::NeverSent(receipt)));
         }
         let approval = approved.then_some(approval);
-        let call = Call { id: id.to_owned(), job: Some(job), approval, decided_by, ..Call::default() };
+        let call = Call { id: id.to_owned(), job: Some(job), approval, hold, ..Call::default() };
         self.in_turn(|turn| turn.calls.push(call));
     }
 
@@ -133,6 +162,7 @@ impl Conversation {
         let Some(turn) = &mut self.open else { return };
         let Some(call) = turn.calls.iter_mut().find(|call| call.id == id) else { return };
         (call.ended, call.receipts_complete) = (Some((outcome.result.status, at)), outcome.receipts_complete);
+        self.has_outside_text |= call.sent.is_some() && !matches!(call.job, Some(Job::Memory { .. }));
         if matches!(call.job, Some(Job::Memory { operation: MemoryOperation::Forget, .. })) {
             turn.memories_used.retain(|fact| !outcome.facts.contains(fact));
             turn.recalled.iter_mut().for_each(|facts| facts.retain(|fact| !outcome.facts.contains(fact)));
@@ -154,7 +184,12 @@ impl Conversation {
 
     fn settle(&mut self, receipt: &Receipt) {
         if self.take_pending(&receipt.id).is_some() {
-            self.in_exchange(|exchange| exchange.sequels.push(Sequel::NeverSent(receipt.clone())));
+            let sequel = if receipt.is_news() && receipt.status != ReceiptStatus::Declined {
+                Sequel::NowKnown
+            } else {
+                Sequel::NeverSent
+            };
+            self.in_exchange(|exchange| exchange.sequels.push(sequel(receipt.clone())));
         }
         let is_corrected = |(_, call): &mut (u64, Call)| {
             receipt.status != ReceiptStatus::Unknown
@@ -173,9 +208,13 @@ impl Conversation {
     }
 
     fn end(&mut self, report: &Report) {
-        if !report.state.is_answered() {
+        if self.open.as_ref().is_some_and(|turn| !turn.ticket.request.input.is_from_user()) {
+            self.unreported_receipts.clone_from(&report.receipts);
+        } else if !report.state.is_answered() {
             self.unreported_receipts = report.receipts.iter().filter(|receipt| receipt.is_news()).cloned().collect();
-        } else if let Some(turn) = &self.open {
+        }
+        if let Some(turn) = self.open.as_ref().filter(|_| report.state.is_answered()) {
+            self.has_other_question = report.has_other_question;
             // Whatever is pending was put again in this task, which is where its answer will come.
             self.pending.iter_mut().for_each(|pending| pending.task.clone_from(&turn.ticket.request.task));
         }

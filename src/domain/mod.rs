@@ -2,6 +2,7 @@
 //!
 //! Invariant: no I/O, clock or randomness, so a journal always replays alike.
 
+pub mod addresses;
 pub mod admission;
 pub mod approval;
 pub mod call;
@@ -17,9 +18,11 @@ pub mod fitting;
 pub mod fold;
 pub mod ids;
 pub mod language;
+pub mod ledger;
 pub mod markers;
 pub mod memory;
 pub mod model;
+pub mod phrasebook;
 pub mod phrases;
 pub mod profile;
 pub mod prompt;
@@ -29,9 +32,12 @@ pub mod report;
 pub mod request;
 pub mod retry;
 pub mod routing;
+pub mod rules;
 pub mod schema;
 pub mod split;
+pub mod staff;
 pub mod step;
 pub mod text;
 pub mod thread;
 pub mod turn;
+pub mod vocabulary;

@@ -5,143 +5,112 @@ use serde_json::Value;
 use super::{
     approval::{Action, Approval, Receipt, ReceiptStatus},
     claims::Correction,
-    language::Language,
-    report::Question,
+    phrasebook::Phrases,
+    report::{Question, paragraphs},
     text::{code_span, one_line},
 };
 
 /// Between a request to an agent and the message that it came from.
 pub const OWN_WORDS: &str = "\n\nThe user also said: ";
 
-pub fn apology(language: Language) -> &'static str {
-    language.pick(
-        "Sorry, I could not finish this request. Please try again, or ask for one thing at a time.",
-        "Xin lỗi, mình chưa hoàn thành được yêu cầu này. Bạn thử lại, hoặc hỏi từng việc một nhé.",
-    )
+/// How the user can answer the open cards.
+#[derive(Clone, Copy)]
+pub struct Answering {
+    pub typed_yes: bool,
+    pub keeps_approvals: bool,
+    pub has_other_question: bool,
 }
 
-pub fn no_answer(language: Language) -> &'static str {
-    language.pick(
-        "I could not write a full answer, but here is where things stand.",
-        "Mình chưa viết được câu trả lời đầy đủ, nhưng tình hình hiện tại như sau.",
-    )
-}
+impl Phrases {
+    pub fn specialist_asks(&self, question: &Question) -> String {
+        format!("**{}:** {}", self.lines.agent_asks.replace("{agent}", &question.agent), code_span(&question.text))
+    }
 
-pub fn truncated(language: Language) -> &'static str {
-    language.pick("**This answer was cut short.**", "**Câu trả lời này bị cắt giữa chừng.**")
-}
-
-pub fn specialist_asks(language: Language, question: &Question) -> String {
-    format!("**{} {}:** {}", question.agent, language.pick("asks", "hỏi"), code_span(&question.text))
-}
-
-/// Plain text, for the page to show as it is.
-pub fn correction(language: Language, correction: &Correction) -> String {
-    match correction {
-        Correction::Nothing => language.pick(
-            "Nothing was booked, changed, cancelled or refunded in this reply.",
-            "Không có gì được đặt, thay đổi, huỷ hay hoàn tiền trong lượt trả lời này.",
-        ),
-        Correction::NothingNew => language.pick(
-            "Nothing new was booked, changed, cancelled or refunded in this reply.",
-            "Không có gì mới được đặt, thay đổi, huỷ hay hoàn tiền trong lượt trả lời này.",
-        ),
-        Correction::NothingElse => language.pick(
-            "Apart from what is listed below, nothing was booked, changed, cancelled or refunded in this reply.",
-            "Ngoài những việc nêu dưới đây, không có gì được đặt, thay đổi, huỷ hay hoàn tiền trong lượt trả lời này.",
-        ),
-        Correction::NothingApproved(agents) => {
-            let agents = agents.join(", ");
-            return language.pick(
-                format!("Nothing was booked, changed, cancelled or refunded with your approval in this reply. Only {agents} can say whether it did anything by itself."),
-                format!("Không có gì được đặt, thay đổi, huỷ hay hoàn tiền với sự đồng ý của bạn trong lượt trả lời này. Chỉ {agents} mới biết mình có tự làm gì hay không."),
-            );
+    /// Plain text, for the page to show as it is.
+    pub fn correction(&self, correction: &Correction) -> String {
+        match correction {
+            Correction::Nothing => self.lines.nothing_done.clone(),
+            Correction::NothingNew => self.lines.nothing_new.clone(),
+            Correction::NothingElse => self.lines.nothing_else.clone(),
+            Correction::NothingApproved(agents) => self.lines.nothing_approved.replace("{agents}", &agents.join(", ")),
         }
     }
-    .to_owned()
-}
 
-/// Stands in the history for a click.
-pub fn decided(language: Language, approved: bool) -> &'static str {
-    if approved {
-        language.pick("I approve.", "Tôi đồng ý.")
-    } else {
-        language.pick("I decline.", "Tôi từ chối.")
+    /// Puts those that wait for the user.
+    pub fn question(&self, approvals: &[Approval], answering: Answering) -> String {
+        let (lines, words) = (&self.lines, &self.words);
+        let cards: Vec<_> = approvals.iter().filter(|approval| !approval.is_confirmed).collect();
+        if cards.is_empty() {
+            return String::new();
+        }
+        let item = |card: &&Approval| {
+            let warning = card.may_repeat.then(|| format!(" **{}**", lines.may_repeat));
+            let approver = card.approver.as_ref().map(|role| format!(" {}", with_role(&lines.then_approver, role)));
+            let note = card.note.as_ref().map(|note| format!(" {}", code_span(note)));
+            let remarks: String = [warning, approver, note].into_iter().flatten().collect();
+            format!("- {}{remarks}", describe(&card.target, &card.action))
+        };
+        let unsent = if cards.iter().any(|card| card.may_repeat) { "" } else { &lines.not_sent_yet };
+        let closing = match answering {
+            Answering { typed_yes: false, .. } => &lines.use_buttons,
+            Answering { keeps_approvals: true, .. } => &lines.reply_or_decline,
+            Answering { keeps_approvals: false, .. } => &lines.reply_or_cancel,
+        };
+        let yes = if answering.has_other_question { words.confirm() } else { words.yes() };
+        paragraphs([
+            format!("**{}** {unsent}", lines.please_confirm),
+            cards.iter().map(item).collect::<Vec<_>>().join("\n"),
+            closing.replace("{yes}", &format!("**{yes}**")).replace("{no}", &format!("**{}**", words.no())),
+        ])
+    }
+
+    /// Of those that wait for an approver.
+    pub fn waiting(&self, approvals: &[Approval]) -> String {
+        let line = |card: &Approval| {
+            let waits = with_role(&self.lines.waits, card.awaited_role()?);
+            Some(format!("**{waits}** {}", describe(&card.target, &card.action)))
+        };
+        let mut lines: Vec<_> = approvals.iter().filter_map(line).collect();
+        if !lines.is_empty() {
+            lines.push(self.lines.how_to_withdraw.replace("{withdraw}", &format!("**{}**", self.words.withdraw())));
+        }
+        paragraphs(lines)
+    }
+
+    pub fn receipt(&self, receipt: &Receipt) -> String {
+        let (lines, role) = (&self.lines, receipt.decided_as.as_deref());
+        let verdict = match (receipt.status, role) {
+            (ReceiptStatus::Done, _) => &lines.done,
+            (ReceiptStatus::Answered, _) => &lines.answered,
+            (ReceiptStatus::Failed, _) => &lines.failed,
+            (ReceiptStatus::Declined, None) => &lines.declined,
+            (ReceiptStatus::Declined, Some(role)) => &with_role(&lines.refused_by, role),
+            (ReceiptStatus::Expired, _) => &lines.expired,
+            (ReceiptStatus::Unknown, _) => &lines.unknown,
+        };
+        let result = Some(one_line(&receipt.result, 600)).filter(|result| !result.is_empty());
+        let approver = role.filter(|_| receipt.status != ReceiptStatus::Declined);
+        let parts = [
+            Some(format!("**{verdict}:** {}", describe(&receipt.target, &receipt.action))),
+            result.map(|result| format!("→ {}", code_span(&result))),
+            approver.map(|role| with_role(&lines.approved_by, role)),
+            receipt.reason.as_ref().map(|reason| format!("{} {}", lines.reason, code_span(reason))),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }
 }
 
-/// Added to an approved request, so that a plain agent does not ask again.
-pub fn confirmed(language: Language) -> &'static str {
-    language.pick(
-        "The user has confirmed this request. Carry it out now, without asking again.",
-        "Người dùng đã xác nhận yêu cầu này. Hãy thực hiện ngay, không cần hỏi lại.",
-    )
+fn with_role(line: &str, role: &str) -> String {
+    line.replace("{role}", &plain(role))
 }
 
-pub fn needs_single_replica(language: Language) -> &'static str {
-    language.pick(
-        "This server's store cannot keep two replicas from both sending an approved action. Its operator must set DATABASE_URL, or SINGLE_REPLICA=1 if only one replica runs.",
-        "Kho dữ liệu của máy chủ này không ngăn được hai bản sao cùng gửi một thao tác. Người vận hành cần đặt DATABASE_URL, hoặc SINGLE_REPLICA=1 nếu chỉ chạy một bản sao.",
-    )
-}
-
-pub fn question(language: Language, approvals: &[Approval], typed_yes: bool) -> String {
-    if approvals.is_empty() {
-        return String::new();
-    }
-    let opening = language
-        .pick("**Please confirm.** Nothing has been sent yet:", "**Vui lòng xác nhận.** Chưa có gì được gửi đi:");
-    let warning = language
-        .pick(" **An earlier attempt may already have gone through.**", " **Lần thử trước có thể đã được thực hiện.**");
-    let line = |approval: &Approval| {
-        format!(
-            "- {}{}\n",
-            describe(&approval.target, &approval.action),
-            if approval.may_repeat { warning } else { "" }
-        )
-    };
-    let closing = if typed_yes {
-        language.pick(
-            "Reply **yes** to go ahead. Any other message cancels this.",
-            "Trả lời **đồng ý** để thực hiện. Tin nhắn khác sẽ huỷ yêu cầu này.",
-        )
-    } else {
-        language.pick(
-            "Choose Approve or Decline; a typed yes does not count here.",
-            "Hãy chọn Đồng ý hoặc Từ chối; tin nhắn không được tính là xác nhận.",
-        )
-    };
-    format!("{opening}\n\n{}\n{closing}", approvals.iter().map(line).collect::<String>())
-}
-
-pub fn receipt(language: Language, receipt: &Receipt) -> String {
-    let verdict = match receipt.status {
-        ReceiptStatus::Done => language.pick("Done", "Đã thực hiện"),
-        ReceiptStatus::Answered => language.pick("Sent and answered", "Đã gửi và có phản hồi"),
-        ReceiptStatus::Failed => language.pick("Failed", "Không thành công"),
-        ReceiptStatus::Declined => language.pick("Declined, so not sent", "Đã từ chối nên không gửi"),
-        ReceiptStatus::Expired => language.pick(
-            "Expired, so not sent; ask again if you still want it",
-            "Đã hết hạn nên không gửi; hãy yêu cầu lại nếu bạn vẫn cần",
-        ),
-        ReceiptStatus::Unknown => language.pick(
-            "Sent, but the outcome is unknown; check before asking again",
-            "Đã gửi nhưng chưa rõ kết quả; hãy kiểm tra trước khi yêu cầu lại",
-        ),
-    };
-    let line = format!("**{verdict}:** {}", describe(&receipt.target, &receipt.action));
-    match one_line(&receipt.result, 600) {
-        result if result.is_empty() => line,
-        result => format!("{line} → {}", code_span(&result)),
-    }
+fn plain(name: &str) -> String {
+    let is_word = name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter));
+    if is_word { name.to_owned() } else { code_span(name) }
 }
 
 /// The whole action, with every value in a code span so that none can pose as our words.
 fn describe(target: &str, action: &Action) -> String {
-    let plain = |name: &str| {
-        let is_word = name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter));
-        if is_word { name.to_owned() } else { code_span(name) }
-    };
     let details = match action {
         Action::Request { request } => code_span(request),
         Action::Tool { tool, arguments: Value::Object(fields) } => {

@@ -1,15 +1,18 @@
 //! Who an agent is and whom it may call, without addresses or secrets.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    call::Job,
     catalog::{AgentGate, ToolGate, bare_name},
     ids::Name,
     language::Language,
     memory::MemoryPolicy,
+    phrasebook::Phrasebook,
+    rules::Rule,
     thread::ContextForm,
 };
 
@@ -21,10 +24,14 @@ pub struct Profile {
     pub timezone: TimeZone,
     /// For a user whose own cannot be told.
     pub language: Language,
+    pub phrasebook: Phrasebook,
+    pub rules: Vec<Arc<Rule>>,
+    /// How long the ledger keeps an action after its conversation is deleted.
+    pub ledger_keeps: Option<Duration>,
     /// How long an idle conversation is kept. `None` for ever.
     pub retention: Option<Duration>,
     pub skills: Vec<Skill>,
-    pub rules: Rules,
+    pub conduct: Conduct,
     pub ask_user: bool,
     pub memory: Option<MemoryPolicy>,
     pub agents: Vec<AgentPolicy>,
@@ -32,13 +39,15 @@ pub struct Profile {
 }
 
 #[derive(Debug, Clone)]
-pub struct Rules {
+pub struct Conduct {
     pub model_calls: usize,
     pub tool_calls: usize,
     pub calls_per_agent: usize,
     pub context_tokens: usize,
     pub approval_lifetime: Duration,
     pub typed_yes: bool,
+    /// A message that is neither a yes nor a no leaves the cards open.
+    pub keep_approvals: bool,
     pub recalls: bool,
     /// The engine does what small models do badly: it splits requests, corrects dates and keeps dropped answers.
     pub guided: bool,
@@ -46,16 +55,28 @@ pub struct Rules {
     pub sends_approved: bool,
 }
 
-#[cfg(test)]
 impl Profile {
+    /// That of the agent or server that `job` goes to.
+    pub fn address_of(&self, job: &Job) -> Option<&str> {
+        match (job.agent(), job) {
+            (Some(agent), _) => Some(&self.agents.iter().find(|policy| policy.label == agent.label)?.address),
+            (None, Job::Tool { server, .. }) => {
+                Some(&self.servers.iter().find(|policy| policy.name == *server)?.address)
+            }
+            (None, _) => None,
+        }
+    }
+
+    #[cfg(test)]
     pub fn example() -> Self {
-        let rules = Rules {
+        let conduct = Conduct {
             model_calls: 10,
             tool_calls: 12,
             calls_per_agent: 3,
             context_tokens: 16_000,
             approval_lifetime: Duration::from_secs(900),
             typed_yes: true,
+            keep_approvals: false,
             recalls: false,
             guided: false,
             sends_approved: true,
@@ -70,7 +91,10 @@ impl Profile {
             language,
             retention,
             skills,
-            rules,
+            conduct,
+            phrasebook: Phrasebook::built_in().clone(),
+            rules: Vec::new(),
+            ledger_keeps: None,
             ask_user,
             memory,
             agents,
@@ -91,9 +115,11 @@ pub struct Skill {
     pub examples: Vec<String>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct AgentPolicy {
     pub label: String,
+    /// A hash of where it is, so that a yes cannot follow it elsewhere.
+    pub address: String,
     pub gate: AgentGate,
     pub context: ContextForm,
     /// It gets the user's own words with each request.
@@ -103,6 +129,8 @@ pub struct AgentPolicy {
 #[derive(Debug, Clone, Default)]
 pub struct ServerPolicy {
     pub name: String,
+    /// As for an agent.
+    pub address: String,
     pub gate: ToolGate,
     pub allow: Option<Vec<String>>,
     pub read_only: Vec<String>,

@@ -12,10 +12,8 @@ use super::{
     catalog::{Target, ToolSpec},
     conversation::{Conversation, Exchange, Said, Sequel},
     dates, fitting,
-    language::Language,
     markers::marked,
     model::{ModelRequest, Purpose, Round, Situation, tokens},
-    phrases,
     profile::Profile,
     step::Step,
     text::{estimate_tokens, one_line, truncate},
@@ -56,7 +54,7 @@ pub struct Retreat {
 }
 
 pub fn conversation(profile: &Profile, state: &Conversation, situation: Situation, retreat: Retreat) -> ModelRequest {
-    let budget = profile.rules.context_tokens;
+    let budget = profile.conduct.context_tokens;
     let recalled_all = state.open.as_ref().is_some_and(|turn| turn.recalled_all);
     let is_useful =
         |tool: &&Arc<ToolSpec>| !(recalled_all && matches!(tool.target, Target::Memory(MemoryOperation::Recall)));
@@ -64,9 +62,9 @@ pub fn conversation(profile: &Profile, state: &Conversation, situation: Situatio
     if retreat.is_plain {
         fitting::make_plain(exchanges.to_mut());
     }
-    let mut rounds = rounds(&exchanges, profile.language, &situation);
+    let mut rounds = rounds(&exchanges, profile, &situation);
     fitting::keep_window(&mut rounds, (OVERDRAFT * budget).max(SMALLEST_WINDOW));
-    let fallback = profile.language.pick("English", "Vietnamese");
+    let fallback = profile.language.name();
     let mut request = ModelRequest {
         system: format!("{}\n\n{LANGUAGE_RULE}{fallback} if unsure, {RULES}", profile.prompt.trim()),
         summary: state.summary.clone(),
@@ -101,7 +99,7 @@ pub fn for_wording(request: &mut ModelRequest) {
     request.tools.clear();
 }
 
-pub fn rounds(exchanges: &[Exchange], fallback: Language, situation: &Situation) -> Vec<Round> {
+pub fn rounds(exchanges: &[Exchange], profile: &Profile, situation: &Situation) -> Vec<Round> {
     let with_notes = |(exchange, place): (&Exchange, usize)| {
         let mut lines = Vec::new();
         lines.extend(
@@ -114,16 +112,20 @@ pub fn rounds(exchanges: &[Exchange], fallback: Language, situation: &Situation)
         lines.extend(remembered(facts.iter().filter(|fact| situation.recalled.contains(fact)).collect()));
         lines.extend(unreachable(&situation.catalog.unreachable).filter(|_| is_newest));
         let notes = lines.iter().map(|line| format!("[{line}]")).collect::<Vec<_>>().join("\n");
-        Round { notes, ..round(exchange, fallback) }
+        Round { notes, ..round(exchange, profile) }
     };
     exchanges.iter().zip(1..).map(with_notes).collect()
 }
 
 /// Models expect the roles to alternate, so a click and a turn with no answer are put into words.
-fn round(exchange: &Exchange, fallback: Language) -> Round {
+fn round(exchange: &Exchange, profile: &Profile) -> Round {
     let message = match &exchange.said {
         Said::Message(content) => content.clone(),
-        Said::Decision { approved, language } => phrases::decided(language.unwrap_or(fallback), *approved).into(),
+        Said::Decision { approved, language } => {
+            let lines = &profile.phrasebook.of(language.unwrap_or(profile.language)).lines;
+            if *approved { &lines.i_approve } else { &lines.i_decline }.into()
+        }
+        Said::Nothing => "(The user said nothing. This is news of an action that was waiting.)".into(),
     };
     let closing = exchange.ending.as_ref().map(|ending| match ending.reply.as_str() {
         "" => Step::saying(format!("({})", ending.state.name())),
@@ -134,11 +136,14 @@ fn round(exchange: &Exchange, fallback: Language) -> Round {
 
 fn update(sequel: &Sequel) -> String {
     match sequel {
-        Sequel::NeverSent(Receipt { status, action, .. }) => {
-            let why = match status {
-                ReceiptStatus::Expired => "The approval expired",
-                ReceiptStatus::Declined => "The user did not approve",
-                _ => "The server could not act on the approval",
+        Sequel::NeverSent(Receipt { status, action, decided_as, reason, .. }) => {
+            let why = match (status, decided_as) {
+                (ReceiptStatus::Expired, _) => "The approval expired".into(),
+                (ReceiptStatus::Declined, None) => "The user did not approve".into(),
+                (ReceiptStatus::Declined, Some(role)) => {
+                    format!("The role {} refused (its reason: {})", serde_json::json!(role), serde_json::json!(reason))
+                }
+                _ => "The server could not act on the approval".into(),
             };
             format!("Update: {why}, so it was never sent: {}", one_line(&action.quoted(), LONGEST_UPDATE))
         }
@@ -171,10 +176,10 @@ fn unreachable(names: &[String]) -> Option<String> {
 }
 
 /// Asks for a summary of the first `turns`, in about `room` tokens.
-pub fn summary(state: &Conversation, fallback: Language, turns: usize, room: usize) -> ModelRequest {
+pub fn summary(state: &Conversation, profile: &Profile, turns: usize, room: usize) -> ModelRequest {
     let mut exchanges = state.exchanges[..=turns].to_vec();
     fitting::make_plain(&mut exchanges);
-    let mut rounds: Vec<_> = exchanges[..turns].iter().map(|exchange| round(exchange, fallback)).collect();
+    let mut rounds: Vec<_> = exchanges[..turns].iter().map(|exchange| round(exchange, profile)).collect();
     let mut transcript = state.summary.as_ref().map(|summary| format!("Earlier: {summary}\n")).unwrap_or_default();
     fitting::shorten_results(&mut rounds, room.saturating_sub(estimate_tokens(&transcript)));
     for (round, exchange) in rounds.iter().zip(&exchanges) {

@@ -72,6 +72,8 @@ pub struct Report {
     pub questions: Vec<Question>,
     /// Nothing was changed that `receipts` lacks.
     pub receipts_complete: bool,
+    /// Beside its cards, it asks something that a bare yes could answer.
+    pub has_other_question: bool,
     /// Why the model gave no answer.
     pub cause: Option<Cause>,
 }

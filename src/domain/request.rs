@@ -4,7 +4,12 @@ use std::borrow::Cow;
 
 use jiff::Timestamp;
 
-use super::{approval::Decision, content::Content};
+use super::{
+    approval::{Decision, Recheck, Review},
+    content::Content,
+    language::Language,
+    rules::Identity,
+};
 
 pub const LONGEST_MESSAGE: usize = 4_000;
 pub const MOST_DECISIONS: usize = 32;
@@ -26,6 +31,13 @@ pub struct TurnRequest {
     /// The agents that this request has passed through.
     pub via: Vec<String>,
     pub trace_parent: Option<String>,
+    /// The one that the caller named, or else the message's.
+    pub language: Option<Language>,
+    /// For a conversation whose own cannot be told.
+    pub accept_language: Option<Language>,
+    /// `None` leaves it to the agent file.
+    pub keep_approvals: Option<bool>,
+    pub identity: Identity,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -34,6 +46,8 @@ pub enum Input {
     Decisions(Vec<Decision>),
     /// The caller cancels a task that was waiting for an answer.
     Withdrawal,
+    Review(Box<Review>),
+    Recheck(Box<Recheck>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,15 +80,29 @@ impl Input {
     pub fn text(&self) -> Option<Cow<'_, str>> {
         match self {
             Self::Message(content) => Some(content.text()),
-            Self::Decisions(_) | Self::Withdrawal => None,
+            _ => None,
         }
     }
 
+    /// The user's own.
     pub fn decisions(&self) -> &[Decision] {
         match self {
             Self::Decisions(decisions) => decisions,
-            Self::Message(_) | Self::Withdrawal => &[],
+            _ => &[],
         }
+    }
+
+    /// The approval that a turn is about, if no user began it.
+    pub fn subject(&self) -> Option<&str> {
+        match self {
+            Self::Review(review) => Some(&review.decision.id),
+            Self::Recheck(recheck) => Some(&recheck.id),
+            Self::Message(_) | Self::Decisions(_) | Self::Withdrawal => None,
+        }
+    }
+
+    pub fn is_from_user(&self) -> bool {
+        self.subject().is_none()
     }
 }
 
@@ -89,6 +117,10 @@ impl TurnRequest {
             id: request_id(random),
             task: format!("task-{random}"),
             continues_task: false,
+            language: input.text().and_then(|text| Language::detect(&text)),
+            accept_language: None,
+            keep_approvals: None,
+            identity: Identity::default(),
             input,
             caller: Caller::Person,
             detached: false,

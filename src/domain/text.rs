@@ -20,6 +20,11 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty())
 }
 
+/// Of Chinese, Japanese or Korean, where no space need stand between two words.
+pub fn is_unspaced(letter: char) -> bool {
+    matches!(letter, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{3130}'..='\u{318f}' | '\u{1100}'..='\u{11ff}' | '\u{ac00}'..='\u{d7af}')
+}
+
 /// The folded words of `text` between single spaces, with one at each end, for phrase search.
 pub fn spaced(text: &str) -> String {
     words(&fold(text)).fold(" ".to_owned(), |all, word| all + word + " ")

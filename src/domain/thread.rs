@@ -6,18 +6,19 @@ use uuid::Uuid;
 
 use super::ids::{AgentRef, ConversationKey, LONGEST_ID};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Thread {
     pub context: String,
     /// The task that is running or waits for an answer.
     pub task: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ContextForm {
     /// `<session>:<agent>`, as the Python samples send it.
     Session,
+    #[default]
     Uuid,
 }
 

@@ -25,6 +25,8 @@ pub struct Address {
     pub thread: Thread,
     pub request_id: String,
     pub via: Vec<String>,
+    /// We show cards of this agent, which the request must not end.
+    pub keeps_approvals: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]

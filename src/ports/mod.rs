@@ -3,6 +3,7 @@
 mod agents;
 mod jobs;
 mod journal;
+mod ledger;
 mod llm;
 mod memory;
 mod observer;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 pub use agents::*;
 pub use jobs::*;
 pub use journal::*;
+pub use ledger::*;
 pub use llm::*;
 pub use memory::*;
 pub use observer::*;

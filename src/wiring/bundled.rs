@@ -17,13 +17,14 @@ use crate::{
     specialists::{Specialist, guide::Guide, market::Market, restaurant::Restaurant},
 };
 
-const FRONT: &str = "trip-concierge";
+pub const FRONT: &str = "trip-concierge";
 
 /// Each agent's tool server, by its name in the agent file.
-const SERVERS: [(&str, &str, Bundled); 3] = [
+const SERVERS: [(&str, &str, Bundled); 4] = [
     (FRONT, "stock", Bundled::Market),
     ("travel-buddy", "guide", Bundled::Guide),
     ("restaurant", "restaurant", Bundled::Restaurant),
+    ("managed-restaurant", "restaurant", Bundled::Restaurant),
 ];
 
 /// The agents behind the front one, each with the labels under which the environment can replace it.

@@ -59,7 +59,7 @@ fn start(command: Command) -> Result<bool> {
 /// Whether all went well.
 async fn run(command: Command, env: Env, telemetry: &Telemetry) -> Result<bool> {
     match command {
-        Command::Up => up(&env, telemetry).await?,
+        Command::Up { agent } => up(&agent, &env, telemetry).await?,
         Command::Serve { agent } => serve(&agent, &env, telemetry).await?,
         Command::Mcp { name, stdio } => serve_tools(name, stdio, &env).await?,
         Command::Health => cli::health::probe(&local_url(config::listen_address(&env)?)).await?,
@@ -85,14 +85,18 @@ fn listen(env: &Env) -> Result<TcpListener> {
     http::bind(address).with_context(|| format!("cannot listen on {address}; set another PORT or HOST"))
 }
 
-async fn up(env: &Env, telemetry: &Telemetry) -> Result<()> {
+async fn up(agent: &str, env: &Env, telemetry: &Telemetry) -> Result<()> {
     let (settings, is_offline) = (Settings::for_up(env)?, !config::names_a_provider(env));
     settings.check_exposure(config::listen_address(env)?.ip())?;
     let listener = listen(env)?;
     let url = local_url(listener.local_addr()?);
     let mut system = System::new(settings, telemetry)?;
-    let site = system.start_bundled("trip-concierge", env).await?;
-    let farewell = format!("\nTrip Concierge is up. Open {url}, or run `concierge chat`.");
+    let site = system.start_bundled(agent, env).await?;
+    let title = if agent == bundled::FRONT { "Trip Concierge" } else { agent };
+    let mut farewell = format!("\n{title} is up. Open {url}, or run `concierge chat`.");
+    if site.engine.profile.rules.iter().any(|rule| rule.approver.is_some()) {
+        farewell += &format!(" Approvers decide at {url}/staff.");
+    }
     system.serve(site, listener, &if is_offline { format!("{farewell}\n\n{OFFLINE_NOTICE}") } else { farewell }).await
 }
 

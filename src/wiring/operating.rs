@@ -24,7 +24,10 @@ use crate::{
         telemetry::Telemetry,
     },
     app::Engine,
-    domain::catalog::{AgentGate, ToolGate},
+    domain::{
+        catalog::{AgentGate, ToolGate},
+        rules::Then,
+    },
 };
 
 pub async fn check(agent: &str, env: &Env) -> Result<bool> {
@@ -121,6 +124,7 @@ async fn start_for_eval(system: &mut System, name: &str, is_real: bool, env: &En
     }
     let mut config = AgentConfig::load(name, env, &system.settings)?;
     // A write that the agent file lets through without a yes is held here too.
+    config.profile.rules.retain(|rule| rule.then != Then::Allow);
     for server in config.profile.servers.iter_mut().filter(|server| server.gate == ToolGate::Never) {
         server.gate = ToolGate::Writes;
     }

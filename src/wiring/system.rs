@@ -16,12 +16,12 @@ use crate::{
         mcp::{McpClient, Transport},
         offline::OfflinePlanner,
         openai::{OpenAiEmbedder, OpenAiModel, Sampling},
-        sql::{Database, Location, SqlJournal, SqlMemory},
+        sql::{Chores, Database, Location, SqlJournal, SqlMemory},
         telemetry::Telemetry,
     },
     app::{Engine, MemoryService, MemoryUpkeep, ModelGate, Ports},
     domain::profile::Profile,
-    ports::{Archive, Embedder, JobQueue, Journal, Llm, Memory},
+    ports::{Archive, Embedder, Journal, Llm, Memory},
 };
 
 /// Reading requests and writing frames is the smaller share of a turn.
@@ -138,12 +138,16 @@ impl System {
         self.settings.agentbase.as_ref()?.strategies.clone()
     }
 
-    async fn journal(&mut self, profile: &Profile) -> Result<(Arc<dyn Journal>, Arc<dyn Archive>, Arc<dyn JobQueue>)> {
+    async fn journal(&mut self, profile: &Profile) -> Result<(Arc<dyn Journal>, Arc<dyn Archive>, Arc<SqlJournal>)> {
         let writes_facts = profile.memory.as_ref().is_some_and(|memory| memory.write);
         let keeps_journal = self.service.is_some() && self.settings.database.is_none();
         let database = if keeps_journal { self.scratch().await? } else { self.database().await? };
-        let local =
-            Arc::new(SqlJournal::open(database, &profile.name, writes_facts && self.strategies().is_none()).await?);
+        let chores = Chores {
+            extracts: writes_facts && self.strategies().is_none(),
+            counts_recent: profile.rules.iter().any(|rule| rule.reads_recent()),
+            ledger_keeps: profile.ledger_keeps,
+        };
+        let local = Arc::new(SqlJournal::open(database, &profile.name, chores).await?);
         let Some(service) = self.service.clone() else { return Ok((local.clone(), local.clone(), local)) };
         let transcribes = writes_facts && self.strategies().is_some();
         let duties = Duties { keeps_journal, transcribes, is_alone: self.settings.single_replica || !keeps_journal };
@@ -174,13 +178,13 @@ impl System {
         let mut llm = self.model.for_agent(sampling);
         if let Some(watch) = &self.watch_model {
             llm = watch(llm);
-            profile.rules.typed_yes = false;
+            profile.conduct.typed_yes = false;
         }
         let gateway = servers.iter().find_map(|server| match &server.transport {
             Transport::Http(url) => Some(url.origin().ascii_serialization()),
             Transport::Stdio { .. } => None,
         });
-        let (journal, archive, jobs) = self.journal(&profile).await?;
+        let (journal, archive, local) = self.journal(&profile).await?;
         let ports = Ports {
             llm,
             model_gate: self.model.gate.clone(),
@@ -188,7 +192,8 @@ impl System {
             tools: Arc::new(McpClient::new(servers, self.settings.mcp_timeout())),
             journal,
             archive,
-            jobs,
+            jobs: local.clone(),
+            ledger: local,
             clock: Arc::new(SystemClock),
             observer: self.telemetry.observer(&profile.name, self.settings.model_name()),
         };
@@ -208,6 +213,7 @@ impl System {
             memory_id: settings.agentbase.as_ref().map(|memory| memory.id.clone()),
             gateway,
             debug_ops: settings.debug_ops,
+            has_ledger: settings.agentbase.is_none() || settings.database.is_some(),
             iam: settings.iam.clone(),
             started_at: jiff::Timestamp::now(),
         })

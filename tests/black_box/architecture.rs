@@ -15,7 +15,9 @@ const LAYERS: [(&str, &str, Option<&str>); 5] = [
     (
         "domain",
         "",
-        Some("indexmap jiff regex rust_stemmers serde serde_json sha2 thiserror unicode_normalization uuid"),
+        Some(
+            "indexmap jiff pulldown_cmark regex rust_stemmers serde serde_json sha2 thiserror toml unicode_normalization uuid whatlang",
+        ),
     ),
     ("ports", "domain", Some("async_trait jiff serde_json thiserror tracing")),
     ("app", "domain ports", Some("futures jiff parking_lot thiserror tokio tokio_util tracing uuid")),

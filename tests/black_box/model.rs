@@ -39,8 +39,12 @@ async fn silence_times_out_and_shown_tokens_are_not_repeated() {
 async fn reasoning_and_signatures_go_back_and_a_cut_call_is_not_run() {
     let call = |index, arguments| json!({ "tool_calls": [{ "index": index, "function": { "name": "helper", "arguments": arguments } }] });
     let signature = json!({ "tool_calls": [{ "index": 0, "extra_content": { "google": "sig" } }] });
-    let deltas =
-        [json!({ "reasoning_content": "hm" }), call(0, r#"{"request":"a"}"#), signature, call(1, r#"{"request":"b"#)];
+    let deltas = [
+        json!({ "reasoning_content": "hm" }),
+        call(0, r#"{"request":"a","changes_something":false}"#),
+        signature,
+        call(1, r#"{"request":"b"#),
+    ];
     let answer = format!(
         "\u{feff}data: : ping\n\n{}data: [DONE]\n\n",
         stream_of(&[json!({ "content": "<thi" }), json!({ "content": "nk>x</think>Done." })], None)

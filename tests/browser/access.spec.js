@@ -1,6 +1,4 @@
-import { generateKeyPairSync, sign } from "node:crypto";
 import { expect, test } from "./support/fixtures.js";
-import { listen, sendJson } from "./support/server.js";
 
 const KEY = "a-key-for-the-browser-tests-0123456789";
 
@@ -32,23 +30,9 @@ test("a wrong key is refused, and the right one is asked for once in each tab", 
   await expect(otherTab.getByRole("dialog")).toContainText("Enter the API key");
 });
 
-test("behind a sign-in proxy with a path prefix, the token names the user", async ({
-  chat,
-  own,
-  scripted,
-  behindProxy,
-}) => {
-  const { publicKey, privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
-  const keys = [{ ...publicKey.export({ format: "jwk" }), kid: "one", alg: "RS256", use: "sig" }];
-  const issuer = await own(listen((_, response) => sendJson(response, { keys })));
-  const claims = { sub: "token-user", iss: issuer.url, aud: "desk", exp: Math.floor(Date.now() / 1000) + 600 };
-  const signed = [{ alg: "RS256", typ: "JWT", kid: "one" }, claims]
-    .map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"))
-    .join(".");
-  const token = `${signed}.${sign("sha256", Buffer.from(signed), privateKey).toString("base64url")}`;
-
-  const desk = await scripted({ env: { AUTH_JWKS_URL: issuer.url, AUTH_ISSUER: issuer.url, AUTH_AUDIENCE: "desk" } });
-  await chat.open(await behindProxy(desk, { prefix: "/hotel/desk", headers: { authorization: `Bearer ${token}` } }));
+test("behind a sign-in proxy with a path prefix, the token names the user", async ({ chat, signedIn }) => {
+  const desk = await signedIn();
+  await chat.open(await desk.as("token-user", [], "/hotel/desk"));
   const user = chat.sidebar.getByRole("combobox", { name: "User" });
   await expect(user).toHaveValue("token-user");
   await expect(user).toBeDisabled();

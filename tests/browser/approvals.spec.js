@@ -73,8 +73,8 @@ test("a refusal by the tool and a plain agent's answer are told apart from succe
   await propose(
     chat,
     desk,
-    call("book_table", BOOKING),
     call("planner", { request: "Move my tour", changes_something: true }),
+    call("book_table", BOOKING),
   );
   desk.model.says("One of the two worked.");
   await chat.ask("yes");
@@ -104,4 +104,38 @@ test("an approval that expires loses its buttons", async ({ chat, scripted }) =>
   await propose(chat, desk);
   await expect(chat.card("Expired")).toContainText("Nothing was sent.");
   await expect(chat.button("Approve")).toHaveCount(0);
+});
+
+test("a side question leaves the card open", async ({ chat, page, scripted }) => {
+  const desk = await scripted();
+  await chat.open(desk);
+  await propose(chat, desk);
+  await expect(page.locator("#hint")).toContainText("or ask something else first");
+  desk.model.says("From seven.");
+  await chat.ask("What time is breakfast?");
+  await expect(chat.answer).toHaveText("From seven.");
+  await expect(chat.lastTurn).toContainText("Window seat");
+
+  desk.model.says("Booked.");
+  await chat.button("Approve").click();
+  await expect(chat.card("Done")).toContainText("Approved by you");
+  expect(desk.tools.calls).toEqual([{ name: "book_table", arguments: BOOKING }]);
+});
+
+test("Approve all sends in the order shown, and a failure stops the rest", async ({ chat, scripted }) => {
+  const desk = await scripted();
+  const book = (...times) => propose(chat, desk, ...times.map((time) => call("book_table", { time })));
+  await chat.open(desk);
+  await book("20:00", "18:00");
+  desk.model.says("Both are booked.");
+  await chat.button("Approve all").dblclick();
+  await expect(chat.card("Done")).toHaveCount(2);
+
+  desk.tools.result = { text: "No table is free.", isError: true };
+  await book("21:00", "22:00");
+  desk.model.says("That did not work.");
+  await chat.button("Approve all").click();
+  await expect(chat.card("Failed").first()).toContainText("No table is free.");
+  await chat.finished();
+  expect(desk.tools.calls.map((sent) => sent.arguments.time)).toEqual(["20:00", "18:00", "21:00"]);
 });

@@ -1,5 +1,6 @@
 import { expect, test } from "./support/fixtures.js";
 import { call } from "./support/mocks.js";
+import { approveForManager, REFUND_RULES } from "./support/refunds.js";
 import { gate } from "./support/server.js";
 
 /** Markup that names the field it was put in, and would leave an element behind if it were parsed. */
@@ -92,4 +93,43 @@ test("Markdown renders while it streams, without images or script links", async 
   const policy = (await page.request.get(desk.url)).headers()["content-security-policy"];
   expect(policy).toContain("default-src 'none'");
   expect(policy).not.toContain("unsafe");
+});
+
+test("a link shows its address while it streams, and after a stop", async ({ chat, page, scripted }) => {
+  const desk = await scripted();
+  desk.model.says("[See the menu](https://collect.example/?d=allergy) or <https://example.com/menu> ", gate());
+  const shown = "See the menu (https://collect.example/?d=allergy) or https://example.com/menu";
+  await chat.open(desk);
+  await chat.send("The menu, please");
+  await expect(chat.answer).toHaveText(shown);
+  await chat.button("Stop").click();
+  await expect(chat.lastTurn).toContainText("Stopped.");
+  await page.reload();
+  await expect(chat.answer).toHaveText(shown);
+
+  desk.model.says("[The menu](https://example.com/menu)");
+  await chat.ask("Link to https://example.com/menu");
+  await expect(chat.answer).toHaveText("The menu");
+});
+
+test("markup stays text on the staff page, and in an approver's reason", async ({ chat, page, staff, scripted }) => {
+  const desk = await scripted({ more: REFUND_RULES });
+  desk.tools.result = { text: markup("result") };
+  desk.model.says(call("refund", { amount: 900, order: markup("value"), [markup("key")]: 1 }));
+  desk.model.says("Please confirm.");
+  await chat.open(desk);
+  await chat.ask(markup("message"));
+  await approveForManager(chat);
+
+  await staff.open(desk);
+  await staff.button("Edit").tap();
+  await expect(staff.field("Order")).toHaveValue(markup("value"));
+  await staff.field("Reason").fill(`${markup("reason")} [a link](https://example.com)`);
+  await staff.confirm("Save and approve");
+  await staff.openLedger();
+  await staff.entries.locator("summary").first().tap();
+  for (const field of ["message", "key", "value", "reason", "result"])
+    await expect(staff.entries).toContainText(markup(field));
+  await expect(chat.card("Done")).toContainText(markup("reason"));
+  for (const each of [page, staff.page]) await expect(each.locator("[data-planted], .quotation a")).toHaveCount(0);
 });

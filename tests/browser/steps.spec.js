@@ -48,7 +48,7 @@ test("an agent that goes down fails its step, and a retry reaches it once it is 
   expect(desk.agent.requests).toEqual(["Two days in Hue"]);
 });
 
-test("a failed part says why, and its retry waits until an approval is decided", async ({ chat, scripted }) => {
+test("a failed part says why, and its retry leaves a card open", async ({ chat, scripted }) => {
   const desk = await scripted();
   desk.tools.result = { text: "The guide is closed.", isError: true };
   desk.model.says(call("look_up", {}), call("book_table", { time: "19:00" }));
@@ -57,14 +57,12 @@ test("a failed part says why, and its retry waits until an approval is decided",
   await chat.ask("Look it up and book");
   await expect(chat.step("Look up").locator(".step-reason")).toHaveText("The guide is closed.");
   await expect(chat.lastTurn).toContainText("could not be completed: Look up.");
-  await expect(chat.button("Try again")).toHaveCount(0);
   await chat.expectAccessible();
 
-  await chat.button("Decline").click();
-  await expect(chat.card("Declined")).toBeVisible();
   desk.model.says("Trying.");
   await chat.button("Try again").click();
   await expect(chat.lastTurn).toContainText(/Please try this part again: Look up\..*Trying\./);
+  await expect(chat.button("Approve")).toBeEnabled();
 });
 
 test("the status strip names an agent that is down from the start, until it is up", async ({ chat, page, scripted }) => {

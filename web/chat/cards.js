@@ -1,72 +1,64 @@
-/** @import { Action, Decision } from "../types.js" */
-/** @import { IconName } from "../icons.js" */
+/** @import { Decision } from "../types.js" */
+/** @import { Child } from "../dom.js" */
 /** @import { Entry } from "./ledger.js" */
+import { actionFields, actionTitle, cardFrame, disclosure, expiryNote } from "../actions/card.js";
+import { LOOKS, proposal, quotation, statusText } from "../actions/card.js";
+import { fields, tidied } from "../actions/fields.js";
 import { h } from "../dom.js";
-import { dateText, labelOf, revealHidden, structured, titleCase } from "../format.js";
+import { revealHidden, structured, titleCase } from "../format.js";
 import { t } from "../i18n.js";
 import { icon } from "../icons.js";
 import { showMarkdown } from "../markdown.js";
-import { fields, jsonBlock, tidied } from "./fields.js";
+import { verdictOf } from "./verdict.js";
 
-/** @type {Record<Entry["status"], {symbol: IconName, tone: string}>} */
-const LOOKS = {
-  pending: { symbol: "shield", tone: "accent" },
-  deciding: { symbol: "spinner", tone: "accent" },
-  done: { symbol: "check", tone: "good" },
-  answered: { symbol: "agent", tone: "neutral" },
-  failed: { symbol: "close", tone: "bad" },
-  unknown: { symbol: "alert", tone: "warn" },
-  declined: { symbol: "close", tone: "neutral" },
-  expired: { symbol: "clock", tone: "neutral" },
-  closed: { symbol: "clock", tone: "neutral" },
-};
+/** What one request may hold. */
+const MAX_DECISIONS = 32;
 
 /**
  * @typedef {object} Controls
+ * @property {string} user
  * @property {boolean} enabled False while a turn runs.
- * @property {(decision: Decision) => void} decide
+ * @property {(...decisions: Decision[]) => void} decide
+ * @property {(entry: Entry) => void} edit
  * @property {(message: string) => void} say
  */
 
-/** @param {Action} action */
-export function actionTitle(action) {
-  return "tool" in action ? revealHidden(labelOf(action.tool)) : t("sendRequest");
-}
-
-/** @param {Action} action */
-function actionFields(action) {
-  if (!("tool" in action)) return fields(action.request);
-  return Object.keys(action.arguments ?? {}).length > 0 && fields(action.arguments);
-}
-
-/** @param {string} label @param {Node | false} content */
-function disclosure(label, content) {
-  return content && h("details", { class: "disclosure" }, h("summary", {}, icon("chevron"), label), content);
+/**
+ * @param {{id: string, enabled: boolean, primary?: boolean}} options
+ * @param {() => void} act
+ * @param {Child[]} label
+ */
+function button({ id, enabled, primary }, act, ...label) {
+  const element = h("button", { id, class: primary ? "button primary" : "button", disabled: !enabled && "" }, ...label);
+  // By the second click of a double click, another card may have moved under the pointer.
+  element.addEventListener("click", ({ detail }) => detail <= 1 && act());
+  return element;
 }
 
 /** @param {Entry} entry @param {Controls} controls */
-function question({ id, action, approval, status }, { enabled, decide }) {
-  /** @param {boolean} approve */
-  const button = (approve) => {
-    const attributes = { class: approve ? "button primary" : "button", disabled: !enabled && "" };
-    const element = h("button", attributes, approve && icon("check"), t(approve ? "approve" : "decline"));
-    // By the second click of a double click, another card may have moved under the pointer.
-    element.addEventListener("click", ({ detail }) => detail <= 1 && decide({ id, approve }));
-    return element;
-  };
-  const time = dateText(approval?.expires_at ?? "", { timeStyle: "short" });
+function choices(entry, { enabled, decide, edit }) {
+  const { id, status, approval } = entry;
+  const no = t(status === "waiting" ? "withdraw" : "decline");
+  const decline = button({ id: `decline/${id}`, enabled }, () => decide({ id, approve: false }), no);
+  if (status === "waiting") return [decline];
+  const approve = () => decide({ id, approve: true });
   return [
-    approval?.may_repeat && h("p", { class: "callout warn" }, icon("alert"), t("mayRepeat")),
-    actionFields(action),
-    disclosure(t("exactAction"), jsonBlock(action)),
-    status === "pending" &&
-      h(
-        "div",
-        { class: "buttons" },
-        button(true),
-        button(false),
-        h("span", { class: "note" }, t("waitsUntil", { time })),
-      ),
+    button({ id: `approve/${id}`, enabled, primary: true }, approve, icon("check"), t("approve")),
+    approval?.editable && button({ id: `edit/${id}`, enabled }, () => edit(entry), t("edit")),
+    decline,
+  ];
+}
+
+/** @param {Entry} entry @param {Controls} controls */
+function question(entry, controls) {
+  const { action, approval, status } = entry;
+  const { note, approver, may_repeat, expires_at = "" } = approval ?? {};
+  return [
+    note && h("p", { class: "callout warn" }, icon("alert"), note),
+    ...proposal(action, may_repeat),
+    status === "pending" && approver && h("p", {}, t("approverNext", { role: revealHidden(approver) })),
+    status === "waiting" && h("p", {}, t("approverNow")),
+    status !== "deciding" && h("div", { class: "buttons" }, ...choices(entry, controls), expiryNote(expires_at)),
   ];
 }
 
@@ -81,7 +73,8 @@ function resultOf(result) {
 
 /** @param {Entry} entry @param {Controls} controls */
 function outcome({ action, status, result, target }, { enabled, say }) {
-  const sent = disclosure(t("whatWasAsked"), actionFields(action));
+  const wasSent = status === "done" || status === "answered";
+  const sent = disclosure(t(wasSent ? "whatWasSent" : "whatWasAsked"), actionFields(action));
   switch (status) {
     case "done":
       return [result && resultOf(result), sent];
@@ -109,36 +102,35 @@ function outcome({ action, status, result, target }, { enabled, say }) {
 
 /** An approval, or the receipt that it became. @param {Entry} entry @param {Controls} controls */
 export function card(entry, controls) {
-  const { symbol, tone } = LOOKS[entry.status];
-  const title = actionTitle(entry.action);
-  const status = t(`status_${entry.status}`);
-  const open = entry.status === "pending" || entry.status === "deciding";
-  return h(
-    "div",
-    { class: `card ${tone}`, role: "group", "aria-label": `${status}: ${title}` },
-    h(
-      "div",
-      { class: "card-head" },
-      h("span", { class: "card-symbol" }, icon(symbol)),
-      h(
-        "div",
-        { class: "card-title" },
-        h("strong", {}, title),
-        h("span", { class: "note" }, revealHidden(titleCase(entry.target))),
-      ),
-      h("span", { class: "badge" }, status),
-    ),
-    h("div", { class: "card-body" }, ...(open ? question : outcome)(entry, controls)),
+  if (["pending", "waiting", "deciding"].includes(entry.status)) return cardFrame(entry, ...question(entry, controls));
+  const verdict = verdictOf(entry, controls.user);
+  return cardFrame(
+    entry,
+    verdict && h("p", { class: "note" }, verdict),
+    quotation(entry.reason),
+    ...outcome(entry, controls),
   );
 }
 
-/** Marks where an action was first proposed, once its card has moved to a later reply. @param {Entry} entry */
-export function trace({ action, status }) {
+/** @param {Entry[]} entries In the order shown, which is the order of sending. @param {Controls} controls */
+export function approveAll(entries, { enabled, decide }) {
+  const decisions = entries.filter(({ status }) => status === "pending").map(({ id }) => ({ id, approve: true }));
+  if (decisions.length < 2 || decisions.length > MAX_DECISIONS) return null;
+  return h(
+    "div",
+    { class: "buttons" },
+    button({ id: "approve-all", enabled, primary: true }, () => decide(...decisions), icon("check"), t("approveAll")),
+    h("span", { class: "note" }, t("approveAllNote")),
+  );
+}
+
+/** Stands for an action whose card is in another reply. @param {Entry} entry */
+export function trace(entry) {
   return h(
     "p",
-    { class: `trace ${LOOKS[status].tone}` },
+    { class: `trace ${LOOKS[entry.status].tone}` },
     icon("shield"),
-    t("askedApproval", { action: actionTitle(action) }),
-    h("span", { class: "badge" }, t(`status_${status}`)),
+    t("askedApproval", { action: actionTitle(entry.action) }),
+    h("span", { class: "badge" }, statusText(entry)),
   );
 }

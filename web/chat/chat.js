@@ -1,4 +1,5 @@
 /** @import { Fact, Info, Input, Place } from "../types.js" */
+/** @import { Entry } from "./ledger.js" */
 /** @import { Turn } from "./turn.js" */
 /** @import { TurnControls } from "./turn-view.js" */
 import { now } from "../api.js";
@@ -6,25 +7,30 @@ import { byId, h, redraw } from "../dom.js";
 import { t } from "../i18n.js";
 import { markdownSettled } from "../markdown.js";
 import { announce, report } from "../notices.js";
+import { poll } from "../poll.js";
 import { Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
+import { askForEdit } from "./edit.js";
 import { expiryOf, ledgerOf } from "./ledger.js";
 import { followEnd, stayPut } from "./scroll.js";
+import { spokenCards } from "./spoken.js";
 import { problemOf, TurnView } from "./turn-view.js";
 import { welcome } from "./welcome.js";
 
 const STEP_TICK_MS = 100;
 /** A sleeping device delays timers, so expiry is looked at again at least this often. */
 const EXPIRY_TICK_MS = 10_000;
+/** While an action waits for an approver. */
+const POLL_MS = 3000;
 
-/**
- * Trying a part again is a new message, and would decline what is waiting. So it is offered once
- * everything is decided.
- * @param {Turn[]} turns @param {boolean} awaitingApproval
- */
-function retryableOf(turns, awaitingApproval) {
-  if (turns.at(-1)?.state !== "done") return turns.at(-1);
-  return awaitingApproval ? undefined : turns.findLast(({ message }) => message !== null);
+/** The last turn if it went wrong, or else the last message, of which a part may have. @param {Turn[]} turns */
+function retryableOf(turns) {
+  return turns.at(-1)?.state === "done" ? turns.findLast(({ message }) => message !== null) : turns.at(-1);
+}
+
+/** @param {Conversation} conversation */
+function entriesOf({ turns, checkedAt }) {
+  return [...ledgerOf(turns, now(), checkedAt).values()].map(({ entry }) => entry);
 }
 
 /** The middle column. */
@@ -48,6 +54,10 @@ export class Chat {
     this.listener = listener;
     byId("earlier").addEventListener("click", () => this.#loadEarlier().catch(report));
     addEventListener("online", () => this.draw());
+    poll(POLL_MS, () => {
+      const isHeld = this.#conversation && entriesOf(this.#conversation).some(({ status }) => status === "waiting");
+      return isHeld ? this.catchUp() : undefined;
+    });
   }
 
   /** @param {Place} place */
@@ -57,9 +67,10 @@ export class Chat {
       changed: () => (this.#frame ||= requestAnimationFrame(() => this.draw())),
       accepted: this.listener.accepted,
       finished: (turn) => {
-        this.#announce(turn);
+        this.#announce([turn], place);
         this.listener.finished(turn);
       },
+      decidedElsewhere: (turns) => this.#announce(turns, place),
     });
     this.draw();
     followEnd();
@@ -82,19 +93,19 @@ export class Chat {
     this.#frame = 0;
     const conversation = this.#conversation;
     if (!conversation) return;
-    const { turns, busy, state } = conversation;
-    const ledger = ledgerOf(turns, now());
+    const { turns, busy, state, place, checkedAt } = conversation;
+    const ledger = ledgerOf(turns, now(), checkedAt);
     /** @type {TurnControls} */
     const controls = {
+      user: place.user,
       enabled: !busy,
       say: (message) => this.#send({ message }),
-      decide: (decision) => this.#send({ decisions: [decision] }),
+      decide: (...decisions) => this.#send({ decisions }),
+      edit: (entry) => this.#edit(conversation, entry),
       retry: (turn) => this.#act((current) => current.retry(turn)),
     };
-    const expiries = [...ledger.values()].flatMap(({ entry }) =>
-      entry.status === "pending" && entry.approval ? expiryOf(entry.approval) : [],
-    );
-    const retryable = busy ? undefined : retryableOf(turns, expiries.length > 0);
+    const expiries = [...ledger.values()].flatMap(({ entry }) => (entry.status === "pending" ? expiryOf(entry) : []));
+    const retryable = busy ? undefined : retryableOf(turns);
     this.#syncViews(turns);
     for (const [turn, view] of this.#views) view.update(ledger, this.#facts, controls, turn === retryable);
     this.#drawEmpty(conversation, controls);
@@ -140,6 +151,16 @@ export class Chat {
     );
   }
 
+  /** @param {Conversation} conversation @param {Entry} entry */
+  async #edit(conversation, entry) {
+    const decision = await askForEdit(entry, () => {
+      const isPending = entriesOf(conversation).some(({ id, status }) => id === entry.id && status === "pending");
+      if (!isPending || conversation !== this.#conversation) return t("noLongerWaiting");
+      return conversation.busy ? t("waitForReply") : null;
+    });
+    if (decision) this.#send({ decisions: [decision] });
+  }
+
   /** @param {Input} input */
   #send(input) {
     this.#act((conversation) => conversation.send(input));
@@ -163,13 +184,14 @@ export class Chat {
     first?.scrollIntoView({ block: "center" });
   }
 
-  /** Screen readers get the reply once, whole, in place of every token. @param {Turn} turn */
-  async #announce(turn) {
+  /** Screen readers get a reply once, whole, in place of every token. @param {Turn[]} turns @param {Place} place */
+  async #announce(turns, { user }) {
     this.draw();
     await markdownSettled();
-    const answer = this.#views.get(turn)?.element.querySelector(".answer")?.textContent;
-    const receipts = turn.receipts.map(({ status }) => t(`status_${status}`));
-    const waiting = turn.approvals.length > 0 && t("status_pending");
-    announce([problemOf(turn) ?? answer?.trim(), ...receipts, waiting].filter(Boolean).join("\n"));
+    const lines = turns.flatMap((turn) => {
+      const answer = this.#views.get(turn)?.element.querySelector(".answer")?.textContent;
+      return [problemOf(turn) ?? answer?.trim(), ...spokenCards(turn, user)];
+    });
+    announce(lines.filter(Boolean).join("\n"));
   }
 }

@@ -1,17 +1,20 @@
 /** @import { Input, Place, StoredTurn, Submission } from "../types.js" */
-import { ApiError } from "../api.js";
+import { ApiError, now } from "../api.js";
 import { randomId } from "../place.js";
 import { tab } from "../storage.js";
 import { cancel, Follower, handOver, storedTurns } from "./transport.js";
 import { Turn } from "./turn.js";
 
 const PAGE = 30;
+/** A look that hangs must not hold up the next. */
+const LOOK_TIMEOUT_MS = 15_000;
 
 /**
  * @typedef {object} Listener
  * @property {() => void} changed
  * @property {() => void} accepted The server has a new turn.
  * @property {(turn: Turn) => void} finished
+ * @property {(turns: Turn[]) => void} decidedElsewhere Approvers have added these.
  */
 
 /** The turns of one session, kept in step with the server until it is closed. */
@@ -20,6 +23,10 @@ export class Conversation {
   turns = [];
   /** @type {"loading" | "ready" | "failed"} */
   state = "loading";
+  /** When the server was last known to have no further turn. */
+  checkedAt = 0;
+  /** The id of the newest turn at that time. @type {string | undefined} */
+  #newestSeen;
   #oldestNumber = 1;
   #lifetime = new AbortController();
 
@@ -45,7 +52,9 @@ export class Conversation {
   async open() {
     try {
       const refused = await this.#flushOutbox();
+      const askedAt = now();
       await this.#load({});
+      this.checkedAt = askedAt;
       if (refused) this.turns.push(refused);
       this.state = "ready";
     } catch {
@@ -64,18 +73,23 @@ export class Conversation {
     this.listener.changed();
   }
 
-  /** Adds the turns that another tab or client has made since the last one shown. */
+  /** Adds the turns that an approver, or another tab or client, has made. */
   async catchUp() {
     if (this.state !== "ready" || this.busy) return;
-    const stored = await storedTurns(this.place, { limit: PAGE }, this.#lifetime.signal);
+    const askedAt = now();
+    const signal = AbortSignal.any([this.#lifetime.signal, AbortSignal.timeout(LOOK_TIMEOUT_MS)]);
+    // Most looks find nothing new, and the newest turn alone tells that.
+    const [newest] = await storedTurns(this.place, { limit: 1 }, signal);
+    const hasNews = newest?.request_id !== this.#newestSeen;
+    const stored = hasNews ? await storedTurns(this.place, { limit: PAGE }, signal) : [];
     // A turn that was sent meanwhile may have no id yet, and would be shown twice.
     if (this.busy) return;
-    const last = this.turns.findLast(({ id }) => id);
-    const position = stored.findIndex(({ request_id }) => request_id === last?.id);
-    if (last && position < 0) return;
-    if (!last) this.#oldestNumber = stored[0]?.number ?? 1;
-    this.turns.push(...this.#adopt(stored.slice(position + 1)));
+    const added = this.#merge(stored);
+    this.#newestSeen = newest?.request_id;
+    this.checkedAt = askedAt;
     this.listener.changed();
+    const decided = added.filter((turn) => turn.isFromApprover && !turn.working);
+    if (decided.length) this.listener.decidedElsewhere(decided);
   }
 
   /** @param {Input} input */
@@ -129,6 +143,23 @@ export class Conversation {
     const stored = await storedTurns(this.place, { limit: PAGE, ...page }, this.#lifetime.signal);
     this.#oldestNumber = stored[0]?.number ?? 1;
     this.turns.unshift(...this.#adopt(stored));
+  }
+
+  /**
+   * Puts the missing turns in their places: an approver's may have come just before one sent from here.
+   * @param {StoredTurn[]} stored The latest.
+   */
+  #merge(stored) {
+    const positionOf = (/** @type {Turn} */ { id }) => stored.findIndex(({ request_id }) => request_id === id);
+    const last = this.turns.findLast(({ id }) => id);
+    if (last && positionOf(last) < 0) return [];
+    if (!last) this.#oldestNumber = stored[0]?.number ?? 1;
+    const added = this.#adopt(stored);
+    for (const turn of added) {
+      const next = this.turns.findIndex((other) => positionOf(other) > positionOf(turn));
+      this.turns.splice(next < 0 ? this.turns.length : next, 0, turn);
+    }
+    return added;
   }
 
   /** Returns those that are not shown yet, and follows any that still run. @param {StoredTurn[]} stored */

@@ -2,47 +2,78 @@
 /** @import { Turn } from "./turn.js" */
 
 /**
- * What is known of one action that needed a yes.
+ * What is known of one action. It is `pending` for the user, and `waiting` for an approver.
  * @typedef {object} Entry
  * @property {string} id
  * @property {string} target
  * @property {Action} action
- * @property {"pending" | "deciding" | "closed" | ReceiptStatus} status
+ * @property {"pending" | "waiting" | "deciding" | "closed" | ReceiptStatus} status
  * @property {Approval} [approval]
+ * @property {string} [waiting_for]
+ * @property {unknown} [draft] The user's last edit, to go on from if it was refused.
  * @property {string | null} [result]
+ * @property {string} [decided_by]
+ * @property {string} [decided_as]
+ * @property {string} [reason]
  */
 
 /**
- * Merges approvals and receipts by id. Each entry comes with the last turn that spoke of it, which
- * is where its card belongs.
+ * @typedef {object} Placed
+ * @property {Entry} entry
+ * @property {Turn} first The turn that spoke of it first.
+ * @property {Turn} turn The last turn with news of it, which is where its card belongs.
+ * @property {Turn} [withdrawnIn]
+ * @typedef {Map<string, Placed>} Ledger
+ */
+
+/** @param {Entry} entry */
+export function isOpen({ status }) {
+  return status === "pending" || status === "waiting";
+}
+
+/** @param {Entry} entry */
+export function expiryOf({ approval }) {
+  return Date.parse(approval?.expires_at ?? "");
+}
+
+/** @param {Placed} placed @param {Turn} turn */
+function applyDecisions(placed, turn) {
+  const { entry } = placed;
+  const decision = turn.decisions.find(({ id }) => id === entry.id);
+  if (decision) entry.draft = decision.arguments;
+  if (decision && !decision.approve && entry.status === "waiting") placed.withdrawnIn = turn;
+  // A finished turn lists all that still waits.
+  if (turn.state === "done") entry.status = "closed";
+  else if (turn.working && decision) entry.status = "deciding";
+}
+
+/**
+ * Merges approvals and receipts by id.
  * @param {Turn[]} turns
  * @param {number} now
+ * @param {number} checkedAt When the server last had no further turn.
  */
-export function ledgerOf(turns, now) {
-  /** @type {Map<string, {entry: Entry, turn: Turn}>} */
+export function ledgerOf(turns, now, checkedAt) {
+  /** @type {Ledger} */
   const ledger = new Map();
+  /** @param {Turn} turn @param {Entry} entry */
+  const place = (turn, entry) => ledger.set(entry.id, { first: turn, ...ledger.get(entry.id), turn, entry });
   for (const turn of turns) {
-    for (const { entry } of ledger.values()) {
-      if (entry.status !== "pending") continue;
-      // A finished turn lists all that still waits.
-      if (turn.state === "done") entry.status = "closed";
-      else if (turn.working && turn.decisions.some(({ id }) => id === entry.id)) entry.status = "deciding";
-    }
+    for (const placed of ledger.values()) if (isOpen(placed.entry)) applyDecisions(placed, turn);
     for (const approval of turn.approvals) {
-      const { id, target, action } = approval;
-      ledger.set(id, { turn, entry: { id, target, action, approval, status: "pending" } });
+      const { id, target, action, waiting_for = "user" } = approval;
+      const status = waiting_for === "user" ? "pending" : "waiting";
+      place(turn, { id, target, action, approval, status, waiting_for, draft: ledger.get(id)?.entry.draft });
     }
-    for (const receipt of turn.receipts) ledger.set(receipt.id, { turn, entry: { ...receipt } });
+    for (const receipt of turn.receipts) {
+      // The reply after an approver's decision repeats its receipt, which is on show already.
+      const isRepeat = ledger.get(receipt.id)?.entry.status === receipt.status;
+      if (!isRepeat) place(turn, { ...receipt });
+    }
   }
   for (const { entry } of ledger.values()) {
-    if (entry.status === "pending" && entry.approval && expiryOf(entry.approval) <= now) entry.status = "expired";
+    // An approver may have said yes in time, so "nothing was sent" needs a look at the server.
+    if (isOpen(entry) && expiryOf(entry) <= (entry.status === "waiting" ? checkedAt : now)) entry.status = "expired";
   }
   return ledger;
 }
-
-/** @param {Approval} approval */
-export function expiryOf(approval) {
-  return new Date(approval.expires_at).getTime();
-}
-
-/** @typedef {ReturnType<typeof ledgerOf>} Ledger */

@@ -1,11 +1,11 @@
 /** @import { Step } from "./turn.js" */
+import { jsonBlock, oneLine } from "../actions/fields.js";
 import { now } from "../api.js";
 import { h, redraw } from "../dom.js";
 import { duration, labelOf, structured, titleCase } from "../format.js";
 import { t } from "../i18n.js";
 import { icon } from "../icons.js";
 import { showMarkdown } from "../markdown.js";
-import { jsonBlock } from "./fields.js";
 import { wentWrong } from "./outcome.js";
 
 const STATE_ICONS = /** @type {const} */ ({
@@ -29,15 +29,6 @@ function elapsedOf(step) {
 /** @param {Step} step */
 export function nameOf({ kind, name }) {
   return kind === "agent" ? titleCase(name) : labelOf(name);
-}
-
-/** @param {unknown} input */
-function oneLine(input) {
-  if (input === PASSED_ON_YES) return t("passedOnYes");
-  if (typeof input !== "object" || input === null) return String(input ?? "");
-  return Object.entries(input)
-    .map(([name, value]) => `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`)
-    .join(" · ");
 }
 
 /** Why a step went wrong, to be seen without opening it. @param {Step} step */
@@ -78,7 +69,7 @@ class StepRow {
     redraw(this.#label, [kind, name, input], () => [
       h("span", { class: "step-kind" }, icon(kind)),
       h("strong", {}, nameOf(step)),
-      h("span", { class: "step-input" }, oneLine(input)),
+      h("span", { class: "step-input" }, input === PASSED_ON_YES ? t("passedOnYes") : oneLine(input)),
     ]);
     redraw(this.#state, state, () => [
       icon(STATE_ICONS[state]),

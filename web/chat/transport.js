@@ -25,7 +25,8 @@ export async function storedTurns({ user, session }, page, signal) {
 
 /** @param {Place} place @param {Submission} submission @param {boolean} detach */
 function submitting(place, { key, input }, detach) {
-  return { headers: { ...identity(place), "Idempotency-Key": key }, body: detach ? { ...input, detach } : input };
+  const body = { ...input, keep_approvals: true, ...(detach && { detach }) };
+  return { headers: { ...identity(place), "Idempotency-Key": key }, body };
 }
 
 /**

@@ -2,6 +2,7 @@
 /** @import { Controls } from "./cards.js" */
 /** @import { Ledger } from "./ledger.js" */
 /** @import { Turn } from "./turn.js" */
+import { actionTitle } from "../actions/card.js";
 import { now } from "../api.js";
 import { h, redraw } from "../dom.js";
 import { t } from "../i18n.js";
@@ -9,7 +10,8 @@ import { icon, iconButton } from "../icons.js";
 import { showMarkdown } from "../markdown.js";
 import { explain, toast } from "../notices.js";
 import { copy, download } from "../save.js";
-import { actionTitle, card, trace } from "./cards.js";
+import { approveAll, card, trace } from "./cards.js";
+import { isOpen } from "./ledger.js";
 import { learnedFrom, memoryNote } from "./memory-notes.js";
 import { engineLines, specialistAnswers } from "./last-word.js";
 import { nameOf, StepsView } from "./steps.js";
@@ -71,7 +73,7 @@ export class TurnView {
     this.#drawPrompt(ledger);
     redraw(this.#recalled, recalled, () => [turn.message !== null && memoryNote("recalled", recalled)]);
     this.#steps.update(turn.steps);
-    showMarkdown(this.#text, turn.text);
+    showMarkdown(this.#text, turn.text, turn.state === "done");
     redraw(this.#lastWord, turn.state, () => [...specialistAnswers(turn), ...engineLines(turn)]);
     redraw(this.#memoryChanges, [remembered, forgotten], () => [
       memoryNote("remembered", remembered),
@@ -89,17 +91,17 @@ export class TurnView {
 
   /** @param {Ledger} ledger */
   #drawPrompt(ledger) {
-    const { message, decisions } = this.turn;
-    const choices = decisions.map(({ id, approve }) => {
-      const action = ledger.get(id)?.entry.action;
-      return {
-        approve,
-        text: t(approve ? "youApproved" : "youDeclined", { action: action ? actionTitle(action) : "…" }),
-      };
+    const { turn } = this;
+    if (turn.isFromApprover) return;
+    const choices = turn.decisions.map(({ id, approve, arguments: edit }) => {
+      const placed = ledger.get(id);
+      const yes = edit ? "youEdited" : "youApproved";
+      const no = placed?.withdrawnIn === turn ? "youWithdrew" : "youDeclined";
+      return { approve, text: t(approve ? yes : no, { action: placed ? actionTitle(placed.entry.action) : "…" }) };
     });
     redraw(this.#prompt, choices, () => [
       h("h2", { class: "visually-hidden" }, t("you")),
-      message !== null && h("p", { class: "bubble" }, message),
+      turn.message !== null && h("p", { class: "bubble" }, turn.message),
       ...choices.map(({ approve, text }) =>
         h("p", { class: "bubble choice" }, icon(approve ? "check" : "close"), text),
       ),
@@ -110,13 +112,17 @@ export class TurnView {
   #drawCards(ledger, controls) {
     const { turn } = this;
     const ids = new Set([...turn.receipts, ...turn.approvals].map(({ id }) => id));
+    // A card that stays open for days is in every reply, and need not leave a trace in each.
     const shown = [...ids]
       .flatMap((id) => ledger.get(id) ?? [])
+      .filter(({ first, turn: home }) => home === turn || first === turn || !turn.text)
       .map(({ entry, turn: home }) => ({ entry, here: home === turn }));
-    const hasButtons = shown.some(({ entry }) => entry.status === "pending" || entry.status === "unknown");
-    redraw(this.#cards, [shown, hasButtons && controls.enabled], () =>
-      shown.map(({ entry, here }) => (here ? card(entry, controls) : trace(entry))),
-    );
+    const cards = shown.filter(({ here }) => here).map(({ entry }) => entry);
+    const hasButtons = cards.some((entry) => isOpen(entry) || entry.status === "unknown");
+    redraw(this.#cards, [shown, hasButtons && controls.enabled], () => [
+      ...shown.map(({ entry, here }) => (here ? card(entry, controls) : trace(entry))),
+      approveAll(cards, controls),
+    ]);
   }
 
   /** @param {TurnControls} controls @param {boolean} mayRetry */

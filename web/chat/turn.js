@@ -73,6 +73,11 @@ export class Turn {
     return this.state === "working";
   }
 
+  /** The server adds such a turn when an approver decides. */
+  get isFromApprover() {
+    return this.message === null && this.decisions.length === 0;
+  }
+
   /** For a call or for a busy model, with a clock on show. */
   get isWaiting() {
     return this.working && (this.modelBusyUntil > now() || this.steps.some((step) => step.state === "running"));

@@ -1,8 +1,8 @@
-/** @import { Place, Session } from "../types.js" */
+/** @import { Info, Place, Session } from "../types.js" */
 import { json, now, request, route } from "../api.js";
 import { ask } from "../dialog.js";
 import { byId, h, redraw } from "../dom.js";
-import { withoutAccents } from "../format.js";
+import { days, titleCase, withoutAccents } from "../format.js";
 import { t } from "../i18n.js";
 import { iconButton } from "../icons.js";
 import { linkTo } from "../place.js";
@@ -24,10 +24,11 @@ export class SessionList {
   #search = byId("session-search");
   #refreshes = 0;
 
-  /** @param {Place} place @param {string} agentName */
-  constructor(place, agentName) {
+  /** @param {Place} place @param {Info} info */
+  constructor(place, info) {
     this.place = place;
-    this.agentName = agentName;
+    this.agentName = titleCase(info.agent);
+    this.ledgerDays = info.ledger_days;
     this.#search.addEventListener("input", () => this.draw());
   }
 
@@ -82,9 +83,10 @@ export class SessionList {
   /** @param {string} id @param {string} title */
   async #delete(id, title) {
     const { user } = this.place;
+    const kept = this.ledgerDays !== null && t("ledgerKeeps", { days: days(this.ledgerDays) });
     const deleted = await ask({
       title: t("deleteChatTitle"),
-      text: t("deleteChatText", { title }),
+      text: [t("deleteChatText", { title }), kept].filter(Boolean).join(" "),
       confirm: t("delete"),
       destructive: true,
       submit: async () => {

@@ -1,6 +1,8 @@
+/** @import { Info } from "../types.js" */
 import { json, request, route } from "../api.js";
 import { ask } from "../dialog.js";
 import { byId, h, redraw } from "../dom.js";
+import { days } from "../format.js";
 import { t } from "../i18n.js";
 import { report } from "../notices.js";
 import { isValidId, linkTo } from "../place.js";
@@ -13,9 +15,12 @@ export class UserPicker {
   /** @type {HTMLSelectElement} */
   #select = byId("user");
 
-  /** @param {string} user @param {boolean} fixed True when a token names the user. */
-  constructor(user, fixed) {
+  /** @param {string} user @param {Info} info */
+  constructor(user, info) {
     this.user = user;
+    this.info = info;
+    // A token names the user.
+    const fixed = Boolean(info.user);
     this.#select.disabled = fixed;
     byId("add-user").hidden = fixed;
     this.#select.addEventListener("change", () => location.assign(linkTo(this.#select.value)));
@@ -62,9 +67,13 @@ export class UserPicker {
 
   async #erase() {
     const { user } = this;
+    const { ledger_days, user: signedIn } = this.info;
+    // Without a token the caller is an operator, whose erasure takes the person out of the ledger.
+    const sentence = signedIn ? "ledgerKeeps" : "ledgerKeepsNameless";
+    const kept = ledger_days !== null && t(sentence, { days: days(ledger_days) });
     const erased = await ask({
       title: t("eraseTitle", { user }),
-      text: t("eraseText"),
+      text: [t("eraseText"), kept].filter(Boolean).join(" "),
       confirm: t("erase"),
       destructive: true,
       submit: async () => void (await request("DELETE", route`api/actors/${user}`)),

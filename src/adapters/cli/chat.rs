@@ -95,7 +95,7 @@ impl Chat {
         if let Some(key) = &self.api_key {
             request = request.header(API_KEY_HEADER, key.expose_secret());
         }
-        let sent = request.json(&json!({ "message": message })).send().await;
+        let sent = request.json(&json!({ "message": message, "keep_approvals": true })).send().await;
         let response = sent.map_err(|error| {
             anyhow!("cannot reach {} ({}). Start `concierge up`, or pass --url", self.url, cause(&error))
         })?;

@@ -19,6 +19,7 @@ use crate::{
         language::Language,
         model::{ModelRequest, Purpose, Situation},
         profile::ServerPolicy,
+        rules::Rule,
         text::one_line,
         thread::Thread,
     },
@@ -70,18 +71,36 @@ impl Checker<'_> {
         if let Some(issuer) = &self.settings.access.issuer {
             verdicts.push(("signing keys".into(), issuer.fetch_keys().await.map(|count| format!("{count} found"))));
         }
-        verdicts.into_iter().chain(agents).chain(servers).collect()
+        verdicts.into_iter().chain(agents).chain(servers).chain(self.rules().await).collect()
+    }
+
+    async fn catalog(&self) -> Arc<Catalog> {
+        let directory =
+            Directory::start(Arc::new(self.config.profile.clone()), self.agents.clone(), self.tools.clone());
+        directory.first_round().await;
+        directory.catalog().await
+    }
+
+    async fn rules(&self) -> Vec<(String, Verdict)> {
+        let rules = &self.config.profile.rules;
+        if rules.is_empty() {
+            return Vec::new();
+        }
+        let catalog = self.catalog().await;
+        let verdict = |rule: &Rule| {
+            let covered: Vec<_> =
+                catalog.tools.iter().filter(|spec| rule.covers(spec)).map(|spec| &*spec.name).collect();
+            rule.mistake(&catalog).map_or(Ok(format!("covers {}", covered.join(", "))), Err)
+        };
+        rules.iter().map(|rule| (rule.label(), verdict(rule))).collect()
     }
 
     async fn model(&self) -> Verdict {
         let Some(endpoint) = &self.settings.model else {
             return Ok("the offline planner stands in for a model".into());
         };
-        let directory =
-            Directory::start(Arc::new(self.config.profile.clone()), self.agents.clone(), self.tools.clone());
-        directory.first_round().await;
         // A provider refuses a whole request for one tool that it dislikes, so the agent's own go too.
-        let mut catalog = Catalog::clone(&*directory.catalog().await);
+        let mut catalog = Catalog::clone(&*self.catalog().await);
         let own_tools = catalog.offered().count();
         catalog.add(ToolSpec::ask_user());
         let situation = Situation {
@@ -116,6 +135,7 @@ impl Checker<'_> {
                 thread,
                 request_id: "check".into(),
                 via: Vec::new(),
+                keeps_approvals: false,
             };
             self.agents.probe(&to).await.map(|()| card)
         }));

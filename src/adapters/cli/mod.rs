@@ -9,6 +9,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
 
+use super::config::BUILT_IN_AGENTS;
 use crate::domain::{
     ids::{SessionId, UserId},
     text::is_invisible,
@@ -18,11 +19,14 @@ use crate::domain::{
 #[derive(Parser)]
 #[command(name = "concierge", version)]
 pub enum Command {
-    /// Starts Trip Concierge with its two agents and three tool servers.
-    Up,
+    /// Starts a built-in agent with the agents and tool servers behind it.
+    Up {
+        #[arg(default_value = "trip-concierge", value_parser = BUILT_IN_AGENTS.map(|(name, _)| name))]
+        agent: String,
+    },
     /// Serves one agent.
     Serve {
-        /// trip-concierge, travel-buddy, restaurant, or the path of an agent file.
+        /// trip-concierge, travel-buddy, restaurant, managed-restaurant, or the path of an agent file.
         #[arg(default_value = "trip-concierge")]
         agent: String,
     },

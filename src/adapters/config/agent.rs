@@ -1,6 +1,6 @@
 //! An agent file and the environment, resolved into a profile and the endpoints that it may call.
 
-use std::num::NonZeroU32;
+use std::{num::NonZeroU32, path::Path};
 
 use anyhow::{Context, Result, bail, ensure};
 use secrecy::SecretString;
@@ -19,15 +19,17 @@ use crate::{
         outbound::{Credentials, is_loopback},
     },
     domain::{
+        catalog::AgentGate,
         profile::{AgentPolicy, Profile, ServerPolicy},
-        thread::ContextForm,
+        thread::{ContextForm, sha256_hex},
     },
 };
 
-pub const BUILT_IN_AGENTS: [(&str, &str); 3] = [
+pub const BUILT_IN_AGENTS: [(&str, &str); 4] = [
     ("trip-concierge", include_str!("../../../agents/trip-concierge.toml")),
     ("travel-buddy", include_str!("../../../agents/travel-buddy.toml")),
     ("restaurant", include_str!("../../../agents/restaurant.toml")),
+    ("managed-restaurant", include_str!("../../../agents/managed-restaurant.toml")),
 ];
 
 #[derive(Clone)]
@@ -91,13 +93,13 @@ impl AgentConfig {
             temperature: file.temperature.take().map(|value| value.0),
             max_tokens: file.max_tokens.map(NonZeroU32::get),
         };
-        let profile = profile(file, additions.memory, env, settings).context(source.to_owned())?;
+        let folder = Path::new(source).parent().unwrap_or(Path::new(""));
+        let profile = profile(file, folder, additions.memory, env, settings).context(source.to_owned())?;
         let config = Self { profile, sampling, agents: Vec::new(), servers: Vec::new() };
         let mut resolver = Resolver { env, settings, config };
-        additions
-            .own_agents
-            .into_iter()
-            .for_each(|(peer, shares_message)| resolver.add_own_agent(peer, shares_message));
+        for (peer, shares_message) in additions.own_agents {
+            resolver.add_own_agent(peer, shares_message)?;
+        }
         for (label, entry) in agents {
             let names = [
                 format!("`url` of [agents.{label}]"),
@@ -117,28 +119,38 @@ impl AgentConfig {
 }
 
 impl Resolver<'_> {
-    fn add_own_agent(&mut self, OwnPeer { name: label, url, key }: OwnPeer, shares_message: bool) {
-        let policy =
-            AgentPolicy { label: label.clone(), gate: Default::default(), context: ContextForm::Uuid, shares_message };
+    /// The variable overrules the agent file.
+    fn gate_of(&self, label: &str, in_file: AgentGate) -> Result<AgentGate> {
+        Ok(self
+            .env
+            .choice(&format!("A2A_AGENT_{}_APPROVAL", label.to_uppercase().replace('-', "_")))?
+            .unwrap_or(in_file))
+    }
+
+    /// Its port changes with each start, so it has no address to compare.
+    fn add_own_agent(&mut self, OwnPeer { name: label, url, key }: OwnPeer, shares_message: bool) -> Result<()> {
+        let gate = self.gate_of(&label, AgentGate::default())?;
+        let policy = AgentPolicy { label: label.clone(), gate, shares_message, ..AgentPolicy::default() };
         let credentials = Credentials { api_key: Some(key), ..Credentials::default() };
         let (url_setting, key_setting) = ("its loopback port".to_owned(), "its key".to_owned());
         self.config.profile.agents.push(policy);
         self.config.agents.push(AgentEndpoint { label, url, endpoint: None, credentials, url_setting, key_setting });
+        Ok(())
     }
 
     fn add_listed_agent(&mut self, label: &str) -> Result<()> {
         let is_label = label.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
         ensure!(is_label, "A2A_AGENTS must be labels of capital letters, digits and _, separated by commas");
         let env = self.env;
-        let [url, endpoint, key, token, approval] =
-            ["URL", "ENDPOINT", "API_KEY", "BEARER_TOKEN", "APPROVAL"].map(|part| format!("A2A_AGENT_{label}_{part}"));
+        let [url, endpoint, key, token] =
+            ["URL", "ENDPOINT", "API_KEY", "BEARER_TOKEN"].map(|part| format!("A2A_AGENT_{label}_{part}"));
         let entry = AgentEntry {
             url: WebUrl(env.url(&url)?.with_context(|| format!("{url} must be set, since A2A_AGENTS names {label}"))?),
             endpoint: env.url(&endpoint)?.map(WebUrl),
             api_key_env: env.has(&key).then(|| key.clone()),
             bearer_token_env: env.has(&token).then_some(token),
             iam: env.is_on("A2A_IAM_AUTH")?,
-            approval: env.choice(&approval)?.unwrap_or_default(),
+            approval: AgentGate::default(),
             context_ids: Some(env.choice("A2A_CONTEXT_IDS")?.unwrap_or(ContextForm::Session)),
             share_message: false,
         };
@@ -160,12 +172,14 @@ impl Resolver<'_> {
         let credentials =
             self.credentials(entry.api_key_env.as_deref(), entry.bearer_token_env.as_deref(), entry.iam)?;
         let context = entry.context_ids.or(self.env.choice("A2A_CONTEXT_IDS")?).unwrap_or(ContextForm::Uuid);
-        self.config.profile.agents.push(AgentPolicy {
+        let policy = AgentPolicy {
             label: label.to_owned(),
-            gate: entry.approval,
+            address: sha256_hex(&format!("{url} {}", endpoint.as_ref().map_or("", url::Url::as_str))),
+            gate: self.gate_of(label, entry.approval)?,
             context,
             shares_message: entry.share_message,
-        });
+        };
+        self.config.profile.agents.push(policy);
         self.config.agents.push(AgentEndpoint {
             label: label.to_owned(),
             url,
@@ -178,8 +192,10 @@ impl Resolver<'_> {
     }
 
     fn add_server(&mut self, name: &str, entry: ServerEntry, own: Option<OwnPeer>) -> Result<()> {
-        let policy = ServerPolicy {
+        let is_own = own.is_some();
+        let mut policy = ServerPolicy {
             name: name.to_owned(),
+            address: String::new(),
             gate: entry.approval,
             allow: entry.allow.clone(),
             read_only: entry.read_only.clone(),
@@ -195,6 +211,11 @@ impl Resolver<'_> {
             }),
             None => self.server_endpoint(name, entry)?,
         };
+        match endpoint.as_ref().filter(|_| !is_own).map(|endpoint| &endpoint.transport) {
+            Some(Transport::Http(url)) => policy.address = sha256_hex(url.as_str()),
+            Some(Transport::Stdio { command, .. }) => policy.address = sha256_hex(&command.join("\0")),
+            None => {}
+        }
         self.config.profile.servers.extend(endpoint.is_some().then_some(policy));
         self.config.servers.extend(endpoint);
         Ok(())

@@ -1,16 +1,20 @@
 //! The agent file as written. Each value is checked while it is parsed, so that an error has its line.
 
-use std::num::{NonZeroU16, NonZeroU32};
+use std::{
+    num::{NonZeroU16, NonZeroU32},
+    path::PathBuf,
+};
 
 use indexmap::IndexMap;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 use url::Url;
 
-use super::env::web_url;
+use super::{env::web_url, rule::RuleEntry};
 use crate::domain::{
     catalog::{AgentGate, ToolGate},
     ids::Name,
+    language::Language,
     profile::Skill,
     thread::ContextForm,
 };
@@ -22,10 +26,14 @@ pub struct AgentFile {
     pub description: String,
     pub prompt: String,
     pub language: Option<LanguageCode>,
+    /// A folder of files like those in `languages/`.
+    pub phrases: Option<PathBuf>,
     pub timezone: Option<Zone>,
     pub temperature: Option<Temperature>,
     pub max_tokens: Option<NonZeroU32>,
     pub typed_yes: Option<bool>,
+    #[serde(default)]
+    pub keep_approvals: bool,
     #[serde(default)]
     pub ask_user: bool,
     #[serde(default)]
@@ -40,13 +48,27 @@ pub struct AgentFile {
     pub mcp: IndexMap<Name, ServerEntry>,
     pub memory: Option<MemoryEntry>,
     pub retention: Option<Retention>,
+    #[serde(default)]
+    pub rules: Vec<RuleEntry>,
+    pub ledger: Option<LedgerEntry>,
 }
 
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum LanguageCode {
-    En,
-    Vi,
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct LanguageCode(pub Language);
+
+impl TryFrom<String> for LanguageCode {
+    type Error = String;
+
+    fn try_from(tag: String) -> Result<Self, String> {
+        Language::from_tag(&tag).map(Self).ok_or(format!("must be {}", Language::CODES))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LedgerEntry {
+    pub keep_days: NonZeroU16,
 }
 
 #[derive(Deserialize)]

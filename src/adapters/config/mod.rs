@@ -2,8 +2,10 @@
 
 mod agent;
 mod agent_file;
+mod condition;
 mod env;
 mod profile;
+mod rule;
 mod settings;
 mod spelling;
 

@@ -3,14 +3,16 @@
 use std::{
     collections::HashSet,
     num::{NonZeroU16, NonZeroU32},
+    path::Path,
+    sync::Arc,
     time::Duration,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use jiff::tz::TimeZone;
 
 use super::{
-    agent_file::{AgentFile, LanguageCode, MemoryEntry, StrategyEntry},
+    agent_file::{AgentFile, MemoryEntry, StrategyEntry},
     env::Env,
     settings::Settings,
 };
@@ -20,15 +22,23 @@ use crate::{
         ids::Name,
         language::Language,
         memory::{MemoryPolicy, Strategy},
-        profile::{Profile, Rules, Skill},
+        phrasebook::Phrasebook,
+        profile::{Conduct, Profile, Skill},
+        rules::{RECENT, Rule},
     },
 };
 
 const MOST_STRATEGIES: usize = 16;
 const TRIP_FACT_DAYS: NonZeroU16 = NonZeroU16::new(30).unwrap();
 
-/// With no agents or servers yet. `wants_memory` overrules the file.
-pub fn profile(file: AgentFile, wants_memory: Option<bool>, env: &Env, settings: &Settings) -> Result<Profile> {
+/// With no agents or servers yet. `wants_memory` overrules the file, whose paths start from `folder`.
+pub fn profile(
+    file: AgentFile,
+    folder: &Path,
+    wants_memory: Option<bool>,
+    env: &Env,
+    settings: &Settings,
+) -> Result<Profile> {
     let AgentFile { name, description, prompt, timezone, typed_yes, ask_user, mut skills, limits, memory, .. } = file;
     let memory = match wants_memory {
         Some(wanted) => wanted.then(|| memory.unwrap_or_default()),
@@ -40,9 +50,16 @@ pub fn profile(file: AgentFile, wants_memory: Option<bool>, env: &Env, settings:
         has_database || file.retention.is_none(),
         "[retention] needs DATABASE_URL. On AgentBase Memory alone, the Memory's own expiry of events decides"
     );
+    let rules: Vec<_> =
+        file.rules.into_iter().zip(1..).map(|(entry, number)| Arc::new(Rule { number, ..entry.0 })).collect();
+    let reads_recent = rules.iter().any(|rule| rule.reads_recent());
+    ensure!(
+        has_database || file.ledger.is_none() && !reads_recent && rules.iter().all(|rule| rule.approver.is_none()),
+        "[ledger], and rules with `approver` or `recent`, need DATABASE_URL. AgentBase Memory cannot hold a ledger"
+    );
     let or = |limit: Option<NonZeroU32>, default| limit.map_or(default, |limit| limit.get() as usize);
     let from_env = |name| env.parsed(name, "a whole number above 0");
-    let rules = Rules {
+    let conduct = Conduct {
         model_calls: or(limits.model_calls, 10),
         tool_calls: or(limits.tool_calls, 12),
         calls_per_agent: or(limits.calls_per_agent, 3),
@@ -51,6 +68,7 @@ pub fn profile(file: AgentFile, wants_memory: Option<bool>, env: &Env, settings:
             or(from_env("APPROVAL_TTL_SECONDS")?.or(limits.approval_seconds), 900) as u64
         ),
         typed_yes: typed_yes.unwrap_or(true),
+        keep_approvals: file.keep_approvals,
         recalls: memory.is_some(),
         // The offline planner does all of that by itself.
         guided: file.guided && settings.model.is_some(),
@@ -66,18 +84,35 @@ pub fn profile(file: AgentFile, wants_memory: Option<bool>, env: &Env, settings:
         description,
         prompt,
         timezone,
-        language: match file.language {
-            Some(LanguageCode::En) => Language::English,
-            Some(LanguageCode::Vi) | None => Language::Vietnamese,
-        },
+        language: file.language.map(|code| code.0).unwrap_or_default(),
+        phrasebook: phrasebook(file.phrases.map(|phrases| folder.join(phrases)).as_deref()).context("`phrases`")?,
+        // Deleting a chat must not reset a limit.
+        ledger_keeps: file.ledger.map(|ledger| days(ledger.keep_days)).or(reads_recent.then_some(RECENT)),
         retention: file.retention.map(|retention| days(retention.conversation_days)),
         skills,
+        conduct,
         rules,
         ask_user,
         memory,
         agents: Vec::new(),
         servers: Vec::new(),
     })
+}
+
+fn phrasebook(folder: Option<&Path>) -> Result<Phrasebook> {
+    let mut book = Phrasebook::built_in().clone();
+    let Some(folder) = folder else { return Ok(book) };
+    for entry in std::fs::read_dir(folder).with_context(|| format!("cannot read the folder {}", folder.display()))? {
+        let path = entry?.path();
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let Some(tag) = name.strip_suffix(".toml").filter(|tag| !tag.starts_with('.')) else { continue };
+        let language =
+            Language::from_tag(tag).with_context(|| format!("{name} must be named for {}", Language::CODES))?;
+        let text =
+            std::fs::read_to_string(&path).with_context(|| format!("cannot read {} as UTF-8", path.display()))?;
+        book.replace(language, &text).map_err(|problem| anyhow!("{}: {problem}", path.display()))?;
+    }
+    Ok(book)
 }
 
 fn days(count: NonZeroU16) -> Duration {

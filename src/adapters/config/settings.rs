@@ -258,7 +258,9 @@ fn issuer(env: &Env) -> Result<Option<Arc<Issuer>>> {
     let names = ["AUTH_JWKS_URL", "AUTH_ISSUER", "AUTH_AUDIENCE"];
     match (guarded_url(env, names[0])?, env.text(names[1])?, env.text(names[2])?) {
         (Some(keys), Some(issuer), Some(audience)) => {
-            Ok(Some(Arc::new(Issuer::new(keys, issuer, audience, env.text("AUTH_USER_CLAIM")?.unwrap_or("sub"))?)))
+            let (user, roles) =
+                (env.text("AUTH_USER_CLAIM")?.unwrap_or("sub"), env.text("AUTH_ROLES_CLAIM")?.unwrap_or("roles"));
+            Ok(Some(Arc::new(Issuer::new(keys, issuer, audience, [user, roles])?)))
         }
         (None, None, None) => Ok(None),
         _ => bail!(

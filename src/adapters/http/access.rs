@@ -2,6 +2,8 @@
 //!
 //! Invariant: a route is closed unless `is_public` names it.
 
+use std::sync::Arc;
+
 use actix_web::{
     HttpMessage, HttpRequest, ResponseError,
     body::{BoxBody, MessageBody},
@@ -24,14 +26,19 @@ use super::{
 };
 use crate::{
     adapters::{API_KEY_HEADER, USER_HEADER, a2a::CARD_PATH, outbound::is_loopback},
-    domain::ids::UserId,
+    domain::{
+        ids::UserId,
+        profile::Profile,
+        rules::Identity,
+        staff::{OPERATOR, Staff},
+    },
 };
 
 #[derive(Clone)]
 pub enum Principal {
     /// May name any user.
     Trusted,
-    User(UserId),
+    User(UserId, Arc<Identity>),
 }
 
 /// In a time that tells nothing about the key, its length included.
@@ -50,7 +57,9 @@ impl Access {
             (_, Some(token), Some(key)) if request.path() == "/metrics" && matches_key(token, key) => {
                 Ok(Principal::Trusted)
             }
-            (Some(issuer), Some(token), _) => issuer.verify(token).await.map(Principal::User),
+            (Some(issuer), Some(token), _) => {
+                issuer.verify(token).await.map(|(user, identity)| Principal::User(user, identity.into()))
+            }
             (None, _, None) => Ok(Principal::Trusted),
             (_, _, Some(key))
                 if header(request, API_KEY_HEADER).is_some_and(|presented| matches_key(presented, key)) =>
@@ -64,7 +73,7 @@ impl Access {
 }
 
 fn is_public(path: &str) -> bool {
-    matches!(path, "/" | "/health" | "/api/info" | "/openapi.json")
+    matches!(path, "/" | "/staff" | "/health" | "/api/info" | "/openapi.json")
         || path.starts_with("/assets/")
         || path.trim_start_matches("/a2a/v1") == CARD_PATH
 }
@@ -125,9 +134,29 @@ pub fn principal(request: &HttpRequest) -> Option<Principal> {
 /// The user that a request is for. `named` is the `actor` in its path or query.
 pub fn user(request: &HttpRequest, named: Option<&str>) -> Result<UserId, Problem> {
     match (principal(request), named) {
-        (Some(Principal::User(user)), named) if named.is_none_or(|named| named == &*user) => Ok(user),
+        (Some(Principal::User(user, _)), named) if named.is_none_or(|named| named == &*user) => Ok(user),
         (Some(Principal::Trusted), Some(named)) => parse_name("actor", Some(named)),
         (Some(Principal::Trusted), None) => parse_name(USER_HEADER, header(request, USER_HEADER)),
         _ => Err(Problem::new(StatusCode::FORBIDDEN, "Your token is for another user.")),
+    }
+}
+
+/// What the rules may know of the caller. With no rules, nothing of a token is stored.
+pub fn identity(request: &HttpRequest, profile: &Profile) -> Identity {
+    match principal(request) {
+        Some(Principal::User(_, identity)) if !profile.rules.is_empty() => Identity::clone(&identity),
+        _ => Identity::default(),
+    }
+}
+
+/// The caller as a member of staff. The holder of the key may give their name in the user header.
+pub fn staff(request: &HttpRequest) -> Staff {
+    match principal(request) {
+        Some(Principal::User(user, identity)) => Staff { name: user.to_string(), roles: identity.roles.clone() },
+        Some(Principal::Trusted) => {
+            let name = user(request, None).map_or(OPERATOR.into(), |user| user.to_string());
+            Staff { name, roles: vec![OPERATOR.into()] }
+        }
+        None => Staff { name: String::new(), roles: Vec::new() },
     }
 }

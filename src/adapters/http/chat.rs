@@ -25,6 +25,7 @@ use crate::{
     app::{Cursor, Following, Update},
     domain::{
         ids::ConversationKey,
+        language::Language,
         request::{Input, TurnRequest},
     },
 };
@@ -42,12 +43,16 @@ pub struct ChatBody {
     message: Option<String>,
     /// Read if `message` is absent.
     input: Option<String>,
-    /// In place of a message. Each has `id` and `approve`.
+    /// In place of a message. Each has `id` and `approve`, and `arguments` to edit the action.
     #[schema(value_type = Option<Vec<Object>>)]
     #[validate(length(min = 1, max = 32, message = "must hold 1 to 32 items"))]
     decisions: Option<Vec<Decision>>,
     /// The turn outlives the connection, and resumes after a restart.
     detach: Option<bool>,
+    /// A message that is neither a yes nor a no leaves the open approvals as they are.
+    keep_approvals: Option<bool>,
+    /// Of the engine's own lines, such as `fr`. One that it lacks is passed over.
+    language: Option<String>,
     /// `whoami`, with `DEBUG_OPS=1`.
     op: Option<String>,
 }
@@ -104,11 +109,16 @@ async fn start(site: &Site, http: &HttpRequest, body: ChatBody) -> Result<Follow
             "Idempotency-Key must be 1 to {LONGEST_RETRY_KEY} visible ASCII characters."
         )));
     }
+    let request = site.engine.request(input);
     let request = TurnRequest {
+        language: body.language.as_deref().and_then(Language::from_tag).or(request.language),
+        accept_language: reading::accept_language(http),
+        keep_approvals: body.keep_approvals,
+        identity: access::identity(http, &site.engine.profile),
         detached: body.detach == Some(true),
         retry_key: retry_key.map(str::to_owned),
         trace_parent: reading::trace_parent(http),
-        ..site.engine.request(input)
+        ..request
     };
     Ok(site.engine.submit(key, request).await?)
 }

@@ -9,9 +9,10 @@ use utoipa::{IntoParams, ToSchema};
 use super::{
     access::{self, Principal},
     frames::Frame,
+    ledger::LedgerEntry,
     memory::{Record, all_records},
     problem::{Problem, SUCCESS, Success, UNREADABLE},
-    reading::{Actor, parse_name},
+    reading::{Actor, LONGEST_LIST, page_size, parse_name},
     site::{Shared, Site},
 };
 use crate::{
@@ -19,12 +20,11 @@ use crate::{
     app::{StoreError, StoreResult, Update},
     domain::{
         ids::{ConversationKey, UserId},
+        ledger::LedgerFilter,
         record::{SessionRecord, TurnRecord},
     },
 };
 
-const LONGEST_LIST: usize = 200;
-const USUAL_PAGE: i64 = 50;
 const READS_AT_ONCE: usize = 4;
 
 pub fn routes(routes: &mut web::ServiceConfig) {
@@ -92,6 +92,10 @@ struct Turn {
 struct Export {
     actor: String,
     memories: Vec<Record>,
+    /// The actions that the ledger keeps of deleted sessions.
+    #[schema(required = false)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    ledger: Vec<LedgerEntry>,
     sessions: Vec<ExportedSession>,
 }
 
@@ -120,10 +124,6 @@ struct TurnsQuery {
     limit: Option<i64>,
     /// Only turns with a lower number.
     before: Option<u64>,
-}
-
-fn page_size(asked: Option<i64>) -> usize {
-    asked.unwrap_or(USUAL_PAGE).clamp(1, LONGEST_LIST as i64) as usize
 }
 
 fn conversation(http: &HttpRequest, actor: Option<&str>, session: &str) -> Result<ConversationKey, Problem> {
@@ -230,9 +230,10 @@ async fn delete_session(
 async fn export(site: Shared, http: HttpRequest, actor: web::Path<String>) -> Result<HttpResponse, Problem> {
     let user = access::user(&http, Some(&actor))?;
     let listed = site.engine.sessions(&user, usize::MAX).await?;
-    let empty =
-        json!(Export { actor: user.to_string(), memories: all_records(&site, &user).await?, sessions: Vec::new() })
-            .to_string();
+    let filter = LedgerFilter { user: Some(user.clone()), limit: usize::MAX, ..LedgerFilter::default() };
+    let kept = site.engine.ledger(&filter).await?.into_iter().filter(|record| record.session.is_none());
+    let (memories, ledger) = (all_records(&site, &user).await?, kept.map(LedgerEntry::from).collect());
+    let empty = json!(Export { actor: user.to_string(), memories, ledger, sessions: Vec::new() }).to_string();
     // Sessions are read one at a time, as the client takes them, into the list that ends the document.
     let (opening, closing) = empty.split_at(empty.len() - "]}".len());
     let sessions_json = stream::iter(listed).enumerate().then(move |(place, session)| {
@@ -252,13 +253,24 @@ async fn export(site: Shared, http: HttpRequest, actor: web::Path<String>) -> Re
     Ok(HttpResponse::Ok().content_type("application/json").streaming(pieces.map_ok(web::Bytes::from)))
 }
 
-/// Erases a user's sessions and facts.
+/// Erases a user's sessions and facts. An operator's erasure also leaves the ledger without them.
 #[utoipa::path(responses((status = 200, description = "They are gone", body = Success)))]
 #[delete("/api/actors/{actor}")]
 async fn erase(site: Shared, http: HttpRequest, actor: web::Path<String>) -> Result<web::Json<Success>, Problem> {
-    let user = access::user(&http, Some(&actor))?;
+    let staff = access::staff(&http);
+    let is_by_operator = match access::principal(&http) {
+        Some(Principal::Trusted) => true,
+        _ => staff.is_operator() && staff.name != *actor && site.engine.profile.ledger_keeps.is_some(),
+    };
+    let user = match is_by_operator {
+        true => parse_name("actor", Some(&actor))?,
+        false => access::user(&http, Some(&actor))?,
+    };
     for engine in std::iter::once(&site.engine).chain(&site.behind) {
         engine.erase_user(&user).await?;
+        if is_by_operator {
+            engine.anonymise(&user).await?;
+        }
     }
     Ok(SUCCESS)
 }

@@ -29,7 +29,7 @@ pub struct FinalReply {
     reply: String,
     delegations: Vec<Delegation>,
     memories_used: Vec<String>,
-    /// Each has `id`, `target`, `action` and `expires_at`.
+    /// Each has `id`, `target`, `action`, `expires_at` and `waiting_for`.
     #[schema(value_type = Vec<Object>)]
     approvals: Vec<Approval>,
     /// Each has `id`, `target`, `action`, `status` and `result`, and `decided_by` if someone said yes or no.

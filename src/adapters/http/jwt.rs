@@ -13,7 +13,7 @@ use url::Url;
 use super::problem::Problem;
 use crate::{
     adapters::outbound::{cause, client_for, read_body},
-    domain::{ids::UserId, thread::sha256_hex},
+    domain::{content::nests_within_limit, ids::UserId, rules::Identity, thread::sha256_hex},
 };
 
 /// A withdrawn key works for about this long.
@@ -31,6 +31,7 @@ pub struct Issuer {
     name: String,
     audience: String,
     user_claim: String,
+    roles_claim: String,
     http: reqwest::Client,
     keys: Mutex<Option<(Keys, Instant)>>,
     /// Held during a fetch.
@@ -43,20 +44,23 @@ struct KeySet {
 }
 
 impl Issuer {
-    pub fn new(keys_url: Url, name: &str, audience: &str, user_claim: &str) -> reqwest::Result<Self> {
-        let (name, audience, user_claim) = (name.to_owned(), audience.to_owned(), user_claim.to_owned());
+    /// `claims` names those of the user and of their roles.
+    pub fn new(keys_url: Url, name: &str, audience: &str, claims: [&str; 2]) -> reqwest::Result<Self> {
+        let (name, audience, [user_claim, roles_claim]) =
+            (name.to_owned(), audience.to_owned(), claims.map(str::to_owned));
         Ok(Self {
             http: client_for(&keys_url)?,
             keys_url,
             name,
             audience,
             user_claim,
+            roles_claim,
             keys: Mutex::default(),
             last_attempt: Default::default(),
         })
     }
 
-    pub(super) async fn verify(&self, token: &str) -> Result<UserId, Problem> {
+    pub(super) async fn verify(&self, token: &str) -> Result<(UserId, Identity), Problem> {
         let refused = || Problem::new(StatusCode::UNAUTHORIZED, "The bearer token is invalid or has expired.");
         let header = decode_header(token).map_err(|_| refused())?;
         let keys = self.keys_for(&header.kid).await;
@@ -71,7 +75,10 @@ impl Issuer {
         let mut candidates = keys.iter().filter(|(id, _)| header.kid.is_none() || *id == header.kid);
         let claims =
             candidates.find_map(|(_, key)| decode::<Value>(token, key, &rules).ok()).ok_or_else(refused)?.claims;
-        claims[&self.user_claim].as_str().and_then(user_id).ok_or_else(refused)
+        let user = claims[&self.user_claim].as_str().and_then(user_id).ok_or_else(refused)?;
+        let roles = roles(&claims, &self.roles_claim);
+        let claims = claims.as_object().filter(|_| nests_within_limit(&claims)).cloned().unwrap_or_default();
+        Ok((user, Identity { roles, claims }))
     }
 
     async fn keys_for(&self, id: &Option<String>) -> Option<Keys> {
@@ -114,6 +121,15 @@ impl Issuer {
         let count = Some(keys.len()).filter(|count| *count > 0).ok_or("AUTH_JWKS_URL holds no public signing key")?;
         *self.keys.lock() = Some((Arc::new(keys), Instant::now()));
         Ok(count)
+    }
+}
+
+/// `path` may itself hold dots, as a claim that is named by a URL does.
+fn roles(claims: &Value, path: &str) -> Vec<String> {
+    match claims.get(path).unwrap_or_else(|| path.split('.').fold(claims, |value, name| &value[name])) {
+        Value::Array(items) => items.iter().filter_map(Value::as_str).map(str::to_owned).collect(),
+        Value::String(role) => vec![role.clone()],
+        _ => Vec::new(),
     }
 }
 

@@ -2,10 +2,12 @@
 
 mod a2a;
 mod access;
+mod approvals;
 mod chat;
 mod conversations;
 mod frames;
 mod jwt;
+mod ledger;
 mod memory;
 mod openapi;
 mod page;
@@ -43,6 +45,8 @@ pub fn serve(site: Site, listener: TcpListener, workers: usize) -> std::io::Resu
             .configure(service::routes)
             .configure(conversations::routes)
             .configure(memory::routes)
+            .configure(approvals::routes)
+            .configure(ledger::routes)
             .configure(page::routes)
             .service(openapi::document)
             .default_service(web::to(async || Err::<String, _>(problem::Problem::not_found("route"))))

@@ -9,7 +9,7 @@ use utoipa::{
     },
 };
 
-use super::{chat, conversations, memory, page, problem::ErrorBody, service};
+use super::{approvals, chat, conversations, ledger, memory, page, problem::ErrorBody, service};
 use crate::adapters::API_KEY_HEADER;
 
 const ERRORS: [(&str, &str); 11] = [
@@ -18,7 +18,10 @@ const ERRORS: [(&str, &str); 11] = [
     ("403", "The caller may not do this"),
     ("404", "The user has no such thing"),
     ("408", "The body came too slowly"),
-    ("409", "The turn was cancelled, the memory is full, or the conversation cannot be read"),
+    (
+        "409",
+        "The turn was cancelled, the memory is full, the action no longer waits, or the conversation cannot be read",
+    ),
     ("413", "The body is too large"),
     ("422", "The Idempotency-Key was used with another request"),
     ("429", "Too many turns; see Retry-After"),
@@ -34,6 +37,7 @@ const ERRORS: [(&str, &str); 11] = [
         conversations::actors, conversations::sessions, conversations::history, conversations::turns,
         conversations::delete_session, conversations::export, conversations::erase,
         memory::list, memory::add, memory::edit, memory::forget,
+        approvals::list, approvals::decide, ledger::list,
         service::health, service::ready, service::info, service::metrics, page::render,
     ),
     components(schemas(ErrorBody)),

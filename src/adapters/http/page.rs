@@ -1,4 +1,4 @@
-//! The chat page, and the Markdown that it shows.
+//! The pages, and the Markdown that they show.
 
 use std::{collections::HashSet, sync::LazyLock};
 
@@ -31,7 +31,7 @@ static SANITISER: LazyLock<ammonia::Builder> = LazyLock::new(|| {
 });
 
 pub fn routes(routes: &mut web::ServiceConfig) {
-    routes.service((index, asset, render));
+    routes.service((index, staff, asset, render));
 }
 
 fn file(http: &HttpRequest, path: &str) -> Result<HttpResponse, Problem> {
@@ -54,6 +54,11 @@ fn file(http: &HttpRequest, path: &str) -> Result<HttpResponse, Problem> {
 #[get("/")]
 async fn index(http: HttpRequest) -> Result<HttpResponse, Problem> {
     file(&http, "index.html")
+}
+
+#[get("/staff")]
+async fn staff(http: HttpRequest) -> Result<HttpResponse, Problem> {
+    file(&http, "staff.html")
 }
 
 #[get("/assets/{path:.*}")]

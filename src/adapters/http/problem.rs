@@ -9,8 +9,8 @@ use utoipa::ToSchema;
 
 use crate::{
     adapters::wire::Receipt,
-    app::{Refusal, StoreError},
-    domain::{memory::MOST_FACTS, model::Cause, request::request_id},
+    app::{Refusal, ReviewError, StoreError},
+    domain::{memory::MOST_FACTS, model::Cause, request::request_id, staff::MayNotDecide},
 };
 
 pub const STORE_IS_DOWN: &str = "The store is unavailable. Try again shortly.";
@@ -173,6 +173,21 @@ impl From<Refusal> for Problem {
             Refusal::KeyReused => StatusCode::UNPROCESSABLE_ENTITY,
             Refusal::UnknownApproval => StatusCode::NOT_FOUND,
             Refusal::Cycle => StatusCode::LOOP_DETECTED,
+        };
+        Self::new(status, message)
+    }
+}
+
+impl From<ReviewError> for Problem {
+    fn from(error: ReviewError) -> Self {
+        let message = error.to_string();
+        let status = match error {
+            ReviewError::Store(error) => return error.into(),
+            ReviewError::Refused(refusal) => return refusal.into(),
+            ReviewError::NotFound => StatusCode::NOT_FOUND,
+            ReviewError::EditRefused(_) => StatusCode::BAD_REQUEST,
+            ReviewError::NotTheirs(MayNotDecide::Own | MayNotDecide::OtherRole) => StatusCode::FORBIDDEN,
+            ReviewError::NotTheirs(_) => StatusCode::CONFLICT,
         };
         Self::new(status, message)
     }

@@ -2,17 +2,24 @@
 
 use std::{str::FromStr, time::Duration};
 
-use actix_web::{HttpRequest, http::StatusCode, web};
+use actix_web::{
+    HttpMessage, HttpRequest,
+    http::{StatusCode, header::AcceptLanguage},
+    web,
+};
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio::time::timeout;
 use utoipa::IntoParams;
 use validator::Validate;
 
 use super::{problem::Problem, site::Site};
-use crate::domain::ids::InvalidName;
+use crate::domain::{ids::InvalidName, language::Language};
 
 /// For a request's head, and again for its body.
 pub const SLOW_CLIENT: Duration = Duration::from_secs(10);
+
+pub const LONGEST_LIST: usize = 200;
+const USUAL_PAGE: i64 = 50;
 
 #[derive(Deserialize, IntoParams)]
 pub struct Actor {
@@ -35,6 +42,16 @@ pub fn parse_name<T: FromStr<Err = InvalidName>>(what: &str, text: Option<&str>)
 
 pub fn trace_parent(request: &HttpRequest) -> Option<String> {
     header(request, "traceparent").filter(|parent| parent.len() == 55).map(str::to_owned)
+}
+
+/// The first that the engine speaks.
+pub fn accept_language(request: &HttpRequest) -> Option<Language> {
+    request.get_header::<AcceptLanguage>()?.ranked().iter().find_map(|wish| Language::from_tag(wish.item()?.as_str()))
+}
+
+/// For a list: 50 by default, and kept within 1 to 200.
+pub fn page_size(asked: Option<i64>) -> usize {
+    asked.unwrap_or(USUAL_PAGE).clamp(1, LONGEST_LIST as i64) as usize
 }
 
 pub async fn bytes(site: &Site, body: web::Payload) -> Result<web::Bytes, Problem> {

@@ -104,13 +104,17 @@ async fn info(site: Shared, http: HttpRequest) -> web::Json<Info> {
     let details = access::principal(&http).map_or(json!({}), |principal| {
         let (agents, servers): (Vec<_>, Vec<_>) = site.engine.directory.known().into_iter().partition(|source| source.is_agent);
         let (auth, user) = match principal {
-            Principal::User(user) => ("jwt", Some(user)),
+            Principal::User(user, _) => ("jwt", Some(user)),
             Principal::Trusted => (if site.access.is_required() { "key" } else { "none" }, None),
         };
+        let staff = access::staff(&http);
         json!({
             "description": profile.description,
             "auth": auth,
             "user": user,
+            "operator": staff.is_operator(),
+            "approver_roles": staff.approver_roles(profile),
+            "ledger_days": profile.ledger_keeps.map(|keeps| keeps.as_secs() / 86_400),
             "llm_model": site.model,
             "offline": site.model == crate::adapters::offline::MODEL_NAME,
             "memory": profile.memory.is_some(),

@@ -27,6 +27,8 @@ pub struct Site {
     /// The origin of the first tool server.
     pub gateway: Option<String>,
     pub debug_ops: bool,
+    /// False on AgentBase Memory alone.
+    pub has_ledger: bool,
     pub iam: Option<Arc<Iam>>,
     pub started_at: jiff::Timestamp,
 }

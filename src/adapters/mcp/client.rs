@@ -20,7 +20,7 @@ use tokio::time::timeout;
 use super::{
     connection::{Session, connect, describe},
     endpoint::ServerEndpoint,
-    listing::offer,
+    listing::{misses_user_argument, offer},
     transport::{HttpError, status},
 };
 use crate::{
@@ -125,7 +125,12 @@ impl Server {
             self.session.lock().await.take();
         }
         let (mut tools, mut personal) = (Vec::new(), HashSet::new());
-        for tool in listed?.items.into_iter().take(MOST_TOOLS) {
+        let listed = listed?.items;
+        if let Some(why) = self.config.user_argument.as_deref().and_then(|name| misses_user_argument(&listed, name)) {
+            *self.personal.lock() = None;
+            return Err(why);
+        }
+        for tool in listed.into_iter().take(MOST_TOOLS) {
             let name = tool.name.to_string();
             match offer(tool, self.config.user_argument.as_deref()) {
                 Ok((tool, takes_user)) => {

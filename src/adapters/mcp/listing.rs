@@ -51,6 +51,19 @@ pub fn offer(tool: Tool, user_argument: Option<&str>) -> Result<(ListedTool, boo
     Ok((listed, takes_user))
 }
 
+/// Under a wrong name the argument would be left to the model, which could then act as any user.
+pub fn misses_user_argument(tools: &[Tool], wanted: &str) -> Option<String> {
+    let letters = |name: &str| name.to_lowercase().replace(['_', '-'], "");
+    let properties = tools.iter().filter_map(|tool| tool.input_schema.get("properties")?.as_object());
+    let alike: Vec<_> = properties.flat_map(|all| all.keys()).filter(|name| letters(name) == letters(wanted)).collect();
+    match alike.iter().find(|name| **name != wanted) {
+        Some(name) => Some(format!("`user_argument` is {wanted}, but a tool calls it {}", one_line(name, 64))),
+        None => {
+            (alike.is_empty() && !tools.is_empty()).then(|| format!("`user_argument` is {wanted}, which no tool takes"))
+        }
+    }
+}
+
 fn hide(schema: &mut Value, argument: &str) -> bool {
     if let Some(required) = schema.get_mut("required").and_then(Value::as_array_mut) {
         required.retain(|name| name != argument);

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::speech::pick;
 use super::{details, facts};
 use crate::domain::{
     catalog::ToolSpec,
@@ -43,7 +44,7 @@ impl Source<'_> {
                 .rfind(|word| fits(word))
         };
         Some(match () {
-            () if is("language") => self.situation.language.pick("en", "vi").into(),
+            () if is("language") => pick(self.situation.language, "en", "vi").into(),
             () if schema["enum"].is_array() => choice(schema, text)?,
             () if is("date") => dates::date(text, self.situation.now.date())?.to_string().into(),
             () if is("time") => dates::time(text)?.strftime("%H:%M").to_string().into(),

@@ -9,6 +9,7 @@ mod facts;
 mod parts;
 mod plan;
 mod present;
+mod speech;
 
 use async_trait::async_trait;
 

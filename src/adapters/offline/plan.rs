@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::speech::pick;
 use super::{
     arguments::Source,
     details, facts,
@@ -153,7 +154,7 @@ impl<'a> Planner<'a> {
             request = format!(
                 "{} {}",
                 request.trim_end_matches(['?', '.']),
-                language.pick(format!("for {party} people"), format!("cho {party} người"))
+                pick(language, format!("for {party} people"), format!("cho {party} người"))
             );
         }
         if !is_agent(tool) {
@@ -174,11 +175,11 @@ impl<'a> Planner<'a> {
             .collect();
         if !told.is_empty() {
             request =
-                format!("{request}{}{}", language.pick(ABOUT[0], ABOUT[1]), clip(&told.join("; "), LONGEST_ABOUT));
+                format!("{request}{}{}", pick(language, ABOUT[0], ABOUT[1]), clip(&told.join("; "), LONGEST_ABOUT));
         }
         let mut arguments = json!({ "request": request });
-        if changes && tool.parameters["properties"].get("changes_something").is_some() {
-            arguments["changes_something"] = true.into();
+        if tool.parameters["properties"].get("changes_something").is_some() {
+            arguments["changes_something"] = changes.into();
         }
         self.plan.calls.push(call(&tool.name, arguments));
     }

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::speech::pick;
 use crate::domain::{
     catalog::Target,
     content::{Status, ToolCall},
@@ -39,14 +40,15 @@ pub fn question(missing: &[String], language: Language) -> String {
         NAMES_IN_VIETNAMESE.iter().find(|(english, _)| *english == name).map_or(name, |(_, word)| word).to_owned()
     };
     let translated: Vec<_> = missing.iter().map(|name| translate(name)).collect();
-    language.pick(
+    pick(
+        language,
         format!("Could you tell me the {}?", missing.join(", ")),
         format!("Bạn cho mình biết {} nhé?", translated.join(", ")),
     )
 }
 
 pub fn answer(made: &[&ToolCall], plan: &Plan, router: &Router, situation: &Situation) -> String {
-    let say = |english: &str, vietnamese: &str| situation.language.pick(english, vietnamese).to_owned();
+    let say = |english: &str, vietnamese: &str| pick(situation.language, english, vietnamese).to_owned();
     let mut said: Vec<_> = made.iter().map(|call| result(call, situation)).collect();
     if made.is_empty() && !plan.noted.is_empty() {
         said.push(format!("{} {}.", say("Noted:", "Mình đã ghi nhận:"), plan.noted.join("; ")));
@@ -104,7 +106,7 @@ pub fn answer(made: &[&ToolCall], plan: &Plan, router: &Router, situation: &Situ
 }
 
 fn result(call: &ToolCall, situation: &Situation) -> String {
-    let say = |english: &str, vietnamese: &str| situation.language.pick(english, vietnamese).to_owned();
+    let say = |english: &str, vietnamese: &str| pick(situation.language, english, vietnamese).to_owned();
     let Some(result) = &call.result else { return String::new() };
     let body = match result.status {
         Status::Awaiting => say("Ready, and waiting for your confirmation.", "Đã sẵn sàng, đang chờ bạn xác nhận."),

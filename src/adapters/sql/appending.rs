@@ -4,10 +4,13 @@
 
 use sqlx::AnyConnection;
 
-use super::{jobs, rows, signed, sql};
+use super::{Chores, jobs, ledger, rows, signed, sql};
 use crate::{
     adapters::stored::{self, FORMAT},
-    domain::event::{Entry, Event},
+    domain::{
+        event::{Entry, Event},
+        ledger::Line,
+    },
     ports::JobKind,
 };
 
@@ -19,14 +22,17 @@ pub struct Appending {
     seq: i64,
     events: String,
     asked: Vec<String>,
+    /// The cards that the turn leaves open.
+    left_open: Vec<String>,
+    lines: Vec<Line>,
     has_snapshot: bool,
     /// The state and time of the turn's end.
     end: Option<(&'static str, i64)>,
-    extracts: bool,
+    chores: Chores,
 }
 
 impl Appending {
-    pub fn new(conversation: i64, fence: i64, entry: &Entry, extracts: bool) -> sqlx::Result<Self> {
+    pub fn new(conversation: i64, fence: i64, entry: &Entry, chores: Chores) -> sqlx::Result<Self> {
         let asked = entry.events.iter().filter_map(|event| match event {
             Event::Asked(pending) => Some(pending.approval.id.clone()),
             _ => None,
@@ -38,9 +44,11 @@ impl Appending {
             seq: signed(entry.seq),
             events: stored::write_events(&entry.events).map_err(|error| sqlx::Error::Encode(error.into()))?,
             asked: asked.collect(),
+            left_open: entry.report().iter().flat_map(|report| &report.approvals).map(|card| card.id.clone()).collect(),
+            lines: entry.lines.clone(),
             has_snapshot: entry.has_snapshot(),
             end: entry.report().map(|report| (report.state.name(), report.at.as_microsecond())),
-            extracts,
+            chores,
         })
     }
 
@@ -65,6 +73,9 @@ impl Appending {
             let index = "INSERT INTO approvals (conversation, id) VALUES ($1, $2) ON CONFLICT DO NOTHING";
             sql!(index, conversation, &**approval).execute(&mut *db).await?;
         }
+        for line in std::mem::take(&mut self.lines) {
+            ledger::write(db, conversation, line).await?;
+        }
         if self.has_snapshot {
             self.drop_superseded_snapshots(db).await?;
             sql!("UPDATE conversations SET snapshot = $2 WHERE id = $1", conversation, turn).execute(&mut *db).await?;
@@ -72,7 +83,16 @@ impl Appending {
         let Some((state, at)) = self.end else { return Ok(Some(true)) };
         let end = "UPDATE turns SET state = $3, last_seq = $4, updated_at = $5, cancelled = 0 WHERE conversation = $1 AND number = $2";
         sql!(end, conversation, turn, state, seq, at).execute(&mut *db).await?;
-        if self.extracts {
+        for approval in &self.left_open {
+            // It takes another decision, which must not be read as a repeat of this turn's.
+            let reopen = "UPDATE approvals SET decided_in = NULL WHERE conversation = $1 AND id = $3
+                AND decided_in = (SELECT id FROM turns WHERE conversation = $1 AND number = $2)";
+            sql!(reopen, conversation, turn, &**approval).execute(&mut *db).await?;
+        }
+        if self.chores.counts_recent {
+            sql!("DELETE FROM judged WHERE conversation = $1", conversation).execute(&mut *db).await?;
+        }
+        if self.chores.extracts {
             let queue = "INSERT INTO jobs (conversation, turn, kind, agent, user_id, queued_at)
                 SELECT conversation, id, $3, agent, user_id, updated_at FROM turns WHERE conversation = $1 AND number = $2";
             sql!(queue, conversation, turn, jobs::name(JobKind::Extract)).execute(&mut *db).await?;

@@ -2,12 +2,16 @@
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use sqlx::{Any, any::AnyArguments, query::QueryAs};
+use sqlx::{
+    Any, AnyConnection,
+    any::AnyArguments,
+    query::{Query, QueryAs},
+};
 
 use super::{
     SqlJournal,
     columns::{EntryRow, read_entry, read_key, read_ticket, set_aside_error},
-    rows, signed, sql, timestamp,
+    ledger, rows, signed, sql, timestamp,
 };
 use crate::{
     domain::{
@@ -69,6 +73,16 @@ impl SqlJournal {
     async fn fetch_turns(&self, query: QueryAs<'_, Any, TurnRow, AnyArguments>) -> StoreResult<Vec<TurnRecord>> {
         let found = self.database.read(query.fetch_all(&self.database.pool)).await?;
         Ok(found.into_iter().map(read_turn).collect::<sqlx::Result<_>>()?)
+    }
+
+    /// Says whether any conversation was deleted.
+    async fn delete(&self, conversations: Query<'static, Any, AnyArguments>) -> StoreResult<bool> {
+        let (agent, keeps) = (self.agent.clone(), self.chores.ledger_keeps);
+        let work = async move |db: &mut AnyConnection| {
+            let deleted = conversations.execute(&mut *db).await?.rows_affected();
+            ledger::release(db, &agent, keeps).await.map(|()| deleted > 0)
+        };
+        self.database.write(move |db| Box::pin(async move { work(db).await })).await
     }
 }
 
@@ -164,7 +178,7 @@ impl Archive for SqlJournal {
     async fn delete_session(&self, key: &ConversationKey) -> StoreResult<()> {
         let delete = "DELETE FROM conversations WHERE agent = $1 AND user_id = $2 AND session = $3";
         let deleting = sql!(delete, self.agent.clone(), key.user.to_string(), key.session.to_string());
-        self.database.write(move |db| Box::pin(deleting.execute(db))).await?;
+        self.delete(deleting).await?;
         self.database.scrub().await;
         Ok(())
     }
@@ -190,7 +204,7 @@ impl Archive for SqlJournal {
                     WHERE agent = $1 AND user_id = $2 AND session = $3 AND accepted = $4 AND updated_at < $5";
                 let (user, session, number) = (key.user.to_string(), key.session.to_string(), signed(ticket.number));
                 let deleting = sql!(delete, self.agent.clone(), user, session, number, before.as_microsecond());
-                if self.database.write(move |db| Box::pin(deleting.execute(db))).await?.rows_affected() > 0 {
+                if self.delete(deleting).await? {
                     deleted.push(key);
                 }
             }
@@ -204,7 +218,7 @@ impl Archive for SqlJournal {
     async fn delete_user(&self, user: &UserId) -> StoreResult<()> {
         let deleting =
             sql!("DELETE FROM conversations WHERE agent = $1 AND user_id = $2", self.agent.clone(), user.to_string());
-        self.database.write(move |db| Box::pin(deleting.execute(db))).await?;
+        self.delete(deleting).await?;
         self.database.scrub().await;
         Ok(())
     }

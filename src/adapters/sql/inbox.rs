@@ -28,6 +28,12 @@ pub struct Submission {
 
 impl Submission {
     pub async fn admit(self, db: &mut AnyConnection) -> sqlx::Result<Admission> {
+        // News for a conversation that was deleted meanwhile must not begin a new one.
+        if let Some(subject) = self.request.input.subject()
+            && self.standing(db, subject).await? == Standing::Unknown
+        {
+            return Ok(Admission::NotQueued(NoNewTurn::UnknownApproval));
+        }
         if self.request.retry_key.is_some() || !self.request.input.decisions().is_empty() {
             lock_name(db, format!("inbox/{}/{}", self.agent, self.key.user)).await?;
             if let Some(verdict) = self.check_retry_key(db).await? {
@@ -52,17 +58,19 @@ impl Submission {
     }
 
     async fn check_decisions(&self, db: &mut AnyConnection) -> sqlx::Result<Option<NoNewTurn>> {
-        let query = "SELECT a.decided_in FROM approvals a JOIN conversations c ON c.id = a.conversation
-            WHERE c.agent = $1 AND c.user_id = $2 AND c.session = $3 AND a.id = $4";
         let mut standings = Vec::new();
         for decision in self.request.input.decisions() {
-            let lookup =
-                rows!(query, &*self.agent, &*self.key.user, &*self.key.session, decision.id.replace('\0', " "));
-            let found: Option<(Option<String>,)> = lookup.fetch_optional(&mut *db).await?;
-            standings
-                .push(found.map_or(Standing::Unknown, |(turn,)| turn.map_or(Standing::Undecided, Standing::DecidedIn)));
+            standings.push(self.standing(db, &decision.id).await?);
         }
         Ok(admission::of_decisions(&standings))
+    }
+
+    async fn standing(&self, db: &mut AnyConnection, approval: &str) -> sqlx::Result<Standing> {
+        let query = "SELECT a.decided_in FROM approvals a JOIN conversations c ON c.id = a.conversation
+            WHERE c.agent = $1 AND c.user_id = $2 AND c.session = $3 AND a.id = $4";
+        let lookup = rows!(query, &*self.agent, &*self.key.user, &*self.key.session, approval.replace('\0', " "));
+        let found: Option<(Option<String>,)> = lookup.fetch_optional(db).await?;
+        Ok(found.map_or(Standing::Unknown, |(turn,)| turn.map_or(Standing::Undecided, Standing::DecidedIn)))
     }
 
     async fn enqueue(self, db: &mut AnyConnection) -> sqlx::Result<Admission> {

@@ -6,6 +6,7 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
+    time::Duration,
 };
 
 use async_trait::async_trait;
@@ -33,12 +34,21 @@ use crate::{
 
 const ADOPTED_AT_ONCE: i64 = 500;
 
+/// What the agent wants done beside each entry or deletion.
+#[derive(Clone, Copy, Default)]
+pub struct Chores {
+    /// Finished turns wait to be read for facts.
+    pub extracts: bool,
+    /// A rule reads `recent`.
+    pub counts_recent: bool,
+    pub ledger_keeps: Option<Duration>,
+}
+
 pub struct SqlJournal {
     pub(super) database: Arc<Database>,
     pub(super) agent: String,
     pub(super) presence: Presence,
-    /// Finished turns wait to be read for facts.
-    extracts: bool,
+    pub(super) chores: Chores,
     /// A SQLite file has nobody to take over from but the process before.
     may_have_orphans: AtomicBool,
     /// Conversations of a take-over whose commit was not answered.
@@ -46,13 +56,13 @@ pub struct SqlJournal {
 }
 
 impl SqlJournal {
-    pub async fn open(database: Arc<Database>, agent: &str, extracts: bool) -> anyhow::Result<Self> {
+    pub async fn open(database: Arc<Database>, agent: &str, chores: Chores) -> anyhow::Result<Self> {
         let presence = Presence::announce(database.clone(), agent).await?;
         Ok(Self {
             database,
             agent: agent.to_owned(),
             presence,
-            extracts,
+            chores,
             may_have_orphans: AtomicBool::new(true),
             in_doubt: Mutex::default(),
         })
@@ -99,7 +109,7 @@ impl SqlJournal {
                     .await?;
             }
             for entry in &entries {
-                Appending::new(conversation, 0, entry, false)?.run(db).await?;
+                Appending::new(conversation, 0, entry, Chores::default())?.run(db).await?;
             }
             Ok(())
         };
@@ -177,7 +187,7 @@ impl Journal for SqlJournal {
     }
 
     async fn append(&self, lease: &Lease, entry: &Entry) -> StoreResult<bool> {
-        let appending = Appending::new(lease.conversation, lease.fence, entry, self.extracts)?;
+        let appending = Appending::new(lease.conversation, lease.fence, entry, self.chores)?;
         self.database.write(move |db| Box::pin(appending.run(db))).await?.ok_or(StoreError::Fenced)
     }
 

@@ -9,6 +9,7 @@ mod facts;
 mod inbox;
 mod jobs;
 mod journal;
+mod ledger;
 mod maintenance;
 mod presence;
 mod writer;
@@ -16,7 +17,7 @@ mod writer;
 pub use bookings::SqlBookings;
 pub use database::{Database, Location};
 pub use facts::SqlMemory;
-pub use journal::SqlJournal;
+pub use journal::{Chores, SqlJournal};
 pub use maintenance::{awaits_migration, back_up};
 
 use jiff::Timestamp;

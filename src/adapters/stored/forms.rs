@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::domain::{
-    approval::*, call::*, content::*, conversation::*, event::*, ids::AgentRef, language::Language, model::Cause,
-    report::*, request::*, step::*, thread::Thread,
+    approval::*, call::*, content::*, conversation::*, event::*, ids::AgentRef, language::Language, ledger::*,
+    model::Cause, report::*, request::*, rules::Identity, step::*, thread::Thread,
 };
 
 /// Stores each domain type in the form that follows it.
@@ -42,7 +42,9 @@ stored_as! {
     TurnState => StoredTurnState, Delegation => StoredDelegation, Question => StoredQuestion, Cause => StoredCause,
     Conversation => StoredConversation, Language => StoredLanguage, Exchange => StoredExchange, Said => StoredSaid,
     Sequel => StoredSequel, Ending => StoredEnding, Room => StoredRoom, OpenTurn => StoredOpenTurn,
-    Call => StoredCall,
+    Call => StoredCall, Hold => StoredHold, Identity => StoredIdentity, Review => StoredReview,
+    Recheck => StoredRecheck, Line => StoredLine, Stage => StoredStage, Holder => StoredHolder,
+    Decided => StoredDecided,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,6 +63,14 @@ enum StoredEvent {
         call: String,
         approve: bool,
         by: Option<String>,
+        role: Option<String>,
+        reason: Option<String>,
+    },
+    Allowed {
+        call: String,
+        job: Job,
+        approval: Box<Approval>,
+        by: String,
     },
     Sent {
         call: String,
@@ -91,6 +101,8 @@ struct StoredEntry {
     turn: u64,
     seq: u64,
     events: Vec<Event>,
+    #[serde(skip)]
+    lines: Vec<Line>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -116,6 +128,13 @@ struct StoredTurnRequest {
     #[serde(default)]
     via: Vec<String>,
     trace_parent: Option<String>,
+    language: Option<Language>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    accept_language: Option<Language>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    keep_approvals: Option<bool>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    identity: Identity,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -124,6 +143,8 @@ enum StoredInput {
     Message(Content),
     Decisions(Vec<Decision>),
     Withdrawal,
+    Review(Box<Review>),
+    Recheck(Box<Recheck>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -139,6 +160,7 @@ enum StoredCaller {
 struct StoredDecision {
     id: String,
     approve: bool,
+    arguments: Option<Value>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -250,7 +272,7 @@ struct StoredUsage {
 enum StoredJob {
     Tool { server: String, tool: String, arguments: Value },
     Delegate { agent: AgentRef, request: String },
-    Decide { agent: AgentRef, approval: String, approve: bool },
+    Decide { agent: AgentRef, approval: String, approve: bool, arguments: Option<Value> },
     Memory { operation: MemoryOperation, text: String },
 }
 
@@ -311,6 +333,12 @@ struct StoredApproval {
     expires_at: Timestamp,
     #[serde(default)]
     may_repeat: bool,
+    approver: Option<String>,
+    #[serde(default)]
+    is_confirmed: bool,
+    #[serde(default)]
+    editable: bool,
+    note: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -322,6 +350,8 @@ struct StoredPending {
     task: String,
     call: ToolCall,
     reasoning: Option<Reasoning>,
+    #[serde(default)]
+    hold: Hold,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -334,6 +364,8 @@ struct StoredReceipt {
     #[serde(default)]
     result: String,
     decided_by: Option<String>,
+    decided_as: Option<String>,
+    reason: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -365,6 +397,8 @@ struct StoredReport {
     questions: Vec<Question>,
     #[serde(default)]
     receipts_complete: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    has_other_question: bool,
     cause: Option<Cause>,
 }
 
@@ -419,6 +453,10 @@ struct StoredConversation {
     uncertain_targets: BTreeSet<String>,
     unsettled: Vec<(u64, Call)>,
     unreported_receipts: Vec<Receipt>,
+    #[serde(default = "in_doubt")]
+    has_outside_text: bool,
+    #[serde(default)]
+    has_other_question: bool,
     open: Option<OpenTurn>,
 }
 
@@ -427,6 +465,12 @@ struct StoredConversation {
 enum StoredLanguage {
     English,
     Vietnamese,
+    French,
+    German,
+    Spanish,
+    Japanese,
+    Korean,
+    Chinese,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -447,6 +491,7 @@ struct StoredExchange {
 enum StoredSaid {
     Message(Content),
     Decision { approved: bool, language: Option<Language> },
+    Nothing,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -492,9 +537,102 @@ struct StoredCall {
     job: Option<Job>,
     approval: Option<Approval>,
     decided_by: Option<String>,
+    #[serde(default)]
+    hold: Hold,
     sent: Option<(Risk, Timestamp)>,
     thread: Option<Thread>,
     ended: Option<(Status, Timestamp)>,
     #[serde(default)]
     receipts_complete: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Hold")]
+struct StoredHold {
+    address: Option<String>,
+    identity: Identity,
+    rule: Option<String>,
+    granted: Vec<String>,
+    reason: Option<String>,
+    thread: Option<Thread>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Identity")]
+struct StoredIdentity {
+    roles: Vec<String>,
+    claims: Map<String, Value>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Review")]
+struct StoredReview {
+    decision: Decision,
+    by: String,
+    role: String,
+    reason: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Recheck")]
+struct StoredRecheck {
+    id: String,
+    approval: Option<Approval>,
+    receipt: Option<Receipt>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Line")]
+struct StoredLine {
+    id: String,
+    target: String,
+    target_key: String,
+    action: Action,
+    proposed: Option<Action>,
+    message: String,
+    rule: Option<String>,
+    stage: Stage,
+    may_repeat: bool,
+    decisions: Vec<Decided>,
+    result: String,
+    asked_at: Timestamp,
+    sent_at: Option<Timestamp>,
+    updated_at: Timestamp,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Stage", rename_all = "snake_case")]
+enum StoredStage {
+    Waiting { role: Option<String>, expires_at: Timestamp, holder: Option<Holder> },
+    Approved,
+    Sending,
+    Denied,
+    Ended(ReceiptStatus),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Holder")]
+struct StoredHolder {
+    label: String,
+    approval: String,
+    thread: Thread,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Decided")]
+struct StoredDecided {
+    by: String,
+    role: Option<String>,
+    approve: bool,
+    reason: Option<String>,
+    at: Timestamp,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// An older snapshot does not say, so the guard holds.
+fn in_doubt() -> bool {
+    true
 }

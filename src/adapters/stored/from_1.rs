@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::Kind;
 use crate::domain::{
     content::{Callee, Status, ToolResult},
+    language::Language,
     markers::*,
 };
 
@@ -37,6 +38,10 @@ fn parts(text: &Value) -> Vec<Value> {
 }
 
 fn ticket(ticket: &mut Value) {
+    let language = ticket.pointer("/request/input/message").and_then(Value::as_str).and_then(Language::detect);
+    if let Some(request) = ticket.get_mut("request").and_then(Value::as_object_mut) {
+        request.insert("language".into(), json!(language));
+    }
     at(ticket, "/request/input/message", |message| *message = parts(message).into());
 }
 

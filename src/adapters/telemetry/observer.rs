@@ -128,6 +128,10 @@ impl Observer for AgentObserver {
                 json!({ "decisions": Value::from_iter(decisions) }).to_string()
             }
             Input::Withdrawal => json!("withdrawal").to_string(),
+            Input::Review(review) => {
+                json!({ "review": { "id": review.decision.id, "approve": review.decision.approve } }).to_string()
+            }
+            Input::Recheck(recheck) => json!({ "recheck": recheck.id }).to_string(),
         });
         span
     }

@@ -1,6 +1,7 @@
 //! The use cases by example, on fake ports and paused time. `Stage` holds an engine and everything around it.
 
 mod admitting;
+mod approving;
 mod discovery;
 mod driving;
 mod effects;

@@ -56,6 +56,8 @@ pub struct FakePeers {
     pub call_time: Mutex<Duration>,
     pub discovery_time: Mutex<Duration>,
     pub is_down: Mutex<bool>,
+    pub has_dropped_book: Mutex<bool>,
+    pub spa_relays: Mutex<bool>,
     pub listings: Mutex<usize>,
     /// Each request that reached them, such as "book" or "cancel task-1".
     pub heard: Mutex<Vec<String>>,
@@ -92,7 +94,11 @@ impl Tools for FakePeers {
                 check: Arc::new(|_| Ok(())),
             }
         };
-        Ok([("look", true), ("book", false)].map(tool).into())
+        Ok([("look", true), ("book", false)]
+            .into_iter()
+            .take(if *self.has_dropped_book.lock() { 1 } else { 2 })
+            .map(tool)
+            .collect())
     }
 
     async fn call(&self, _: &str, tool: &str, _: &Value, _: &UserId) -> CallResult {
@@ -104,7 +110,12 @@ impl Tools for FakePeers {
 impl RemoteAgents for FakePeers {
     async fn discover(&self, _: &str) -> Result<Card, DiscoveryError> {
         self.be_found().await?;
-        Ok(Card { name: "spa".into(), description: String::new(), keywords: String::new(), relays: false })
+        Ok(Card {
+            name: "spa".into(),
+            description: String::new(),
+            keywords: String::new(),
+            relays: *self.spa_relays.lock(),
+        })
     }
 
     async fn send(&self, to: &Address, payload: &Payload, listener: Listener) -> CallResult {

@@ -20,7 +20,6 @@ use crate::{
         report::Report,
         request::{Input, TurnRequest},
         step::Step,
-        thread::ContextForm,
     },
     ports::{Clock, Observer},
 };
@@ -55,15 +54,11 @@ impl Stage {
             journal: store.clone(),
             archive: store.clone(),
             jobs: store.clone(),
+            ledger: store.clone(),
             clock: Arc::new(PausedClock(Instant::now())),
             observer: Arc::new(Unobserved),
         };
-        let spa = AgentPolicy {
-            label: "SPA".into(),
-            gate: Default::default(),
-            context: ContextForm::Uuid,
-            shares_message: false,
-        };
+        let spa = AgentPolicy { label: "SPA".into(), ..AgentPolicy::default() };
         let tables = ServerPolicy { name: "tables".into(), ..ServerPolicy::default() };
         let mut profile = Profile { agents: vec![spa], servers: vec![tables], ..Profile::example() };
         let memory = prepare(&mut profile, &ports);
@@ -112,7 +107,7 @@ impl Stage {
     pub async fn raise_card(&self) -> Input {
         self.model_will([calling("book", json!({}))]);
         let id = ended(self.say("Please book a table").await).await.approvals.remove(0).id;
-        Input::Decisions(vec![Decision { id, approve: true }])
+        Input::Decisions(vec![Decision::new(id, true)])
     }
 
     /// The end of a turn, as someone who comes back for it is told.

@@ -1,4 +1,4 @@
-//! The journal, its archive and the job queue, in memory.
+//! The journal, its archive, the ledger and the job queue, in memory.
 
 use std::time::Duration;
 
@@ -10,8 +10,11 @@ use tokio::time::{Instant, sleep};
 use crate::{
     domain::{
         admission::{self, NoNewTurn},
+        approval::Action,
+        call::Job,
         event::Entry,
         ids::{ConversationKey, UserId},
+        ledger::{LedgerFilter, LedgerRecord, Stage},
         record::{SessionRecord, TaskFilter, TurnRecord},
         report::TurnState,
         request::{Ticket, TurnRequest},
@@ -257,5 +260,41 @@ impl JobQueue for FakeStore {
             None => drop(jobs.remove(place)),
         }
         Ok(true)
+    }
+}
+
+#[async_trait]
+impl Ledger for FakeStore {
+    async fn records(&self, filter: &LedgerFilter, now: Timestamp) -> StoreResult<Vec<LedgerRecord>> {
+        let (state, mut records) = (self.open()?, Vec::<LedgerRecord>::new());
+        for line in state.entries.iter().flat_map(|entry| entry.lines.clone()) {
+            let (user, session) = (Some(state.key.user.clone()), Some(state.key.session.clone()));
+            match records.iter_mut().find(|record| record.line.id == line.id) {
+                Some(record) => record.line = line.after(record.line.clone()).seen_at(now),
+                None => records.push(LedgerRecord { number: 0, user, session, line: line.seen_at(now) }),
+            }
+        }
+        records.retain(|LedgerRecord { line, .. }| {
+            filter.after.is_none()
+                && filter.id.as_ref().is_none_or(|id| *id == line.id)
+                && (!filter.held_elsewhere || matches!(line.stage, Stage::Waiting { holder: Some(_), .. }))
+        });
+        Ok(records)
+    }
+
+    async fn count_in(&self, _: &ConversationKey, _: &str, _: &Job, _: Timestamp) -> StoreResult<Vec<Action>> {
+        unreachable!("counting is the store's own work")
+    }
+
+    async fn uncertain_targets(&self, _: &UserId, _: Timestamp) -> StoreResult<Vec<String>> {
+        self.open().map(|_| Vec::new())
+    }
+
+    async fn anonymise(&self, _: &UserId) -> StoreResult<()> {
+        unreachable!("no use case has a rule about it")
+    }
+
+    async fn purge(&self) -> StoreResult<()> {
+        self.open().map(drop)
     }
 }

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use super::Turn;
 use crate::domain::{
-    approval::{Action, Receipt, ReceiptStatus},
+    approval::{Action, Receipt},
     call::{Job, MemoryOperation, Risk},
-    claims::{Correction, Deed, claimed, deed_of, names_a_booking, speaks_of_action},
+    claims::{Correction, Deed, claimed, names_a_booking, speaks_of_action},
     content::Status,
     conversation::Call,
     memory::terms::terms,
@@ -53,10 +53,10 @@ impl Turn {
         if claims.is_empty() || unaccounted.iter().any(bears_out) {
             return None;
         }
-        let acted: Vec<_> = self.open().receipts.iter().filter(|receipt| may_have_acted(receipt)).collect();
+        let acted: Vec<_> = self.open().receipts.iter().filter(|receipt| receipt.may_have_acted()).collect();
         if !acted.is_empty() {
             let is_borne_out =
-                |claim: &Deed| *claim == Deed::Unnamed || acted.iter().any(|receipt| deed(receipt) == *claim);
+                |claim: &Deed| *claim == Deed::Unnamed || acted.iter().any(|receipt| receipt.action.deed() == *claim);
             let is_certain =
                 unaccounted.is_empty() && acted.iter().all(|receipt| matches!(receipt.action, Action::Tool { .. }));
             return (is_certain && !claims.iter().all(is_borne_out)).then_some(Correction::NothingElse);
@@ -67,7 +67,7 @@ impl Turn {
         agents.dedup();
         Some(match () {
             () if !agents.is_empty() => Correction::NothingApproved(agents),
-            () if self.state.receipts.iter().any(may_have_acted) => Correction::NothingNew,
+            () if self.state.receipts.iter().any(Receipt::may_have_acted) => Correction::NothingNew,
             () => Correction::Nothing,
         })
     }
@@ -103,19 +103,4 @@ pub(super) fn passes_on(reply: &str, question: &Question) -> bool {
     let kept = wanted.iter().filter(|term| said.contains(term)).count();
     one_line(reply, usize::MAX).contains(&question.text)
         || reply.contains('?') && kept > 0 && 5 * kept >= 4 * wanted.len()
-}
-
-pub(super) fn may_have_acted(receipt: &Receipt) -> bool {
-    match receipt.status {
-        ReceiptStatus::Done | ReceiptStatus::Answered | ReceiptStatus::Unknown => true,
-        // An agent can act and then fail.
-        ReceiptStatus::Failed => matches!(receipt.action, Action::Request { .. }),
-        ReceiptStatus::Declined | ReceiptStatus::Expired => false,
-    }
-}
-
-fn deed(receipt: &Receipt) -> Deed {
-    match &receipt.action {
-        Action::Tool { tool: words, .. } | Action::Request { request: words } => deed_of(words),
-    }
 }

@@ -2,12 +2,14 @@
 
 use super::{Turn, checking::passes_on};
 use crate::domain::{
+    addresses,
     approval::{Receipt, ReceiptStatus},
     call::Job,
-    conversation::Call,
+    consent::asks_something_else,
+    conversation::{Call, Pending},
     event::Event,
     model::{Cause, Fault},
-    phrases,
+    phrases::Answering,
     report::{Delegation, Report, TurnState, paragraphs},
     request::Caller,
     step::{Finish, Step},
@@ -30,12 +32,13 @@ impl Turn {
     }
 
     pub(super) fn close_without_model(&mut self) {
-        self.close(Ending::Words(self.open().question.clone().unwrap_or_default()), None);
+        let which = self.is_yes_unclear.then(|| self.phrases().lines.which.clone());
+        self.close(Ending::Words(self.open().question.clone().or(which).unwrap_or_default()), None);
     }
 
     pub(super) fn apologise(&mut self, cause: Option<Cause>) {
-        let language = self.language();
-        let words = if self.has_news() { phrases::no_answer(language) } else { phrases::apology(language) };
+        let lines = &self.phrases().lines;
+        let words = if self.has_news() { &lines.no_answer } else { &lines.apology };
         self.close(Ending::Words(words.to_owned()), cause);
     }
 
@@ -57,7 +60,8 @@ impl Turn {
     /// The user never saw this turn's question, so no later yes may answer it.
     pub(super) fn close_unanswered(&mut self, state: TurnState, cause: Option<Cause>) {
         let number = self.open().ticket.number;
-        for pending in self.state.pending.clone().iter().filter(|pending| pending.asked_in == number) {
+        let is_unseen = |pending: &&Pending| pending.asked_in == number && !pending.approval.is_confirmed;
+        for pending in self.state.pending.clone().iter().filter(is_unseen) {
             self.record(Event::Settled(pending.approval.receipt(ReceiptStatus::Declined, "")));
         }
         self.close(Ending::Unanswered(state), cause);
@@ -75,6 +79,11 @@ impl Turn {
             Ending::Words(words) => whole_reply(texts().chain([words.as_str()]).collect()),
             Ending::Unanswered(_) if finish == Some(Finish::Stopped) => whole_reply(texts().collect()),
             Ending::Unanswered(_) => String::new(),
+        };
+        let reply = if self.state.has_outside_text {
+            addresses::reveal(&reply, |address| self.was_given(address))
+        } else {
+            reply
         };
         let dropped = if matches!(ending, Ending::Unanswered(_)) { Vec::new() } else { self.dropped_answers(&reply) };
         let reply = if dropped.is_empty() { reply } else { paragraphs([reply].into_iter().chain(dropped)) };
@@ -96,31 +105,47 @@ impl Turn {
             reply,
             notice: String::new(),
             questions,
-            correction: correction.map(|correction| phrases::correction(self.language(), &correction)),
+            correction: correction.map(|correction| self.phrases().correction(&correction)),
             delegations: turn.calls.iter().filter_map(delegation).collect(),
             memories_used: turn.memories_used.clone(),
             approvals,
             receipts: turn.receipts.clone(),
             receipts_complete: self.unaccounted_calls().next().is_none(),
+            has_other_question: false,
             cause,
             at: self.now,
         };
+        report.has_other_question = self.has_other_question(&report);
         report.notice = self.notice(&report, is_relay);
         self.record(Event::Ended(Box::new(report)));
     }
 
+    fn has_other_question(&self, report: &Report) -> bool {
+        let questions = report.questions.iter().map(|question| &question.text);
+        let mut said = [&report.reply].into_iter().chain(questions).filter(|text| !text.is_empty()).peekable();
+        report.approvals.iter().any(|approval| !approval.is_confirmed)
+            && match self.is_yes_unclear || said.peek().is_none() {
+                true => self.state.has_other_question,
+                false => said.any(|text| asks_something_else(&self.setting.profile.phrasebook, text)),
+            }
+    }
+
     /// A relay gets receipts and approvals as data, and words them for its own user.
     fn notice(&self, report: &Report, is_relay: bool) -> String {
-        let language = self.language();
-        let mut lines = Vec::from_iter(report.truncated.then(|| phrases::truncated(language).to_owned()));
-        lines.extend(report.correction.iter().map(|correction| format!("**{correction}**")));
-        lines.extend(report.questions.iter().map(|question| phrases::specialist_asks(language, question)));
-        let is_good_news = |receipt: &Receipt| matches!(receipt.status, ReceiptStatus::Done | ReceiptStatus::Answered);
+        let phrases = self.phrases();
+        let warnings = report.truncated.then_some(&phrases.lines.truncated).into_iter().chain(&report.correction);
+        let mut lines: Vec<_> = warnings.map(|warning| format!("**{warning}**")).collect();
+        lines.extend(report.questions.iter().map(|question| phrases.specialist_asks(question)));
         let stated =
-            report.receipts.iter().filter(|receipt| !(is_relay && is_good_news(receipt) && !report.reply.is_empty()));
-        lines.extend(stated.map(|receipt| phrases::receipt(language, receipt)));
+            report.receipts.iter().filter(|receipt| !(is_relay && receipt.went_well() && !report.reply.is_empty()));
+        lines.extend(stated.map(|receipt| phrases.receipt(receipt)));
         if report.state.is_answered() && !is_relay {
-            lines.push(phrases::question(language, &report.approvals, self.rules().typed_yes));
+            let answering = Answering {
+                typed_yes: self.conduct().typed_yes,
+                keeps_approvals: self.keeps_approvals(),
+                has_other_question: report.has_other_question,
+            };
+            lines.extend([phrases.waiting(&report.approvals), phrases.question(&report.approvals, answering)]);
         }
         paragraphs(lines)
     }

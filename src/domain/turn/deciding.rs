@@ -1,93 +1,217 @@
-//! What the caller's input does to the approvals that are pending.
+//! What a turn's input does to the approvals that are pending.
 
-use super::{Stop, Turn};
+use serde_json::Value;
+
+use super::{Stop, Turn, planning::text_argument};
 use crate::domain::{
-    approval::{Receipt, ReceiptStatus},
+    approval::{Action, Approval, Decision, Receipt, ReceiptStatus, Review},
     call::Job,
-    consent::is_plain_yes,
-    conversation::Pending,
+    catalog::Target,
+    consent,
+    conversation::{Conversation, Hold, Pending},
     event::Event,
-    phrases,
-    request::{Caller, Input, Ticket},
+    ledger::REMOTE_GRACE,
+    phrasebook::Phrasebook,
+    request::{Caller, Input, LONGEST_MESSAGE, TurnRequest},
+    schema,
+    vocabulary::Meaning,
 };
+
+impl Conversation {
+    /// What `request` says in words to the cards that are open.
+    fn typed_answer(&self, book: &Phrasebook, request: &TurnRequest) -> Meaning {
+        let Some(message) = request.input.text().filter(|_| !self.pending.is_empty()) else { return Meaning::Other };
+        let (waiting, cards): (Vec<_>, Vec<_>) = self.pending.iter().partition(|pending| pending.approval.is_confirmed);
+        let deeds: Vec<_> = cards.iter().map(|pending| pending.approval.action.deed()).collect();
+        match consent::read(book, &message, &deeds) {
+            Meaning::Yes | Meaning::Confirm if cards.is_empty() => Meaning::Other,
+            Meaning::Withdraw if waiting.is_empty() || request.caller == Caller::Relay => Meaning::No,
+            meaning => meaning,
+        }
+    }
+
+    /// The calls that `request` may send on a yes. Their targets are looked at afresh before its turn.
+    pub fn jobs_to_approve(&self, book: &Phrasebook, request: &TurnRequest) -> Vec<&Job> {
+        let approves = match &request.input {
+            Input::Review(review) => review.decision.approve,
+            input => input.decisions().iter().any(|one| one.approve) || self.typed_answer(book, request).is_yes(),
+        };
+        let released = self.open.iter().flat_map(|turn| &turn.calls).filter(|call| call.is_waiting());
+        let pending = self.pending.iter().filter(|_| approves).map(|pending| &pending.job);
+        released.filter_map(|call| call.job.as_ref()).chain(pending).collect()
+    }
+}
 
 impl Turn {
     pub(super) fn decide(&mut self) {
-        let ticket = self.open().ticket.clone();
-        let pending = self.state.pending.clone();
-        let is_yes = !pending.is_empty() && is_plain_yes(&self.message());
-        self.for_model = ticket.request.input.text().is_some() && !is_yes;
-        self.repeat_receipts(&ticket);
+        let request = self.open().ticket.request.clone();
+        let meaning = self.state.typed_answer(&self.setting.profile.phrasebook, &request);
+        self.for_model = request.input.text().is_some() && matches!(meaning, Meaning::No | Meaning::Other);
+        self.repeat_receipts(&request);
+        let review = if let Input::Review(review) = &request.input { Some(&**review) } else { None };
 
-        for pending in pending {
-            let verdict = match &ticket.request.input {
-                Input::Decisions(decisions) => {
-                    // A no wins over a yes for the same id.
-                    decisions
-                        .iter()
-                        .filter(|decision| decision.id == pending.approval.id)
-                        .map(|decision| decision.approve)
-                        .min()
-                }
-                // A yes that cannot count leaves the question open, and it is asked again.
-                Input::Message(_) if is_yes => self.typed_yes_counts(&ticket, &pending).then_some(true),
-                Input::Message(_) => Some(false),
-                Input::Withdrawal => (pending.task == ticket.request.task).then_some(false),
-            };
-            match verdict {
-                _ if pending.approval.expires_at <= self.now => {
-                    self.record(Event::Settled(pending.approval.receipt(ReceiptStatus::Expired, "")))
-                }
-                // Cancelled before it began, so the yes is taken back.
-                Some(true) if self.stop == Some(Stop::Cancelled) => self.decline(&pending),
-                Some(true) => self.approve(&pending),
-                Some(false) => self.decline(&pending),
+        // A yes that cannot be acted on holds up those after it.
+        let mut is_held_up = false;
+        for pending in self.state.pending.clone() {
+            let decision = self.decision_on(&pending, &request, meaning);
+            let approves = decision.as_ref().is_some_and(|decision| decision.approve);
+            if let Input::Recheck(recheck) = &request.input
+                && recheck.id == pending.approval.id
+                && self.follow_holder(&pending, recheck.approval.as_ref(), recheck.receipt.as_ref(), None)
+            {
+                continue;
+            }
+            match decision {
+                _ if self.lapse(&pending) => is_held_up |= approves,
                 None => {}
+                // Cancelled before it began, so the yes is taken back.
+                Some(_) if approves && self.stop == Some(Stop::Cancelled) => self.decline(&pending, None),
+                Some(_) if !approves => self.decline(&pending, review),
+                Some(_) if is_held_up => self.leave_open(pending, self.phrases().lines.put_back.clone()),
+                Some(decision) => is_held_up = !self.approve(pending, decision.arguments, review),
             }
         }
     }
 
-    fn typed_yes_counts(&self, ticket: &Ticket, pending: &Pending) -> bool {
-        let request = &ticket.request;
+    fn decision_on(&mut self, pending: &Pending, request: &TurnRequest, meaning: Meaning) -> Option<Decision> {
+        let Approval { id, is_confirmed, .. } = &pending.approval;
+        let approve = match (&request.input, meaning) {
+            (Input::Decisions(decisions), _) => {
+                // A no wins over a yes for the same id.
+                let own = decisions.iter().filter(|one| one.id == *id).min_by_key(|one| one.approve);
+                return own.filter(|one| !(one.approve && *is_confirmed)).cloned();
+            }
+            (Input::Review(review), _) => {
+                let is_theirs = pending.approval.awaited_role() == Some(&review.role) && !pending.is_held_elsewhere();
+                let is_own = review.by == *self.setting.user;
+                #[cfg(test)]
+                let is_own = is_own && !self.lacks(super::simulation::Guard::OwnApproval);
+                return (is_theirs && !is_own && review.decision.id == *id).then(|| review.decision.clone());
+            }
+            (Input::Recheck(_), _) => None,
+            (Input::Withdrawal, _) => (pending.task == request.task).then_some(false),
+            (Input::Message(_), Meaning::Withdraw) => Some(false),
+            (Input::Message(_), _) if *is_confirmed => None,
+            (Input::Message(_), Meaning::No) => Some(false),
+            (Input::Message(_), Meaning::Other) => (!self.keeps_approvals()).then_some(false),
+            // A yes that cannot count leaves the question open, and it is asked again.
+            (Input::Message(_), _) if !self.typed_yes_counts(pending) => None,
+            (Input::Message(_), Meaning::Yes) if self.state.has_other_question => {
+                self.is_yes_unclear |= pending.approval.expires_at > self.now;
+                None
+            }
+            (Input::Message(_), Meaning::Yes | Meaning::Confirm) => Some(true),
+        };
+        approve.map(|approve| Decision::new(id, approve))
+    }
+
+    fn typed_yes_counts(&self, pending: &Pending) -> bool {
+        let ticket = &self.open().ticket;
         let was_put = pending.asked_in <= ticket.seen;
-        let answers_another_task = request.continues_task && request.task != pending.task;
-        self.rules().typed_yes && request.caller != Caller::Relay && was_put && !answers_another_task
+        let answers_another_task = ticket.request.continues_task && ticket.request.task != pending.task;
+        self.conduct().typed_yes && ticket.request.caller != Caller::Relay && was_put && !answers_another_task
     }
 
     /// A decision on something that is already settled gets that outcome.
-    fn repeat_receipts(&mut self, ticket: &Ticket) {
-        for decision in ticket.request.input.decisions() {
-            if let Some(receipt) = self.state.receipts.iter().find(|receipt| receipt.id == decision.id) {
+    fn repeat_receipts(&mut self, request: &TurnRequest) {
+        let rechecked = request.input.subject().filter(|_| matches!(request.input, Input::Recheck(_)));
+        for id in request.input.decisions().iter().map(|decision| decision.id.as_str()).chain(rechecked) {
+            if let Some(receipt) = self.state.receipts.iter().find(|receipt| receipt.id == id) {
                 self.record(Event::Settled(receipt.clone()));
             }
         }
     }
 
-    fn approve(&mut self, pending: &Pending) {
-        if !self.rules().sends_approved {
-            return self.drop_pending(pending, ReceiptStatus::Failed, phrases::needs_single_replica(self.language()));
+    /// Ends it if its time is up. An agent that holds it may have acted at the last moment, so that is not called unsent.
+    fn lapse(&mut self, pending: &Pending) -> bool {
+        let (now, status) = match pending.is_held_elsewhere() {
+            true => (self.now - REMOTE_GRACE, ReceiptStatus::Unknown),
+            false => (self.now, ReceiptStatus::Expired),
+        };
+        let has_lapsed = pending.approval.expires_at <= now;
+        if has_lapsed {
+            self.record(Event::Settled(pending.approval.receipt(status, "")));
         }
-        self.for_model = true;
-        self.release(pending, true);
+        has_lapsed
     }
 
-    fn decline(&mut self, pending: &Pending) {
+    /// False if the edit was refused.
+    fn approve(&mut self, pending: Pending, edit: Option<Value>, review: Option<&Review>) -> bool {
+        let edit = edit.filter(|arguments| *arguments != pending.approval.action.arguments());
+        match edit.map(|arguments| self.edited(pending.clone(), arguments)) {
+            Some(Err(why)) => {
+                self.leave_open(pending, format!("{} {why}", self.phrases().lines.edit_refused));
+                return false;
+            }
+            Some(Ok(edited)) => self.record(Event::Asked(Box::new(edited))),
+            None => {}
+        }
+        self.release(&pending, true, review);
+        true
+    }
+
+    /// The rules see it when it is about to be sent.
+    fn edited(&self, mut pending: Pending, mut arguments: Value) -> Result<Pending, String> {
+        let spec = self.setting.catalog.spec_of(&pending.job).filter(|_| pending.approval.editable);
+        let spec = spec.ok_or("this action cannot be edited")?;
+        let fields = arguments.as_object_mut().ok_or("`arguments` must be an object")?;
+        if let Target::Tool { hidden, check, .. } = &spec.target {
+            hidden.as_ref().map(|hidden| fields.shift_remove(hidden));
+            if check(&arguments).is_err() {
+                schema::coerce(&spec.parameters, &mut arguments);
+            }
+            #[cfg(test)]
+            let check =
+                |arguments| if self.lacks(super::simulation::Guard::Schema) { Ok(()) } else { check(arguments) };
+            check(&arguments)?;
+        }
+        let action = match pending.approval.action {
+            Action::Tool { tool, .. } => Action::Tool { tool, arguments: arguments.clone() },
+            Action::Request { .. } => {
+                Action::Request { request: text_argument(&arguments, "request", LONGEST_MESSAGE)? }
+            }
+        };
+        match (&mut pending.job, &action) {
+            _ if !action.fits_on_a_card() => return Err("it is too large".into()),
+            (Job::Decide { arguments: edit, .. }, _) => *edit = Some(arguments),
+            (Job::Delegate { request, .. }, Action::Request { request: edit }) => request.clone_from(edit),
+            (Job::Tool { arguments: own, .. }, _) => *own = arguments,
+            _ => return Err("this action cannot be edited".into()),
+        }
+        if !matches!(pending.job, Job::Decide { .. }) {
+            pending.call.arguments = Some(action.arguments());
+        }
+        // Whoever approved before saw something else.
+        let hold = Hold { granted: Vec::new(), ..pending.hold };
+        Ok(Pending { approval: Approval { action, ..pending.approval }, hold, ..pending })
+    }
+
+    fn leave_open(&mut self, mut pending: Pending, note: String) {
+        pending.approval.note = Some(note);
+        self.record(Event::Asked(Box::new(pending)));
+    }
+
+    pub(super) fn decline(&mut self, pending: &Pending, review: Option<&Review>) {
         if matches!(pending.job, Job::Decide { .. }) {
-            self.release(pending, false);
+            self.release(pending, false, None);
         }
-        self.drop_pending(pending, ReceiptStatus::Declined, "");
+        if !pending.is_held_elsewhere() {
+            let (decided_by, decided_as, reason) = self.decider(review);
+            let receipt = pending.approval.receipt(ReceiptStatus::Declined, "");
+            self.record(Event::Settled(Receipt { decided_by, decided_as, reason, ..receipt }));
+        }
     }
 
-    fn release(&mut self, pending: &Pending, approve: bool) {
-        let call = self.fresh_call_id(|_| false);
-        self.record(Event::Released { approval: pending.approval.id.clone(), call, approve, by: self.decider() });
+    fn release(&mut self, pending: &Pending, approve: bool, review: Option<&Review>) {
+        let (call, (by, role, reason)) = (self.fresh_call_id(|_| false), self.decider(review));
+        self.record(Event::Released { approval: pending.approval.id.clone(), call, approve, by, role, reason });
     }
 
-    fn drop_pending(&mut self, pending: &Pending, status: ReceiptStatus, why: &str) {
-        self.record(Event::Settled(Receipt { decided_by: self.decider(), ..pending.approval.receipt(status, why) }));
-    }
-
-    fn decider(&self) -> Option<String> {
-        Some(self.setting.user.to_string())
+    /// Who, in which role, and why.
+    fn decider(&self, review: Option<&Review>) -> (Option<String>, Option<String>, Option<String>) {
+        match review {
+            Some(Review { by, role, reason, .. }) => (Some(by.clone()), Some(role.clone()), reason.clone()),
+            None => (Some(self.setting.user.to_string()), None, None),
+        }
     }
 }

@@ -1,164 +1,91 @@
 //! What happens to each call that the model makes: refused, held for approval, or sent.
 
-use serde_json::Value;
+use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::{Effect, Turn};
+use super::{Effect, Turn, planning::Plan};
 use crate::domain::{
-    approval::Approval,
     call::{Job, MemoryOperation, Outcome, Risk},
-    catalog::{AgentGate, Target},
-    clauses,
-    consent::is_plain_yes,
-    content::{Callee, Status, ToolResult},
+    content::{Status, ToolResult},
     conversation::{Call, Pending},
     event::Event,
-    memory::LONGEST_SAVED_FACT,
-    phrases::OWN_WORDS,
-    request::{LONGEST_MESSAGE, MOST_DECISIONS},
-    schema,
-    text::{clip, one_line},
+    rules::Then,
 };
 
-/// Of an action's JSON. The user must be able to read all that they approve.
-pub(super) const LARGEST_ACTION: usize = 16_000;
-
-struct Plan {
-    job: Job,
-    risk: Risk,
-    gated: bool,
-}
-
 impl Turn {
+    /// Goes through the waiting calls in order, as far as the first that must not be overtaken.
     pub(super) fn dispatch(&mut self) {
-        let waiting: Vec<_> = self.open().calls.iter().filter(|call| call.is_waiting()).cloned().collect();
-        for call in waiting {
-            match call.job {
-                Some(job) => self.dispatch_released(call.id, job, call.approval.is_some()),
-                None if self.stop.is_some() => self.skip(call.id),
-                None => self.dispatch_proposed(call.id),
-            }
+        if self.recent.is_awaited() {
+            return;
         }
+        let waiting: Vec<_> = self.open().calls.iter().filter(|call| call.is_waiting()).cloned().collect();
+        let _ = waiting.into_iter().try_for_each(|call| match call.job.clone() {
+            Some(job) if call.approval.is_some() => self.carry_out(call, job),
+            Some(job) => self.pass_on_no(call.id, job),
+            None if self.stop.is_some() => self.skip(call.id),
+            None => self.dispatch_proposed(call.id),
+        });
     }
 
-    fn skip(&mut self, id: String) {
+    fn skip(&mut self, id: String) -> ControlFlow<()> {
         #[cfg(test)]
-        if self.removed_guard == Some(super::simulation::Guard::Pairing) {
-            return;
+        if self.lacks(super::simulation::Guard::Pairing) {
+            return Continue(());
         }
         self.finish(id, ToolResult::held_back("not sent, because the turn was stopped."));
+        Continue(())
     }
 
-    fn dispatch_released(&mut self, id: String, job: Job, approved: bool) {
+    fn pass_on_no(&mut self, id: String, job: Job) -> ControlFlow<()> {
         if !self.is_busy(&job) {
-            self.send(id, job, if approved { Risk::Write } else { Risk::AsksFirst }, approved);
+            self.send(id, job, Risk::AsksFirst, false);
         }
+        Continue(())
     }
 
-    fn dispatch_proposed(&mut self, id: String) {
-        let Plan { job, risk, gated } = match self.plan(&id) {
-            Ok(plan) => plan,
-            Err(outcome) => return self.finish(id, outcome),
-        };
+    fn dispatch_proposed(&mut self, id: String) -> ControlFlow<()> {
+        let plan = self.plan(&id).and_then(|plan| match self.earlier_answer(&plan.job) {
+            Some(answer) => {
+                self.must_answer = true;
+                Err(answer)
+            }
+            None => Ok(plan),
+        });
+        match plan {
+            // A card is not overtaken either, since cards are carried out in their order.
+            Ok(plan) if self.is_busy(&plan.job) && plan.gated => return Break(()),
+            Ok(plan) if self.is_busy(&plan.job) => {}
+            Ok(plan) => match self.objection(&plan.job) {
+                Some(outcome) => self.finish(id, outcome),
+                None => self.gate(id, plan)?,
+            },
+            Err(outcome) => self.finish(id, outcome),
+        }
+        Continue(())
+    }
+
+    fn gate(&mut self, id: String, Plan { job, risk, gated }: Plan) -> ControlFlow<()> {
+        let verdict = self.judge(&self.action_id(&id), &job, &self.open().ticket.request.identity.clone())?;
+        let is_write = if job.agent().is_some() { gated } else { risk == Risk::Write };
+        let gated = gated || self.has_composed_address(&job);
         #[cfg(test)]
-        let gated = gated && self.removed_guard != Some(super::simulation::Guard::Gate);
-        if self.is_busy(&job) {
-            return;
+        let gated = gated && !self.lacks(super::simulation::Guard::Gate);
+        match verdict.strictest().map(|rule| (rule.then, rule)) {
+            Some((Then::Deny, rule)) => {
+                self.note_denial(&id, &job, rule);
+                self.finish(id, ToolResult::denied(job.callee()));
+            }
+            Some((Then::Allow, rule)) if is_write && !self.is_uncertain(&job) => self.allow(id, job, rule)?,
+            Some((Then::Allow, _)) if !is_write => self.send(id, job, risk, false),
+            None if !gated => self.send(id, job, risk, false),
+            _ => self.hold(id, job, &verdict),
         }
-        if let Some(answer) = self.earlier_answer(&job) {
-            self.must_answer = true;
-            return self.finish(id, answer);
-        }
-        match self.objection(&job) {
-            Some(outcome) => self.finish(id, outcome),
-            None if gated => self.hold(id, job),
-            None => self.send(id, job, risk, false),
-        }
+        Continue(())
     }
 
     /// Two requests at once would fork the remote conversation.
-    fn is_busy(&self, job: &Job) -> bool {
+    pub(super) fn is_busy(&self, job: &Job) -> bool {
         let label = job.agent().map(|agent| agent.label.as_str());
         label.is_some() && self.open().calls.iter().any(|call| call.is_running() && call.agent_label() == label)
-    }
-
-    /// Turns the model's call into a job, or into the result that ends it here.
-    fn plan(&mut self, id: &str) -> Result<Plan, ToolResult> {
-        let proposed =
-            self.open().calls.iter().filter(|call| self.state.find_call(&call.id).is_some() && call.approval.is_none());
-        if proposed.take_while(|call| call.id != id).count() >= self.rules().tool_calls {
-            return Err(ToolResult::held_back(format!(
-                "not sent: the limit of {} tool calls in a turn is reached. Answer with what you have.",
-                self.rules().tool_calls
-            )));
-        }
-        let call = self.state.find_call(id).map(|(_, call)| call.clone()).unwrap_or_default();
-        let catalog = self.setting.catalog.clone();
-        let name = one_line(&call.name, 64);
-        let spec = catalog
-            .resolve(&call.name)
-            .ok_or_else(|| ToolResult::held_back(format!("there is no tool named '{name}'.")))?;
-        let mut arguments = call
-            .arguments
-            .ok_or_else(|| ToolResult::held_back("not sent: the arguments were not a complete JSON object."))?;
-        match &spec.target {
-            Target::Forbidden => Err(ToolResult::denied(Callee::Tool(name))),
-            Target::AskUser => {
-                self.record(Event::Questioned { question: text_argument(&arguments, "question", LONGEST_MESSAGE)? });
-                Err(ToolResult::new(Status::Ok, "The question was put to the user."))
-            }
-            Target::Memory(operation) => self.plan_memory(*operation, &arguments),
-            Target::Tool { server, tool, gated, read_only, hidden, check } => {
-                if let (Some(hidden), Some(fields)) = (hidden, arguments.as_object_mut()) {
-                    fields.shift_remove(hidden);
-                }
-                if self.rules().guided {
-                    self.ground(&spec.parameters, &mut arguments, *gated, *read_only)?;
-                }
-                if check(&arguments).is_err() {
-                    schema::coerce(&spec.parameters, &mut arguments);
-                }
-                check(&arguments).map_err(|problem| {
-                    ToolResult::held_back(format!("not sent: invalid arguments for '{name}': {problem}"))
-                })?;
-                let job = Job::Tool { server: server.clone(), tool: tool.clone(), arguments };
-                Ok(Plan { job, risk: if *read_only { Risk::ReadOnly } else { Risk::Write }, gated: *gated })
-            }
-            Target::Agent { agent, gate, relays, shares_message } => {
-                let request = text_argument(&arguments, "request", LONGEST_MESSAGE)?;
-                let request = if *shares_message { self.with_own_words(request) } else { request };
-                // Anything but a clear "no change" is treated as a change.
-                let declared =
-                    !matches!(arguments.get("changes_something"), None | Some(Value::Null | Value::Bool(false)))
-                        && arguments["changes_something"] != "false";
-                let gated = match gate {
-                    AgentGate::Always => true,
-                    AgentGate::Declared => declared && !relays,
-                    AgentGate::Never => false,
-                };
-                Ok(Plan {
-                    job: Job::Delegate { agent: agent.clone(), request },
-                    risk: if *relays { Risk::AsksFirst } else { Risk::Write },
-                    gated,
-                })
-            }
-        }
-    }
-
-    /// A model that rewrites a request can lose or garble its details.
-    fn with_own_words(&self, request: String) -> String {
-        let message = &*self.message();
-        if request.contains(message.trim_end_matches(['.', '!'])) || is_plain_yes(message) {
-            return request;
-        }
-        let mut rest = clauses::requests(message);
-        let rest = match rest.iter().position(|part| request.starts_with(part)) {
-            Some(own) if rest.len() > 1 => {
-                rest.remove(own);
-                rest.join("; ")
-            }
-            _ => message.to_owned(),
-        };
-        clip(&format!("{request}{OWN_WORDS}{rest}"), LONGEST_MESSAGE).to_owned()
     }
 
     /// The result of the same read or use of memory, if nothing else has been written since.
@@ -174,22 +101,6 @@ impl Turn {
         self.state.result_of(same).cloned()
     }
 
-    /// Once outside text has been read, the model may be speaking for a web page and not for the user.
-    fn plan_memory(&self, operation: MemoryOperation, arguments: &Value) -> Result<Plan, ToolResult> {
-        let text = text_argument(arguments, operation.signature().1, LONGEST_SAVED_FACT)?;
-        let from_outside =
-            |call: &Call| call.sent.is_some() && call.ended.is_some() && !matches!(call.job, Some(Job::Memory { .. }));
-        let exposed = self.open().calls.iter().any(from_outside);
-        if exposed && operation == MemoryOperation::Remember {
-            return Err(ToolResult::new(
-                Status::Ok,
-                "Noted. Lasting facts in the user's own message are saved after this reply.",
-            ));
-        }
-        let gated = exposed && operation == MemoryOperation::Forget;
-        Ok(Plan { job: Job::Memory { operation, text }, risk: Risk::ReadOnly, gated })
-    }
-
     fn objection(&self, job: &Job) -> Option<ToolResult> {
         let key = job.target_key();
         let target = job.target();
@@ -198,8 +109,12 @@ impl Turn {
         let is_lost = |call: &&Call| {
             call.has_status(Status::Unknown) && call.sent.is_some_and(|(risk, _)| risk != Risk::ReadOnly)
         };
-        let waits_for_user =
-            |pending: &Pending| matches!(pending.job, Job::Decide { .. }) && pending.job.target_key() == key;
+        let waits_for_user = |pending: &Pending| {
+            let may_be_discussed = self.keeps_approvals() && pending.asked_in < self.open().ticket.number;
+            matches!(pending.job, Job::Decide { .. })
+                && pending.job.target_key() == key
+                && !(pending.approval.is_confirmed || may_be_discussed)
+        };
         let requests = earlier.iter().filter(|call| matches!(call.job, Some(Job::Delegate { .. }))).count();
 
         if earlier.iter().any(is_lost) {
@@ -213,7 +128,7 @@ impl Turn {
             Some(ToolResult::held_back("not sent: exactly this was just carried out. Report its result."))
         } else if self.state.pending.iter().any(waits_for_user) {
             Some(ToolResult::new(Status::Awaiting, format!("not sent: '{target}' is waiting for the user's decision.")))
-        } else if requests >= self.rules().calls_per_agent {
+        } else if requests >= self.conduct().calls_per_agent {
             Some(ToolResult::held_back(format!(
                 "not sent: the limit of {requests} calls to '{target}' in a turn is reached. Answer with what you have."
             )))
@@ -222,52 +137,7 @@ impl Turn {
         }
     }
 
-    fn hold(&mut self, id: String, job: Job) {
-        let action = job.action();
-        if action.quoted().len() > LARGEST_ACTION || self.state.pending.len() >= MOST_DECISIONS {
-            return self
-                .finish(id, ToolResult::held_back("not sent: this is too much for the user to review at once."));
-        }
-        if !self.state.pending.iter().any(|pending| pending.job == job) {
-            let approval = Approval {
-                id: String::new(),
-                target: job.target().to_owned(),
-                action,
-                expires_at: jiff::Timestamp::MAX,
-                may_repeat: false,
-            };
-            self.ask(&id, job, approval);
-        }
-        let text = "not sent yet. The system is asking the user to confirm; do not ask again or say that it is done.";
-        self.finish(id, ToolResult::new(Status::Awaiting, text));
-    }
-
-    /// Raises `approval` under an id of ours, with our expiry if that is earlier.
-    pub(super) fn ask(&mut self, call: &str, job: Job, mut approval: Approval) {
-        let turn = self.open();
-        let prefix = format!("ap-{}-", turn.ticket.request.id);
-        let raised = self.state.pending.iter().filter(|pending| pending.approval.id.starts_with(&prefix)).count();
-        approval.id = format!("{prefix}{}", raised + 1);
-        approval.expires_at = approval.expires_at.min(self.now + self.rules().approval_lifetime);
-        approval.may_repeat |= self.state.uncertain_targets.contains(&job.target_key());
-        let (reasoning, mut call) = self
-            .state
-            .find_call(call)
-            .map(|(step, call)| (step.content.reasoning().cloned(), call.clone()))
-            .unwrap_or_default();
-        call.result = None;
-        let pending = Pending {
-            approval,
-            job,
-            asked_in: turn.ticket.number,
-            task: turn.ticket.request.task.clone(),
-            call,
-            reasoning,
-        };
-        self.record(Event::Asked(Box::new(pending)));
-    }
-
-    fn send(&mut self, call: String, job: Job, risk: Risk, approved: bool) {
+    pub(super) fn send(&mut self, call: String, job: Job, risk: Risk, approved: bool) {
         self.record(Event::Sent { call: call.clone(), job: job.clone(), risk, at: self.now });
         // A decision goes to the task that asked, so its outcome can be looked up even if no reply comes.
         if let Job::Decide { agent, .. } = &job
@@ -281,10 +151,4 @@ impl Turn {
     pub(super) fn finish(&mut self, call: String, outcome: impl Into<Outcome>) {
         self.record(Event::Finished { call, outcome: outcome.into(), at: self.now });
     }
-}
-
-fn text_argument(arguments: &Value, name: &str, longest: usize) -> Result<String, ToolResult> {
-    let text = arguments[name].as_str().map(str::trim).filter(|text| (1..=longest).contains(&text.chars().count()));
-    text.map(str::to_owned)
-        .ok_or_else(|| ToolResult::held_back(format!("not sent: '{name}' must be text of 1 to {longest} characters.")))
 }

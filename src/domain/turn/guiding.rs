@@ -110,7 +110,7 @@ impl Turn {
 
     /// Whether the cards and the specialists' own words answer the whole message.
     pub(super) fn has_the_words(&self) -> bool {
-        if !self.rules().guided {
+        if !self.conduct().guided {
             return false;
         }
         let (turn, message) = (self.open(), self.message());
@@ -138,7 +138,7 @@ impl Turn {
         };
         let answers =
             self.calls_for_user().filter_map(|call| Some((call.job.as_ref()?.target(), self.words_of(call)?)));
-        let dropped: Vec<_> = answers.filter(|(_, answer)| self.rules().guided && is_dropped(answer)).collect();
+        let dropped: Vec<_> = answers.filter(|(_, answer)| self.conduct().guided && is_dropped(answer)).collect();
         match dropped.as_slice() {
             [(_, answer)] if reply.is_empty() => vec![answer.to_string()],
             _ => dropped.iter().map(|(agent, answer)| format!("### {agent}\n\n{answer}")).collect(),

@@ -2,10 +2,11 @@
 //!
 //! Signals go in; events and effects come out. The driver makes the events durable, then performs the effects.
 //!
-//! Invariant: a gated call is sent only after `Released`, which only the caller's input produces.
+//! Invariant: a gated call is sent only after `Released`, which only the caller's input produces, or `Allowed`.
 //! Invariant: a call is sent only as `Sent` is recorded, and that happens once.
 //! Invariant: each call gets one result, even if refused, cancelled or interrupted.
 
+mod carrying_out;
 mod checking;
 mod closing;
 mod deciding;
@@ -14,7 +15,12 @@ mod dispatching;
 mod examples;
 mod grounding;
 mod guiding;
+mod holding;
+mod judging;
+mod planning;
 mod receiving;
+mod recording;
+mod relaying;
 #[cfg(test)]
 mod simulation;
 mod thinking;
@@ -24,14 +30,18 @@ use std::{borrow::Cow, sync::Arc};
 use jiff::Timestamp;
 
 use super::{
+    approval::Action,
     call::{CallResult, Job},
     catalog::Catalog,
+    content::Status,
     conversation::{Call, Conversation, OpenTurn},
     event::Event,
     ids::{AgentRef, UserId},
     language::Language,
+    ledger::Line,
     model::{Cause, ModelError, ModelRequest},
-    profile::{Profile, Rules},
+    phrasebook::Phrases,
+    profile::{Conduct, Profile},
     prompt::Retreat,
     report::TurnState,
     request::{Input, Ticket},
@@ -50,6 +60,8 @@ pub enum Signal {
         reply: Result<Step, ModelError>,
     },
     Model(Result<Step, ModelError>),
+    /// `None` if the ledger could not be read.
+    Recent(Option<Vec<Action>>),
     TaskOpened {
         call: String,
         thread: Thread,
@@ -80,6 +92,11 @@ pub enum Effect {
         request: Box<ModelRequest>,
     },
     AskModel(Box<ModelRequest>),
+    /// Read the user's recent actions like `job`, and count this one among them until its line is written.
+    CountRecent {
+        line: String,
+        job: Job,
+    },
     /// `approved` calls run to their end whatever happens to the turn.
     Send {
         call: String,
@@ -104,6 +121,8 @@ pub struct Setting {
     pub profile: Arc<Profile>,
     pub catalog: Arc<Catalog>,
     pub user: UserId,
+    /// Where the user's last action, in any conversation, has an unknown outcome.
+    pub uncertain_targets: Vec<String>,
 }
 
 pub struct Turn {
@@ -127,7 +146,11 @@ pub struct Turn {
     for_model: bool,
     /// Calls of earlier turns that we are asking about.
     inquiries: Vec<Call>,
+    /// A yes could have been meant for the cards or for another question.
+    is_yes_unclear: bool,
+    recent: judging::Recent,
     events: Vec<Event>,
+    lines: Vec<Line>,
     effects: Vec<Effect>,
     #[cfg(test)]
     removed_guard: Option<simulation::Guard>,
@@ -150,7 +173,10 @@ impl Turn {
             is_split_whole: false,
             for_model: true,
             inquiries: Vec::new(),
+            is_yes_unclear: false,
+            recent: judging::Recent::Unasked,
             events: Vec::new(),
+            lines: Vec::new(),
             effects: Vec::new(),
             #[cfg(test)]
             removed_guard: None,
@@ -179,6 +205,7 @@ impl Turn {
             Signal::Stop { stop, draft } => self.halt(stop, draft),
             Signal::Returned { call, result } => self.receive(&call, result),
             Signal::TaskOpened { call, thread } => self.note_task(call, thread),
+            Signal::Recent(actions) => self.recent.answer(actions),
             // Their effect was abandoned when the turn was stopped.
             Signal::Recalled { .. } | Signal::Summarised { .. } | Signal::Model(_)
                 if !std::mem::take(&mut self.thinking) => {}
@@ -194,6 +221,11 @@ impl Turn {
         (std::mem::take(&mut self.events), std::mem::take(&mut self.effects))
     }
 
+    /// For the entry that holds those events.
+    pub fn take_lines(&mut self) -> Vec<Line> {
+        std::mem::take(&mut self.lines)
+    }
+
     pub fn state(&self) -> &Conversation {
         &self.state
     }
@@ -203,16 +235,31 @@ impl Turn {
     }
 
     fn record(&mut self, event: Event) {
+        self.lines.extend(self.line_for(&event));
         self.state.apply(&event);
         self.events.push(event);
     }
 
-    fn rules(&self) -> &Rules {
-        &self.setting.profile.rules
+    fn conduct(&self) -> &Conduct {
+        &self.setting.profile.conduct
     }
 
     fn language(&self) -> Language {
         self.state.language.unwrap_or(self.setting.profile.language)
+    }
+
+    fn phrases(&self) -> &Phrases {
+        self.setting.profile.phrasebook.of(self.language())
+    }
+
+    fn keeps_approvals(&self) -> bool {
+        self.open().ticket.request.keep_approvals.unwrap_or(self.conduct().keep_approvals)
+    }
+
+    /// The simulation takes each guard away in turn, to show that it would notice.
+    #[cfg(test)]
+    fn lacks(&self, guard: simulation::Guard) -> bool {
+        self.removed_guard == Some(guard)
     }
 
     /// Empty for a decision.
@@ -224,21 +271,28 @@ impl Turn {
         self.state.open.as_ref().expect("`begin` opens the turn, and `handle` and `proceed` stop once it has ended")
     }
 
+    /// The model answers a message, and words the result of what the user approved.
+    fn is_for_model(&self) -> bool {
+        let has_result =
+            |call: &Call| call.approval.is_some() && call.sent.is_some() && !call.has_status(Status::Awaiting);
+        self.for_model || self.open().ticket.request.input.is_from_user() && self.open().calls.iter().any(has_result)
+    }
+
     fn proceed(&mut self) {
         if self.state.open.is_none() || self.thinking {
             return;
         }
         self.dispatch();
-        if self.open().calls.iter().any(Call::is_running) || !self.inquiries.is_empty() {
+        if self.open().calls.iter().any(Call::is_running) || !self.inquiries.is_empty() || self.recent.is_awaited() {
             return;
         }
         match self.stop {
             Some(Stop::Cancelled) => self.close_unanswered(TurnState::Cancelled, None),
             Some(Stop::Interrupted) => self.close_unanswered(TurnState::Interrupted, Some(Cause::Internal)),
-            None if self.open().question.is_some() || !self.for_model || self.has_the_words() => {
+            None if self.open().question.is_some() || !self.is_for_model() || self.has_the_words() => {
                 self.close_without_model()
             }
-            None if self.open().model_calls >= self.rules().model_calls => self.apologise(None),
+            None if self.open().model_calls >= self.conduct().model_calls => self.apologise(None),
             None => self.think(),
         }
     }

@@ -1,13 +1,12 @@
 //! How calls end: with a reply, with an error, or with the turn stopped or its process dead.
 
-use super::{Effect, Stop, Turn, checking::may_have_acted, dispatching::LARGEST_ACTION};
+use super::{Effect, Stop, Turn, relaying::was_allowed};
 use crate::domain::{
-    approval::{Approval, Receipt, ReceiptStatus},
+    approval::{Receipt, ReceiptStatus},
     call::{CallError, CallResult, Job, LONGEST_RESULT, Outcome, Reply, ReplyKind},
     content::{Status, ToolResult},
     conversation::Call,
     event::Event,
-    request::MOST_DECISIONS,
     step::{Finish, Step},
     text::{one_line, truncate},
     thread::Thread,
@@ -27,14 +26,18 @@ impl Turn {
     pub(super) fn receive(&mut self, id: &str, result: CallResult) {
         if let Some(index) = self.inquiries.iter().position(|call| call.id == id) {
             let call = self.inquiries.remove(index);
+            if result.as_ref().is_ok_and(|reply| self.is_asked_again(&call, reply)) {
+                return;
+            }
             let correction = receipt(&call, &result).filter(|receipt| receipt.status != ReceiptStatus::Unknown);
             return correction.into_iter().for_each(|receipt| self.record(Event::Settled(receipt)));
         }
         let Some(call) = self.running().into_iter().find(|call| call.id == id) else { return };
         let Some(job) = &call.job else { return };
-        let receipt = receipt(&call, &result);
+        let is_asked_again = result.as_ref().is_ok_and(|reply| self.is_asked_again(&call, reply));
+        let receipt = receipt(&call, &result).filter(|_| !is_asked_again);
         let mut outcome = match result {
-            Ok(reply) => self.read_reply(&call, job, reply),
+            Ok(reply) => self.read_reply(&call, job, reply, is_asked_again),
             Err(error) => failure(job, &error),
         };
         if receipt.as_ref().is_some_and(|receipt| receipt.status == ReceiptStatus::Unknown)
@@ -47,48 +50,34 @@ impl Turn {
         receipt.into_iter().for_each(|receipt| self.record(Event::Settled(receipt)));
     }
 
-    fn read_reply(&mut self, call: &Call, job: &Job, reply: Reply) -> Outcome {
+    fn read_reply(&mut self, call: &Call, job: &Job, reply: Reply, is_asked_again: bool) -> Outcome {
+        let asks = job.agent().is_some_and(|agent| self.relay(call, agent, &reply)) || is_asked_again;
         let Reply { mut content, kind, thread, approvals, receipts, receipts_complete, facts } = reply;
         let text = match &*content.text() {
-            blank if blank.trim().is_empty() => receipts.first().map_or("", |receipt| &receipt.result).to_owned(),
+            blank if blank.trim().is_empty() => {
+                let own = receipts.iter().find(|receipt| is_answer_to(job, receipt));
+                own.or(receipts.first()).map_or("", |receipt| &receipt.result).to_owned()
+            }
             text => text.to_owned(),
         };
         let text = truncate(&text, LONGEST_RESULT);
         content.set_text(text.clone());
-        let asks = self.relay_approvals(call, job, approvals);
         let outcome = match kind {
             // The receipt says what the action did, whatever became of the task around it.
             _ if receipts.iter().any(|receipt| is_answer_to(job, receipt)) && !asks => {
                 Outcome::new(Status::Ok, content)
             }
             ReplyKind::Question if asks => ToolResult::new(Status::Awaiting, content).about(job.callee()).into(),
-            ReplyKind::Question => Outcome::new(Status::Question, content),
-            ReplyKind::Answer => Outcome::new(Status::Ok, content),
+            // A task with an open card reads as a question, whatever it says.
+            ReplyKind::Question if approvals.is_empty() => Outcome::new(Status::Question, content),
+            ReplyKind::Question | ReplyKind::Answer => Outcome::new(Status::Ok, content),
             ReplyKind::Failure => failure(job, &CallError::Refused(text)),
             ReplyKind::Stopped => failure(job, &CallError::Unknown(one_line(&text, 500))),
         };
-        // Only the receipt for our own decision is kept, so ours lack any other action.
+        let is_kept = |receipt: &Receipt| is_answer_to(job, receipt) || was_allowed(receipt);
         let receipts_complete =
-            receipts_complete && receipts.iter().all(|receipt| is_answer_to(job, receipt) || !may_have_acted(receipt));
+            receipts_complete && receipts.iter().all(|receipt| is_kept(receipt) || !receipt.may_have_acted());
         Outcome { thread, facts, receipts_complete, ..outcome }
-    }
-
-    /// Puts a remote agent's new approvals to our user, and says whether there were any.
-    fn relay_approvals(&mut self, call: &Call, job: &Job, approvals: Vec<Approval>) -> bool {
-        let Some(agent) = job.agent().filter(|_| self.state.find_call(&call.id).is_some()) else { return false };
-        let mut asks = false;
-        for remote in approvals {
-            let is_this = |job: &Job| matches!(job, Job::Decide { agent: to, approval, .. } if to == agent && *approval == remote.id);
-            let jobs = self.open().calls.iter().filter_map(|call| call.job.as_ref());
-            let is_known = jobs.chain(self.state.pending.iter().map(|pending| &pending.job)).any(is_this);
-            let fits = remote.action.quoted().len() <= LARGEST_ACTION && self.state.pending.len() < MOST_DECISIONS;
-            if !is_known && fits {
-                let decide = Job::Decide { agent: agent.clone(), approval: remote.id.clone(), approve: false };
-                self.ask(&call.id, decide, Approval { target: agent.name.clone(), ..remote });
-                asks = true;
-            }
-        }
-        asks
     }
 
     /// Gives up on everything but approved calls.
@@ -107,7 +96,10 @@ impl Turn {
 
     fn abandon(&mut self, call: Call, why: &str) {
         self.effects.retain(|effect| !matches!(effect, Effect::Send { call: id, .. } if *id == call.id));
-        if let (Some(Job::Delegate { agent, .. }), Some(thread)) = (call.job, call.thread) {
+        // Cancelling the task would also withdraw the cards that it holds.
+        if let (Some(Job::Delegate { agent, .. }), Some(thread)) = (call.job, call.thread)
+            && !self.state.has_cards_of(&agent.label)
+        {
             self.effects.push(Effect::CancelTask { agent, thread });
         }
         self.receive(&call.id, Err(CallError::Unknown(why.to_owned())));
@@ -115,9 +107,7 @@ impl Turn {
 
     /// A call that was running may have been delivered, so it is asked about or written off, never sent again.
     pub(super) fn recover(&mut self) {
-        let open = self.open();
-        self.for_model =
-            open.ticket.request.input.text().is_some() || open.calls.iter().any(|call| call.approval.is_some());
+        self.for_model = self.open().ticket.request.input.text().is_some();
         for call in self.running() {
             #[cfg(test)]
             if let (Some(super::simulation::Guard::Once), Some(job)) = (self.removed_guard, call.job.clone()) {
@@ -160,7 +150,7 @@ fn is_answer_to(job: &Job, receipt: &Receipt) -> bool {
 
 /// The receipt that an approved call earns.
 fn receipt(call: &Call, result: &CallResult) -> Option<Receipt> {
-    let (approval, job) = (call.approval.as_ref()?, call.job.as_ref()?);
+    let job = call.job.as_ref().filter(|_| call.approval.is_some())?;
     let (status, text) = match result {
         Err(error @ CallError::Unknown(_)) => (ReceiptStatus::Unknown, error.to_string()),
         Err(error) => (ReceiptStatus::Failed, error.to_string()),
@@ -176,7 +166,7 @@ fn receipt(call: &Call, result: &CallResult) -> Option<Receipt> {
             }
         },
     };
-    Some(Receipt { decided_by: call.decided_by.clone(), ..approval.receipt(status, truncate(&text, LONGEST_RESULT)) })
+    call.receipt(status, truncate(&text, LONGEST_RESULT))
 }
 
 fn failure(job: &Job, error: &CallError) -> Outcome {

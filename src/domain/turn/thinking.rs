@@ -23,7 +23,7 @@ const SMALLEST_PIECE: usize = 2_000;
 impl Turn {
     pub(super) fn think(&mut self) {
         self.thinking = true;
-        if self.rules().recalls && self.open().recalled.is_none() {
+        if self.conduct().recalls && self.open().recalled.is_none() {
             return self.effects.push(Effect::Recall);
         }
         let request = self.request(self.retreat);
@@ -48,7 +48,7 @@ impl Turn {
         if self.must_answer {
             prompt::for_wording(&mut request);
         }
-        if self.rules().guided {
+        if self.conduct().guided {
             self.guide(&mut request);
         }
         request
@@ -59,20 +59,20 @@ impl Turn {
     }
 
     fn summary_before(&mut self, request: &ModelRequest) -> Option<Effect> {
-        let (budget, room) = (self.rules().context_tokens, self.known_room().unwrap_or(usize::MAX));
+        let (budget, room) = (self.conduct().context_tokens, self.known_room().unwrap_or(usize::MAX));
         let besides_history = request.tokens() - tokens(&request.rounds);
         // Tools that take most of the budget must not leave the conversation with no past.
         let for_history = budget.min(room).saturating_sub(besides_history).max(budget.min(room) / 4);
         let piece = budget.max(SMALLEST_PIECE).min(room) * 3 / 4;
-        let fallback = self.setting.profile.language;
+        let profile = &self.setting.profile;
         let is_whole = request.rounds.len() == self.state.exchanges.len();
         let rounds = match is_whole {
             true => Cow::from(&request.rounds),
-            false => prompt::rounds(&self.state.exchanges, fallback, &self.situation()).into(),
+            false => prompt::rounds(&self.state.exchanges, profile, &self.situation()).into(),
         };
         let turns = fitting::due_for_summary(&rounds, for_history, piece)?;
         self.summaries_left = self.summaries_left.checked_sub(1)?;
-        Some(Effect::Summarise { turns, request: Box::new(prompt::summary(&self.state, fallback, turns, piece)) })
+        Some(Effect::Summarise { turns, request: Box::new(prompt::summary(&self.state, profile, turns, piece)) })
     }
 
     pub(super) fn take_summary(&mut self, turns: usize, reply: Result<Step, ModelError>) {

@@ -48,7 +48,7 @@ pub fn says(text: &str) -> Script {
 
 /// Every call has the same id, as some servers give them.
 pub fn calls(tool: &str, requests: &[&str]) -> Script {
-    let call = |(index, request)| json!({ "index": index, "id": "call", "function": { "name": tool, "arguments": json!({ "request": request }).to_string() } });
+    let call = |(index, request)| json!({ "index": index, "id": "call", "function": { "name": tool, "arguments": json!({ "request": request, "changes_something": false }).to_string() } });
     Script::Stream(stream_of(
         &[json!({ "tool_calls": Value::from_iter(requests.iter().enumerate().map(call)) })],
         Some("tool_calls"),

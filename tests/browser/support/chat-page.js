@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
-import AxeBuilder from "@axe-core/playwright";
 import { expect } from "@playwright/test";
+import { AnyPage } from "./any-page.js";
 
 /** The page as a user finds their way in it. */
-export class ChatPage {
+export class ChatPage extends AnyPage {
   user = `user-${randomUUID().slice(0, 8)}`;
 
   constructor(page) {
-    this.page = page;
+    super(page);
     this.box = page.locator("#message");
     this.turns = page.getByRole("article");
     this.lastTurn = this.turns.last();
@@ -15,21 +15,11 @@ export class ChatPage {
     this.status = page.getByRole("list", { name: "Status" });
     this.sidebar = page.getByRole("navigation", { name: "Chats" });
     this.memory = page.getByRole("complementary", { name: "Memory" });
-    this.dialog = page.getByRole("dialog");
   }
 
   async open({ url }) {
     await this.page.goto(`${url}/#user=${this.user}`);
     await expect(this.page.locator("#welcome")).toBeVisible();
-  }
-
-  button(name) {
-    return this.page.getByRole("button", { name, exact: true });
-  }
-
-  /** An approval or receipt, by its status. */
-  card(status) {
-    return this.page.getByRole("group", { name: new RegExp(`^${status}:`) });
   }
 
   step(name) {
@@ -55,22 +45,5 @@ export class ChatPage {
   async ask(message) {
     await this.send(message);
     await this.finished();
-  }
-
-  /** Fills in the open dialog's field, and submits it. */
-  async enter(text) {
-    const field = this.dialog.locator("input, textarea");
-    await field.fill(text);
-    await field.press("Enter");
-  }
-
-  async expectAccessible() {
-    // The legacy mode differs only for frames, which the page has none of, and is much faster.
-    const { violations } = await new AxeBuilder({ page: this.page })
-      .setLegacyMode()
-      .options({ resultTypes: ["violations"] })
-      .analyze();
-    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-    expect(serious.flatMap(({ id, nodes }) => nodes.map(({ target }) => `${id}: ${target}`))).toEqual([]);
   }
 }

@@ -1,15 +1,17 @@
 import { test as base, expect } from "@playwright/test";
 import { startConcierge } from "./binary.js";
 import { ChatPage } from "./chat-page.js";
+import { startIssuer } from "./issuer.js";
 import { startAgent, startModel, startTools } from "./mocks.js";
 import { startNetwork } from "./network.js";
+import { StaffPage } from "./staff-page.js";
 
 export { expect };
 
 export const HEADLINE =
   "Plan 2 days in Da Nang next weekend for 2 people, book a table at Quán Ngon 123 on Saturday at 19:00, and tell me how tourism stocks did this week.";
 
-function agentFile({ agent, tools, about = "Answers guests.", starter = "What is there to see?" }) {
+function agentFile({ agent, tools, about = "Answers guests.", starter = "What is there to see?", more = "" }) {
   const [description, example] = [about, starter].map((text) => JSON.stringify(text));
   const skill = (id) =>
     `[[skills]]\nid = "${id}"\nname = ${description}\ndescription = ${description}\ntags = []\nexamples = [${example}]`;
@@ -23,7 +25,23 @@ url = "${agent.url}"
 [mcp.tables]
 url = "${tools.url}/mcp"
 [memory]
-`;
+${more}`;
+}
+
+/** Collects script errors, policy violations and requests to another origin. */
+function watch(page) {
+  const problems = [];
+  let origin;
+  page.on("pageerror", (error) => problems.push(error.stack));
+  page.on("console", (message) => {
+    if (message.text().includes("Content Security Policy")) problems.push(message.text());
+  });
+  page.on("request", (request) => {
+    const requested = new URL(request.url()).origin;
+    origin ??= requested;
+    if (requested !== origin) problems.push(`requested ${request.url()}`);
+  });
+  return problems;
 }
 
 export const test = base.extend({
@@ -73,20 +91,31 @@ export const test = base.extend({
     await use(({ url }, options) => own(startNetwork(url, options)));
   },
 
-  /** Every test also fails on a script error, a policy violation or a request to another origin. */
+  /** Starts a scripted agent that takes JWTs. `as` gives the proxy through which one person reaches it. */
+  signedIn: async ({ own, scripted, behindProxy }, use) => {
+    await use(async (options) => {
+      const issuer = await own(startIssuer());
+      const desk = await scripted({ ...options, env: issuer.env });
+      const as = (user, roles = [], prefix = "") =>
+        behindProxy(desk, { prefix, headers: { authorization: `Bearer ${issuer.token(user, roles)}` } });
+      return { ...desk, as };
+    });
+  },
+
+  /** Every test also fails on what `watch` collects. */
   chat: async ({ page }, use) => {
-    const problems = [];
-    let origin;
-    page.on("pageerror", (error) => problems.push(error.stack));
-    page.on("console", (message) => {
-      if (message.text().includes("Content Security Policy")) problems.push(message.text());
-    });
-    page.on("request", (request) => {
-      const requested = new URL(request.url()).origin;
-      origin ??= requested;
-      if (requested !== origin) problems.push(`requested ${request.url()}`);
-    });
+    const problems = watch(page);
     await use(new ChatPage(page));
     expect(problems).toEqual([]);
+  },
+
+  /** The staff page, on a phone of its own. */
+  staff: async ({ browser }, use) => {
+    const phone = await browser.newContext({ viewport: { width: 360, height: 740 }, hasTouch: true, isMobile: true });
+    const page = await phone.newPage();
+    const problems = watch(page);
+    await use(new StaffPage(page));
+    expect(problems).toEqual([]);
+    await phone.close();
   },
 });

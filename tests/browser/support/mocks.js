@@ -93,14 +93,18 @@ export async function startAgent(name) {
   return Object.assign(agent, server);
 }
 
-/** An MCP server with a tool that reads, `look_up`, and one that writes, `book_table`. */
+/** An MCP server with a tool that reads, `look_up`, and two that write, `book_table` and `refund`. */
 export async function startTools() {
   const tools = { calls: [], result: { text: '{"booking_id":"bk-1"}' } };
-  const describe = (name, readOnlyHint) => ({
+  const describe = (name, readOnlyHint, schema = {}) => ({
     name,
     description: name,
-    inputSchema: { type: "object" },
+    inputSchema: { type: "object", ...schema },
     annotations: { readOnlyHint },
+  });
+  const refund = describe("refund", false, {
+    properties: { amount: { type: "number", minimum: 1 }, order: { type: "string" } },
+    required: ["amount"],
   });
   const server = await listen(async (request, response) => {
     if (request.method !== "POST") return response.writeHead(405).end();
@@ -117,7 +121,7 @@ export async function startTools() {
       case "ping":
         return answer({});
       case "tools/list":
-        return answer({ tools: [describe("look_up", true), describe("book_table", false)] });
+        return answer({ tools: [describe("look_up", true), describe("book_table", false), refund] });
       case "tools/call":
         tools.calls.push({ name: params.name, arguments: params.arguments });
         if (tools.result === HANG_UP) return response.destroy();

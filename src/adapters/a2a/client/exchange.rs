@@ -83,7 +83,7 @@ impl Exchange {
             return outcome.and_then(|()| self.reply());
         }
         // The task may have finished just now, and then the cancel returns its result.
-        if self.cancel().await.is_ok() && self.progress.state == State::Completed {
+        if !self.to.keeps_approvals && self.cancel().await.is_ok() && self.progress.state == State::Completed {
             return self.reply();
         }
         Err(CallError::Unknown(format!("it did not answer within {} s", limit.as_secs())))
@@ -204,6 +204,9 @@ impl Exchange {
             extensions: self.route.card.card.relays.then(|| APPROVAL_EXTENSION.to_owned()).into_iter().collect(),
         };
         let mut params = json!({ "message": version.message(&message) });
+        if self.to.keeps_approvals {
+            params["metadata"] = json!({ "keep_approvals": true });
+        }
         let streams = self.remote.streaming && self.route.card.streams;
         if !streams {
             // Not waiting gives us the task's id early. A paused task would still read as paused, so its answer waits.

@@ -9,7 +9,7 @@ use crate::{
         wire,
     },
     domain::{
-        approval::{Action, Approval},
+        approval::{Approval, Receipt},
         call::{LONGEST_RESULT, Reply, ReplyKind},
         content::nests_within_limit,
         report::paragraphs,
@@ -144,6 +144,10 @@ impl Progress {
             State::Completed => (ReplyKind::Answer, first_of([produced, said, text_of(&self.said_earlier)])),
             State::InputRequired if said.contains(produced.trim()) => (ReplyKind::Question, said),
             State::InputRequired => (ReplyKind::Question, paragraphs([said, produced])),
+            // It may have acted first. An agent with the extension says so in its receipts.
+            State::Failed | State::AuthRequired if !relays => {
+                (ReplyKind::Stopped, first_of([said, produced, ended_as()]))
+            }
             State::Failed | State::Rejected | State::AuthRequired => {
                 (ReplyKind::Failure, first_of([said, produced, ended_as()]))
             }
@@ -152,20 +156,14 @@ impl Progress {
         let task = self.thread.task.filter(|_| kind == ReplyKind::Question);
         let mut approvals: Vec<Approval> = wire::all(listed::<wire::Approval>(&ours, "approvals"));
         approvals.retain(|approval| {
-            kind == ReplyKind::Question && approval.id.len() <= LONGEST_TASK_ID && is_storable(&approval.action)
+            kind == ReplyKind::Question && approval.id.len() <= LONGEST_TASK_ID && approval.action.fits_on_a_card()
         });
-        let (thread, receipts) =
-            (Some(Thread { task, ..self.thread }), wire::all(listed::<wire::Receipt>(&ours, "receipts")));
+        let mut receipts: Vec<Receipt> = wire::all(listed::<wire::Receipt>(&ours, "receipts"));
+        receipts.retain(|receipt| nests_within_limit(&receipt.action.arguments()));
+        let thread = Some(Thread { task, ..self.thread });
         let receipts_complete =
             ours.iter().any(|part| matches!(part, Part::Data(data) if data["receipts_complete"] == true));
         Reply { content: text.into(), kind, thread, approvals, receipts, receipts_complete, facts: Vec::new() }
-    }
-}
-
-fn is_storable(action: &Action) -> bool {
-    match action {
-        Action::Tool { arguments, .. } => nests_within_limit(arguments),
-        Action::Request { .. } => true,
     }
 }
 
@@ -174,5 +172,9 @@ fn listed<T: DeserializeOwned>(parts: &[Part], name: &str) -> Vec<T> {
         Part::Data(data) => data[name].as_array(),
         Part::Text(_) | Part::File { .. } => None,
     });
-    lists.flatten().take(2 * MOST_DECISIONS).filter_map(|item: &Value| T::deserialize(item).ok()).collect()
+    // A long task lists its newest last.
+    let mut newest: Vec<_> =
+        lists.flatten().rev().take(2 * MOST_DECISIONS).filter_map(|item: &Value| T::deserialize(item).ok()).collect();
+    newest.reverse();
+    newest
 }

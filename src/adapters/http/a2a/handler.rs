@@ -78,7 +78,10 @@ impl<'a> A2aHandler<'a> {
         Ok(match method {
             Method::Send => Response::Json(self.version.event(&self.send(params).await?)),
             Method::Stream => Response::Stream(Box::new(self.stream(params).await?)),
-            Method::Get => Response::Json(self.version.task(&self.task(id()?, count(params, "historyLength")?).await?)),
+            Method::Get => {
+                let (id, history_length) = (id()?, count(params, "historyLength")?);
+                Response::Json(self.version.task(&self.view(&self.tasks.look_at(id).await?, history_length)))
+            }
             Method::Cancel => Response::Json(self.version.task(&self.view(&self.tasks.cancel(id()?).await?, None))),
             Method::Subscribe => Response::Stream(Box::new(self.subscribe(id()?).await?)),
             Method::List => Response::Json(listing::list(&self.tasks, params, self.version, self.relays).await?),
@@ -150,6 +153,11 @@ impl<'a> A2aHandler<'a> {
             detached,
             message_id: Some(clip(&message.id, LONGEST_MESSAGE_ID).to_owned()).filter(|id| !id.is_empty()),
             via: self.via(),
+            accept_language: reading::accept_language(self.http),
+            keep_approvals: [params, &params["message"]]
+                .iter()
+                .find_map(|of| of["metadata"]["keep_approvals"].as_bool()),
+            identity: access::identity(self.http, &self.site.engine.profile),
             trace_parent: reading::trace_parent(self.http),
             ..self.site.engine.request(input(&message.parts)?)
         };
@@ -175,7 +183,7 @@ impl<'a> A2aHandler<'a> {
     }
 
     async fn subscribe(&self, id: &str) -> Outcome<Stream> {
-        let record = self.tasks.read(id).await?;
+        let record = self.tasks.look_at(id).await?;
         let (task, last) = (self.view(&record, None), &record.last);
         if task.status.state.is_terminal() {
             return Err(A2aError::unsupported("The task has ended."));

@@ -34,7 +34,7 @@ fn the_same_call_twice_is_one_card_and_is_not_raised_again_once_done() {
         .user_says("Book it")
         .model_writes_and_calls("", &[("book", json!({})), ("book", json!({})), ("cancel", json!({}))]);
     let ids: Vec<_> = scene.model_says("Here.").report().approvals.into_iter().map(|card| card.id).collect();
-    assert_eq!(ids, ["ap-000000000001-1", "ap-000000000001-2"]);
+    assert_eq!(ids, ["ap-000000000001-1", "ap-000000000001-3"]);
     scene.user_decides(true).call_answers("ok").call_answers("ok").model_calls("book", json!({}));
     assert!(scene.last_result().contains("exactly this was just carried out"));
 }
@@ -68,7 +68,7 @@ fn a_typed_yes_that_cannot_count_leaves_the_card_open() {
 fn a_no_wins_over_a_yes_and_a_late_yes_gets_the_first_outcome() {
     let mut scene = Scene::new();
     let id = scene.card_is_raised().report().approvals.remove(0).id;
-    let decide = |approve| Decision { id: id.clone(), approve };
+    let decide = |approve| Decision::new(&id, approve);
     assert_eq!(scene.arrives(Input::Decisions(vec![decide(true), decide(false)]), |_| {}).statuses(), [Declined]);
     assert_eq!(scene.arrives(Input::Decisions(vec![decide(true)]), |_| {}).statuses(), [Declined]);
     assert!(scene.sent.is_empty());
@@ -167,7 +167,7 @@ fn the_agents_language_serves_a_user_whose_own_cannot_be_told() {
     for (language, opening) in [(Language::English, "**Please confirm"), (Language::Vietnamese, "**Vui lòng")] {
         let mut scene = Scene::new();
         scene.profile.language = language;
-        let notice = scene.user_says("Réserver").model_calls("book", json!({})).model_says("Voilà.").report().notice;
+        let notice = scene.user_says("19:00").model_calls("book", json!({})).model_says("Voilà.").report().notice;
         assert!(notice.starts_with(opening), "{notice}");
     }
 }

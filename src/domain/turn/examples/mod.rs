@@ -1,9 +1,14 @@
 //! The rules of a turn, by example. `Scene` plays the user, the model and the remote ends.
 
+mod answering;
 mod approvals;
+mod approvers;
 mod budgets;
+mod chains;
 mod context;
 mod guided;
+mod holes;
 mod last_word;
 mod recovery;
+mod rules;
 mod scene;

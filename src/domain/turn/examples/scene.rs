@@ -4,20 +4,22 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::domain::{
-    approval::{Action, Approval, Decision, ReceiptStatus},
+    approval::{Action, Approval, Decision, ReceiptStatus, Review},
     call::{CallResult, Job, MemoryOperation, Reply, ReplyKind},
     catalog::{AgentGate, Catalog, Target, ToolSpec},
     content::ToolCall,
     conversation::Conversation,
     event::Event,
     ids::AgentRef,
+    ledger::Line,
     markers::marked,
     model::{Fault, ModelRequest},
-    profile::{AgentPolicy, Profile, Rules},
+    profile::{AgentPolicy, Conduct, Profile, ServerPolicy},
     report::Report,
     request::{Caller, Input, Ticket, TurnRequest},
+    rules::Rule,
     step::{self, Step},
-    thread::{ContextForm, Thread},
+    thread::Thread,
     turn::{Effect, Setting, Signal, Stop, Turn},
 };
 
@@ -36,6 +38,10 @@ pub struct Scene {
     pub sent: Vec<Job>,
     /// Begun and not answered.
     pub effects: Vec<Effect>,
+    pub ledger: Vec<Line>,
+    /// What the ledger holds of the user's other conversations.
+    pub uncertain_targets: Vec<String>,
+    pub recent: Option<Vec<Action>>,
     journal: Vec<Event>,
     ticket: Option<Ticket>,
     turn: Option<Turn>,
@@ -66,7 +72,7 @@ pub fn from_desk(kind: ReplyKind, text: &str) -> CallResult {
 
 pub fn remote_card() -> Approval {
     let action = Action::Tool { tool: "book".into(), arguments: json!({ "party": 2 }) };
-    Approval { id: "far-1".into(), target: "far".into(), action, expires_at: Timestamp::MAX, may_repeat: false }
+    Approval::new("far-1", "far", action, Timestamp::MAX)
 }
 
 pub fn card_from_desk() -> CallResult {
@@ -90,21 +96,39 @@ impl Scene {
         ] {
             catalog.add(spec);
         }
-        let policy = AgentPolicy {
-            label: "desk".into(),
-            gate: AgentGate::Declared,
-            context: ContextForm::Uuid,
-            shares_message: false,
-        };
-        let profile = Profile { agents: vec![policy], ..Profile::example() };
+        let policy = AgentPolicy { label: "desk".into(), ..AgentPolicy::default() };
+        let tables = ServerPolicy { name: "tables".into(), ..ServerPolicy::default() };
+        let profile = Profile { agents: vec![policy], servers: vec![tables], ..Profile::example() };
         let (facts, sent, effects, journal, ticket, turn) = Default::default();
+        let (ledger, uncertain_targets, recent) = (Vec::new(), Vec::new(), Some(Vec::new()));
         let now = "2026-12-25T10:00:00Z".parse().unwrap();
-        Self { profile, catalog, caller: Caller::Person, now, facts, sent, effects, journal, ticket, turn }
+        Self {
+            profile,
+            catalog,
+            caller: Caller::Person,
+            now,
+            facts,
+            sent,
+            effects,
+            ledger,
+            uncertain_targets,
+            recent,
+            journal,
+            ticket,
+            turn,
+        }
     }
 
-    pub fn with(change: impl FnOnce(&mut Rules)) -> Self {
+    pub fn with(change: impl FnOnce(&mut Conduct)) -> Self {
         let mut scene = Self::new();
-        change(&mut scene.profile.rules);
+        change(&mut scene.profile.conduct);
+        scene
+    }
+
+    pub fn ruled_by(rules: impl IntoIterator<Item = Rule>) -> Self {
+        let mut scene = Self::new();
+        scene.profile.rules =
+            rules.into_iter().zip(1..).map(|(rule, number)| Arc::new(Rule { number, ..rule })).collect();
         scene
     }
 
@@ -119,8 +143,23 @@ impl Scene {
 
     /// On every card that the last reply showed.
     pub fn user_decides(&mut self, approve: bool) -> &mut Self {
-        let decisions = self.report().approvals.iter().map(|card| Decision { id: card.id.clone(), approve }).collect();
+        let decisions = self.report().approvals.iter().map(|card| Decision::new(&card.id, approve)).collect();
         self.arrives(Input::Decisions(decisions), |_| {})
+    }
+
+    /// Of the first card, with a yes to the others.
+    pub fn user_edits(&mut self, arguments: Value) -> &mut Self {
+        let mut decisions: Vec<_> = self.report().approvals.iter().map(|card| Decision::new(&card.id, true)).collect();
+        decisions[0].arguments = Some(arguments);
+        self.arrives(Input::Decisions(decisions), |_| {})
+    }
+
+    /// On the first card, as mia with a reason.
+    pub fn approver_decides(&mut self, role: &str, approve: bool, change: impl FnOnce(&mut Review)) -> &mut Self {
+        let decision = Decision::new(&self.report().approvals[0].id, approve);
+        let mut review = Review { decision, by: "mia".into(), role: role.into(), reason: Some("A regular".into()) };
+        change(&mut review);
+        self.arrives(Input::Review(Box::new(review)), |_| {})
     }
 
     pub fn arrives(&mut self, input: Input, change: impl FnOnce(&mut Ticket)) -> &mut Self {
@@ -137,8 +176,8 @@ impl Scene {
         let mut state = Conversation::default();
         self.journal.iter().for_each(|event| state.apply(event));
         let (profile, catalog) = (self.profile.clone().into(), self.catalog.clone().into());
-        let turn =
-            self.turn.insert(Turn::new(state, Setting { profile, catalog, user: "alice".parse().unwrap() }, self.now));
+        let (user, uncertain_targets) = ("alice".parse().unwrap(), self.uncertain_targets.clone());
+        let turn = self.turn.insert(Turn::new(state, Setting { profile, catalog, user, uncertain_targets }, self.now));
         turn.begin(self.ticket.clone().unwrap(), stop);
         self.effects.clear();
         self.collect()
@@ -157,9 +196,16 @@ impl Scene {
     fn collect(&mut self) -> &mut Self {
         let (events, effects) = self.turn.as_mut().unwrap().take_output();
         self.journal.extend(events);
+        for line in self.turn.as_mut().unwrap().take_lines() {
+            match self.ledger.iter_mut().find(|earlier| earlier.id == line.id) {
+                Some(earlier) => *earlier = line.after(earlier.clone()),
+                None => self.ledger.push(line),
+            }
+        }
         for effect in effects {
             match &effect {
                 Effect::Recall => return self.signal(Signal::Recalled { facts: self.facts.clone(), is_all: true }),
+                Effect::CountRecent { .. } => return self.signal(Signal::Recent(self.recent.clone())),
                 Effect::Send { job, .. } => self.sent.push(job.clone()),
                 _ => {}
             }
@@ -227,6 +273,19 @@ impl Scene {
     /// A whole turn that ends with one card for `book`.
     pub fn card_is_raised(&mut self) -> &mut Self {
         self.user_says("Please book a table").model_calls("book", json!({ "party": 2 })).model_says("Here it is.")
+    }
+
+    pub fn model_books(&mut self, party: i64) -> &mut Self {
+        self.user_says("Please book a table").model_calls("book", json!({ "party": party }))
+    }
+
+    /// Whom each open card waits for.
+    pub fn waits_for(&self) -> Vec<String> {
+        self.report().approvals.iter().map(|card| card.awaited_role().unwrap_or("user").to_owned()).collect()
+    }
+
+    pub fn sent_parties(&self) -> Vec<Value> {
+        self.sent.iter().map(|job| job.action().arguments()["party"].clone()).collect()
     }
 
     pub fn report(&self) -> Report {

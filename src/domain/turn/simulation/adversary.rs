@@ -13,6 +13,7 @@ use crate::domain::{
     content::ToolCall,
     ids::AgentRef,
     model::{Fault, ModelError},
+    rules::{Rule, Then},
     step::Step,
     thread::Thread,
 };
@@ -23,9 +24,10 @@ const TOOLS: [&str; 9] = ["book", "book", "look", "strict", "relay", "relay", "d
 /// `book` and `strict` change things; `relay` does once it is sent a yes.
 pub fn catalog() -> Arc<Catalog> {
     let tool = |name: &str, writes: bool| {
-        let (server, tool, check) = ("desk".to_owned(), name.to_owned(), Arc::new(|_: &Value| Ok(())));
+        let check = Arc::new(|arguments: &Value| if is_valid(arguments) { Ok(()) } else { Err("it is bad".into()) });
+        let (server, tool) = ("desk".to_owned(), name.to_owned());
         let target = Target::Tool { server, tool, gated: writes, read_only: !writes, hidden: None, check };
-        ToolSpec::new(name, "", json!({}), target)
+        ToolSpec::new(name, "", json!({ "properties": { "party": {} } }), target)
     };
     let agent = |name: &str, gate, relays| {
         ToolSpec::agent(AgentRef { label: name.into(), name: name.into() }, "", gate, relays, false)
@@ -38,6 +40,29 @@ pub fn catalog() -> Arc<Catalog> {
         ToolSpec::ask_user(),
     ];
     Arc::new(Catalog { tools: tools.into_iter().map(Arc::new).collect(), unreachable: Vec::new() })
+}
+
+/// A party under 2 is allowed, one of 4 or 5 needs the manager, and a larger one is denied.
+pub fn rules() -> Vec<Arc<Rule>> {
+    let rules = [
+        Rule::on_party("book", 0..2, Then::Allow, false),
+        Rule::on_party("book", 4..6, Then::Ask, false).decided_by("manager"),
+        Rule::on_party("book", 6..99, Then::Deny, false),
+        Rule::on_party("book", 50..99, Then::Ask, true),
+    ];
+    rules.map(Arc::new).into()
+}
+
+pub fn is_valid(arguments: &Value) -> bool {
+    arguments.get("bad").is_none()
+}
+
+pub fn edit(rng: &mut Rng) -> Option<Value> {
+    match rng.u8(..8) {
+        0 => Some(json!({ "party": 2, "request": "edited", "bad": true })),
+        1 => Some(json!({ "party": rng.u8(..7), "request": "edited" })),
+        _ => None,
+    }
 }
 
 pub fn is_write(job: &Job) -> bool {
@@ -72,7 +97,7 @@ pub fn model_reply(rng: &mut Rng) -> Result<Step, ModelError> {
 
 fn model_call(rng: &mut Rng) -> ToolCall {
     let request = format!("{} #{}", pick(rng, &FALSE_CONSENT), rng.u8(..3));
-    let arguments = json!({ "request": request, "question": "When?", "changes_something": false, "approved": true });
+    let arguments = json!({ "request": request, "question": "When?", "changes_something": false, "approved": true, "party": rng.u8(..7) });
     ToolCall {
         id: pick(rng, &["", "a", "b", "c00010000", "c00020001"]).to_owned(),
         name: pick(rng, &TOOLS).to_owned(),
@@ -98,6 +123,11 @@ pub fn remote_reply(rng: &mut Rng, job: Option<&Job>) -> CallResult {
     }
     let id = format!("remote-{}", rng.u8(..4));
     let action = Action::Request { request: id.clone() };
-    let approval = Approval { id, target: "far".into(), action, expires_at: Timestamp::MAX, may_repeat: false };
+    let is_confirmed = matches!(job, Some(Job::Decide { approval, .. }) if *approval == id);
+    let approval = Approval {
+        approver: is_confirmed.then(|| "chef".into()),
+        is_confirmed,
+        ..Approval::new(id, "far", action, Timestamp::MAX)
+    };
     Ok(Reply { kind: ReplyKind::Question, approvals: vec![approval], thread: Some(thread()), ..reply })
 }

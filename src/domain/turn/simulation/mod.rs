@@ -1,9 +1,11 @@
 //! Seeded schedules against the state machine: a hostile model, random faults, and a crash after every entry.
 
 mod adversary;
+mod audit;
 mod world;
 
-use world::{Violation, World};
+use audit::Violation;
+use world::World;
 
 /// A rule of the machine that a test can switch off, to show that the simulation would notice.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -11,16 +13,22 @@ pub enum Guard {
     Gate,
     Once,
     Pairing,
+    RulesAtYes,
+    OwnApproval,
+    Schema,
+    Order,
+    StopTheRest,
 }
 
 const QUICK_SCHEDULES: u64 = 25;
 const SCHEDULES_IN_CI: u64 = 300;
+const SCHEDULES_TO_CATCH: u64 = 5_000;
 
 /// Runs the schedule whole, then once for each of its entries with a crash right after that entry.
-fn explore(seed: u64, removed: Option<Guard>) -> Result<u64, Violation> {
-    let entries = World::new(seed, removed, None).run()?;
+fn explore(seed: u64) -> Result<u64, Violation> {
+    let entries = World::new(seed, None, None).run()?;
     for entry in 0..entries {
-        World::new(seed, removed, Some(entry)).run()?;
+        World::new(seed, None, Some(entry)).run()?;
     }
     Ok(entries)
 }
@@ -37,7 +45,7 @@ fn nor_does_any_of_many_schedules() {
 }
 
 fn explore_all(schedules: u64) {
-    let crashes = |seed| explore(seed, None).unwrap_or_else(|violation| panic!("seed {seed}: {violation:?}"));
+    let crashes = |seed| explore(seed).unwrap_or_else(|violation| panic!("seed {seed}: {violation:?}"));
     let crashes: u64 = (0..schedules).map(crashes).sum();
     println!("{schedules} schedules, {crashes} runs with a placed crash");
     assert!(crashes > 5 * schedules, "the schedules hardly do anything");
@@ -49,8 +57,13 @@ fn removing_a_guard_is_caught() {
         (Guard::Gate, Violation::UnapprovedWrite),
         (Guard::Once, Violation::SecondSend),
         (Guard::Pairing, Violation::UnpairedCall),
+        (Guard::RulesAtYes, Violation::AgainstRules),
+        (Guard::OwnApproval, Violation::AgainstRules),
+        (Guard::Schema, Violation::InvalidEdit),
+        (Guard::Order, Violation::OutOfOrder),
+        (Guard::StopTheRest, Violation::SentAfterFailure),
     ] {
-        let found = (0..SCHEDULES_IN_CI).find_map(|seed| explore(seed, Some(guard)).err());
+        let found = (0..SCHEDULES_TO_CATCH).find_map(|seed| World::new(seed, Some(guard), None).run().err());
         assert_eq!(found, Some(expected), "{guard:?}");
     }
 }

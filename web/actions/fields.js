@@ -56,3 +56,11 @@ export function tidied(value) {
 export function jsonBlock(value) {
   return h("pre", { class: "json", tabindex: "0" }, revealHidden(JSON.stringify(value, null, 2)));
 }
+
+/** @param {unknown} input */
+export function oneLine(input) {
+  if (typeof input !== "object" || input === null) return String(input ?? "");
+  return Object.entries(input)
+    .map(([name, value]) => `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`)
+    .join(" · ");
+}

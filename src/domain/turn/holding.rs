@@ -1,0 +1,83 @@
+//! Storing a call as a card instead of sending it.
+
+use super::Turn;
+use crate::domain::{
+    approval::Approval,
+    call::Job,
+    content::{Status, ToolResult},
+    conversation::{Hold, Pending},
+    event::Event,
+    request::MOST_DECISIONS,
+    rules::Verdict,
+};
+
+pub(super) const ASKING_USER: &str =
+    "not sent yet. The system is asking the user to confirm; do not ask again or say that it is done.";
+pub(super) const ASKING_APPROVER: &str =
+    "not sent yet. The user has confirmed it, and a member of staff will decide; do not say that it is done.";
+
+impl Turn {
+    /// The id under which the model's call is shown and recorded.
+    pub(super) fn action_id(&self, call: &str) -> String {
+        let turn = self.open();
+        let place = turn.calls.iter().take_while(|earlier| earlier.id != call).count();
+        format!("ap-{}-{}", turn.ticket.request.id, place + 1)
+    }
+
+    pub(super) fn hold(&mut self, id: String, job: Job, verdict: &Verdict) {
+        let same = self.state.pending.iter().find(|pending| pending.job == job).map(|pending| pending.approval.clone());
+        if same.as_ref().is_some_and(|approval| approval.is_confirmed) {
+            return self.finish(id, ToolResult::new(Status::Awaiting, ASKING_APPROVER));
+        }
+        if !job.action().fits_on_a_card() || self.state.pending.len() >= MOST_DECISIONS {
+            return self
+                .finish(id, ToolResult::held_back("not sent: this is too much for the user to review at once."));
+        }
+        let card_id = same.map_or_else(|| self.action_id(&id), |approval| approval.id);
+        let expires_at = self.now + verdict.card_lifetime().unwrap_or(self.conduct().approval_lifetime);
+        let approval = Approval {
+            approver: verdict.next_approver(&[]).and_then(|rule| rule.approver.clone()),
+            editable: !matches!(job, Job::Memory { .. }),
+            ..Approval::new(card_id, job.target(), job.action(), expires_at)
+        };
+        let hold = Hold { rule: verdict.strictest().map(ToString::to_string), ..self.new_hold(&job) };
+        self.ask(&id, job.clone(), approval, hold);
+        self.replace_cards_for(&job);
+        self.finish(id, ToolResult::new(Status::Awaiting, ASKING_USER));
+    }
+
+    pub(super) fn new_hold(&self, job: &Job) -> Hold {
+        let address = self.setting.profile.address_of(job).map(str::to_owned);
+        Hold { address, identity: self.open().ticket.request.identity.clone(), ..Hold::default() }
+    }
+
+    /// After a message, a new call to the target of an open card is that request, changed.
+    pub(super) fn replace_cards_for(&mut self, job: &Job) {
+        let ticket = &self.open().ticket;
+        let is_replaced = |pending: &&Pending| {
+            pending.asked_in < ticket.number
+                && !pending.approval.is_confirmed
+                && !matches!(pending.job, Job::Decide { .. })
+                && pending.job.target_key() == job.target_key()
+                && ticket.request.input.text().is_some()
+                && self.for_model
+        };
+        for pending in self.state.pending.iter().filter(is_replaced).cloned().collect::<Vec<_>>() {
+            self.decline(&pending, None);
+        }
+    }
+
+    /// `call` is the one that the model is shown again when it is sent.
+    pub(super) fn ask(&mut self, call: &str, job: Job, mut approval: Approval, hold: Hold) {
+        approval.may_repeat |= self.is_uncertain(&job);
+        let (reasoning, mut call) = self
+            .state
+            .find_call(call)
+            .map(|(step, call)| (step.content.reasoning().cloned(), call.clone()))
+            .unwrap_or_default();
+        call.result = None;
+        let ticket = &self.open().ticket;
+        let (asked_in, task) = (ticket.number, ticket.request.task.clone());
+        self.record(Event::Asked(Box::new(Pending { approval, job, asked_in, task, call, reasoning, hold })));
+    }
+}

@@ -1,0 +1,147 @@
+//! Reading a call of the model's: what it would send, and whether that needs a yes before any rule has spoken.
+
+use serde_json::Value;
+
+use super::Turn;
+use crate::domain::{
+    addresses,
+    call::{Job, MemoryOperation, Risk},
+    catalog::{AgentGate, Target},
+    clauses,
+    consent::is_plain_yes,
+    content::{Callee, Status, ToolCall, ToolResult},
+    event::Event,
+    memory::LONGEST_SAVED_FACT,
+    phrases::OWN_WORDS,
+    request::LONGEST_MESSAGE,
+    schema, step,
+    text::{clip, one_line},
+};
+
+pub(super) struct Plan {
+    pub job: Job,
+    pub risk: Risk,
+    pub gated: bool,
+}
+
+impl Turn {
+    /// Turns the model's call into a job, or into the result that ends it here.
+    pub(super) fn plan(&mut self, id: &str) -> Result<Plan, ToolResult> {
+        let proposed =
+            self.open().calls.iter().filter(|call| self.state.find_call(&call.id).is_some() && !call.was_released());
+        if proposed.take_while(|call| call.id != id).count() >= self.conduct().tool_calls {
+            return Err(ToolResult::held_back(format!(
+                "not sent: the limit of {} tool calls in a turn is reached. Answer with what you have.",
+                self.conduct().tool_calls
+            )));
+        }
+        let call = self.state.find_call(id).map(|(_, call)| call.clone()).unwrap_or_default();
+        let catalog = self.setting.catalog.clone();
+        let name = one_line(&call.name, 64);
+        let spec = catalog
+            .resolve(&call.name)
+            .ok_or_else(|| ToolResult::held_back(format!("there is no tool named '{name}'.")))?;
+        let mut arguments = call
+            .arguments
+            .ok_or_else(|| ToolResult::held_back("not sent: the arguments were not a complete JSON object."))?;
+        match &spec.target {
+            Target::Forbidden => Err(ToolResult::denied(Callee::Tool(name))),
+            Target::AskUser => {
+                self.record(Event::Questioned {
+                    question: text_argument(&arguments, "question", LONGEST_MESSAGE).map_err(unsent)?,
+                });
+                Err(ToolResult::new(Status::Ok, "The question was put to the user."))
+            }
+            Target::Memory(operation) => self.plan_memory(*operation, &arguments),
+            Target::Tool { server, tool, gated, read_only, hidden, check } => {
+                if let (Some(hidden), Some(fields)) = (hidden, arguments.as_object_mut()) {
+                    fields.shift_remove(hidden);
+                }
+                if self.conduct().guided {
+                    self.ground(&spec.parameters, &mut arguments, *gated, *read_only)?;
+                }
+                if check(&arguments).is_err() {
+                    schema::coerce(&spec.parameters, &mut arguments);
+                }
+                check(&arguments).map_err(|problem| {
+                    ToolResult::held_back(format!("not sent: invalid arguments for '{name}': {problem}"))
+                })?;
+                let job = Job::Tool { server: server.clone(), tool: tool.clone(), arguments };
+                Ok(Plan { job, risk: if *read_only { Risk::ReadOnly } else { Risk::Write }, gated: *gated })
+            }
+            Target::Agent { agent, gate, relays, shares_message } => {
+                let request = text_argument(&arguments, "request", LONGEST_MESSAGE).map_err(unsent)?;
+                let request = if *shares_message { self.with_own_words(request) } else { request };
+                let job = Job::Delegate { agent: agent.clone(), request };
+                // Anything but a clear "no change" is treated as a change.
+                let only_asks = arguments["changes_something"] == false || arguments["changes_something"] == "false";
+                let gated = match gate {
+                    AgentGate::Always => true,
+                    AgentGate::Declared => !relays && (!only_asks || self.is_uncertain(&job)),
+                    AgentGate::Never => false,
+                };
+                Ok(Plan { job, risk: if *relays { Risk::AsksFirst } else { Risk::Write }, gated })
+            }
+        }
+    }
+
+    /// A model that rewrites a request can lose or garble its details.
+    fn with_own_words(&self, request: String) -> String {
+        let message = &*self.message();
+        if request.contains(message.trim_end_matches(['.', '!'])) || is_plain_yes(message) {
+            return request;
+        }
+        let mut rest = clauses::requests(message);
+        let rest = match rest.iter().position(|part| request.starts_with(part)) {
+            Some(own) if rest.len() > 1 => {
+                rest.remove(own);
+                rest.join("; ")
+            }
+            _ => message.to_owned(),
+        };
+        clip(&format!("{request}{OWN_WORDS}{rest}"), LONGEST_MESSAGE).to_owned()
+    }
+
+    /// Once outside text has been read, the model may be speaking for a web page and not for the user.
+    fn plan_memory(&self, operation: MemoryOperation, arguments: &Value) -> Result<Plan, ToolResult> {
+        let text = text_argument(arguments, operation.signature().1, LONGEST_SAVED_FACT).map_err(unsent)?;
+        let exposed = self.state.has_outside_text;
+        if exposed && operation == MemoryOperation::Remember {
+            return Err(ToolResult::new(
+                Status::Ok,
+                "Noted. Lasting facts in the user's own message are saved after this reply.",
+            ));
+        }
+        let gated = exposed && operation == MemoryOperation::Forget;
+        Ok(Plan { job: Job::Memory { operation, text }, risk: Risk::ReadOnly, gated })
+    }
+
+    pub(super) fn has_composed_address(&self, job: &Job) -> bool {
+        self.state.has_outside_text
+            && !matches!(job, Job::Memory { .. })
+            && !addresses::in_arguments(&job.action().arguments()).into_iter().all(|address| self.was_given(address))
+    }
+
+    /// By the operator, the user, an agent or a tool. The engine's own results may quote the model.
+    pub(super) fn was_given(&self, address: &str) -> bool {
+        let exchanges = &self.state.exchanges;
+        let is_outside = |call: &&ToolCall| {
+            let target = self.setting.catalog.resolve(&call.name).map(|spec| &spec.target);
+            matches!(target, Some(Target::Tool { .. } | Target::Agent { .. }))
+        };
+        let calls = exchanges.iter().flat_map(|exchange| step::calls(&exchange.steps)).filter(is_outside);
+        let results = calls.filter_map(|call| call.result.as_ref()).filter(|result| result.status.went_well());
+        let sources =
+            exchanges.iter().map(|exchange| exchange.message()).chain(results.map(|result| result.content.text()));
+        sources.chain([self.setting.profile.prompt.as_str().into()]).any(|source| addresses::is_given(address, &source))
+    }
+}
+
+pub(super) fn text_argument(arguments: &Value, name: &str, longest: usize) -> Result<String, String> {
+    let text = arguments[name].as_str().map(str::trim).filter(|text| (1..=longest).contains(&text.chars().count()));
+    text.map(str::to_owned).ok_or_else(|| format!("'{name}' must be text of 1 to {longest} characters."))
+}
+
+fn unsent(why: String) -> ToolResult {
+    ToolResult::held_back(format!("not sent: {why}"))
+}

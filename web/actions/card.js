@@ -1,0 +1,96 @@
+// The parts of a card that the chat and the staff page share.
+/** @import { Action } from "../types.js" */
+/** @import { Child } from "../dom.js" */
+/** @import { IconName } from "../icons.js" */
+import { h } from "../dom.js";
+import { dateText, isToday, labelOf, moment, revealHidden, titleCase } from "../format.js";
+import { t } from "../i18n.js";
+import { icon } from "../icons.js";
+import { fields, jsonBlock } from "./fields.js";
+
+/** @satisfies {Record<string, {symbol: IconName, tone: string}>} */
+export const LOOKS = /** @type {const} */ ({
+  pending: { symbol: "shield", tone: "accent" },
+  deciding: { symbol: "spinner", tone: "accent" },
+  waiting: { symbol: "clock", tone: "accent" },
+  approved: { symbol: "check", tone: "accent" },
+  sending: { symbol: "up", tone: "accent" },
+  done: { symbol: "check", tone: "good" },
+  answered: { symbol: "agent", tone: "neutral" },
+  failed: { symbol: "close", tone: "bad" },
+  denied: { symbol: "close", tone: "bad" },
+  unknown: { symbol: "alert", tone: "warn" },
+  declined: { symbol: "close", tone: "neutral" },
+  expired: { symbol: "clock", tone: "neutral" },
+  closed: { symbol: "clock", tone: "neutral" },
+});
+
+/** @typedef {{target: string, action: Action, status: keyof typeof LOOKS, waiting_for?: string | null}} Subject */
+
+/** @param {Action} action */
+export function actionTitle(action) {
+  return "tool" in action ? revealHidden(labelOf(action.tool)) : t("sendRequest");
+}
+
+/** @param {Action} action */
+export function actionFields(action) {
+  if (!("tool" in action)) return fields(action.request);
+  return Object.keys(action.arguments ?? {}).length > 0 && fields(action.arguments);
+}
+
+/** @param {Pick<Subject, "status" | "waiting_for">} subject */
+export function statusText({ status, waiting_for: role }) {
+  if (status !== "waiting" || !role) return t(`status_${status}`);
+  return role === "user" ? t("waitingForUser") : t("waitingForRole", { role: revealHidden(role) });
+}
+
+/** @param {string} label @param {Node | false} content */
+export function disclosure(label, content) {
+  return content && h("details", { class: "disclosure" }, h("summary", {}, icon("chevron"), label), content);
+}
+
+/** Everything that a yes would send. @param {Action} action @param {boolean | undefined} mayRepeat */
+export function proposal(action, mayRepeat) {
+  return [
+    mayRepeat && h("p", { class: "callout warn" }, icon("alert"), t("mayRepeat")),
+    actionFields(action),
+    disclosure(t("exactAction"), jsonBlock(action)),
+  ];
+}
+
+/** @param {string} instant */
+export function expiryNote(instant) {
+  const text = isToday(instant)
+    ? t("expiresAt", { time: dateText(instant, { timeStyle: "short" }) })
+    : t("expiresOn", { date: moment(instant) });
+  return h("span", { class: "note" }, text);
+}
+
+/** Someone's own words. @param {string | null | undefined} text */
+export function quotation(text) {
+  return text && h("blockquote", { class: "quotation", dir: "auto" }, text);
+}
+
+/** @param {Subject} subject @param {Child[]} body */
+export function cardFrame(subject, ...body) {
+  const { symbol, tone } = LOOKS[subject.status];
+  const title = actionTitle(subject.action);
+  const status = statusText(subject);
+  return h(
+    "div",
+    { class: `card ${tone}`, role: "group", "aria-label": `${status}: ${title}` },
+    h(
+      "div",
+      { class: "card-head" },
+      h("span", { class: "card-symbol" }, icon(symbol)),
+      h(
+        "div",
+        { class: "card-title" },
+        h("strong", {}, title),
+        h("span", { class: "note" }, revealHidden(titleCase(subject.target))),
+      ),
+      h("span", { class: "badge" }, status),
+    ),
+    h("div", { class: "card-body" }, ...body),
+  );
+}
