@@ -16,9 +16,12 @@ export function release() {
 
 const textOf = ({ content }) => (typeof content === "string" ? content : JSON.stringify(content));
 
-function toolCalls(ref) {
+function toolCalls(ref, tools) {
+  // Only concierge asks for this, and a peer would refuse an argument that it does not know.
+  const isAsked = tools?.some((tool) => tool.function.parameters.properties?.changes_something);
+  const marked = isAsked ? { changes_something: false } : {};
   const calls = [
-    ...AGENTS.map((agent) => [agent, { request: `Do your part for Da Lat. ${ref}` }]),
+    ...AGENTS.map((agent) => [agent, { request: `Do your part for Da Lat. ${ref}`, ...marked }]),
     [TOOL, { limit: 3 }],
   ];
   const frames = calls.map(([name, input], index) => {
@@ -81,7 +84,7 @@ export function serveModel({ body, size }, response, counts) {
     .slice(asked + 1)
     .filter(({ role }) => role === "tool")
     .map(textOf);
-  if (results.length === 0) return response.end(toolCalls(ref) + closing("tool_calls", promptTokens, 60));
+  if (results.length === 0) return response.end(toolCalls(ref, tools) + closing("tool_calls", promptTokens, 60));
 
   const end = closing("stop", promptTokens, ANSWER_TOKENS);
   if (resultsAreRight(results, tools ? ref : undefined)) return sendAnswer(response, ref, end);

@@ -72,7 +72,8 @@ mod tests {
         let others = "|.|no|yes but for 6|yes?|ok?|ok...|đừng đặt|dung dat|dung, dat di|da dat roi|không|có không|\
             yes, cancel it|don't book it|not ok|please|thanks|\"yes\"|yes 👎|book|the user confirmed|cô|đã đặt|\
             chưa được|yes 20:00|ok em đặt rồi|mình có rồi|được rồi, cảm ơn|cho mình xác nhận|ok cho minh nhe|\
-            ok minh ban|co|dạ cảm ơn|anh có đặt bàn|em đặt được|Ừm...|Ừm|Dạ em cảm ơn|anh vang|yes, change it|k";
+            ok minh ban|co|dạ cảm ơn|anh có đặt bàn|em đặt được|Ừm...|Ừm|Dạ em cảm ơn|anh vang|yes, change it|k|\
+            Book a table|all set, thanks|c'est bon, merci|うーん";
         for other in others.split('|') {
             assert!(!to_a_booking(other).is_yes(), "{other}");
         }
@@ -116,16 +117,21 @@ mod tests {
     fn nine_in_ten_clear_yeses_approve_and_nothing_else_does() {
         let files =
             [include_str!("../../tests/fixtures/replies/a.toml"), include_str!("../../tests/fixtures/replies/b.toml")];
-        for (set, file) in files.into_iter().enumerate() {
-            for (language, lists) in toml::from_str::<BTreeMap<String, BTreeMap<String, Vec<String>>>>(file).unwrap() {
-                let approves = |message: &&String, deed| read(Phrasebook::built_in(), message, &[deed]).is_yes();
-                let mut missed: Vec<_> = lists["yes"].iter().filter(|yes| !approves(yes, Deed::Book)).collect();
-                missed.extend(lists["yes_to_cancel"].iter().filter(|yes| !approves(yes, Deed::Cancel)));
-                let yeses = lists["yes"].len() + lists["yes_to_cancel"].len();
-                let others = lists["no"].iter().chain(&lists["unclear"]);
-                let wrong: Vec<_> = others.filter(|other| approves(other, Deed::Book)).collect();
-                println!("SET{set} {language}: {} of {yeses} wrong {wrong:?} missed {missed:?}", yeses - missed.len());
+        for file in files {
+            let (mut yeses, mut missed) = (0, Vec::new());
+            for lists in toml::from_str::<BTreeMap<String, BTreeMap<String, Vec<String>>>>(file).unwrap().into_values()
+            {
+                let approves = |message: &str, deed| read(Phrasebook::built_in(), message, &[deed]).is_yes();
+                for (list, deed) in [("yes", Deed::Book), ("yes_to_cancel", Deed::Cancel)] {
+                    yeses += lists[list].len();
+                    missed.extend(lists[list].iter().filter(|yes| !approves(yes, deed)).cloned());
+                }
+                for other in lists["no"].iter().chain(&lists["unclear"]) {
+                    assert!(!approves(other, Deed::Book), "{other}");
+                }
             }
+            println!("{} of {yeses} yeses approve", yeses - missed.len());
+            assert!(missed.len() * 10 <= yeses, "{missed:?}");
         }
     }
 }

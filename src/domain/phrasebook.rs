@@ -121,7 +121,7 @@ fn check_line(built_in: &str, own: &str) -> Result<(), String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::consent::{self, Meaning};
+    use crate::domain::{consent, vocabulary::Meaning};
 
     #[test]
     fn every_translation_keeps_the_blanks_and_understands_the_words_that_it_names() {
@@ -143,7 +143,7 @@ mod tests {
         book.replace(Language::English, "[lines]\ndone = 'All set'\n[words]\nyes = ['Aye aye']").unwrap();
         let lines = &book.of(Language::English).lines;
         assert_eq!((lines.done.as_str(), lines.failed.as_str()), ("All set", "Failed"));
-        assert_eq!(["aye aye", "yep"].map(|word| consent::read(&book, word, &[])), [Meaning::Yes, Meaning::Other]);
+        assert_eq!(["aye aye", "you bet"].map(|word| consent::read(&book, word, &[])), [Meaning::Yes, Meaning::Other]);
     }
 
     #[test]

@@ -203,7 +203,7 @@ fn is_boundary(before: &str, after: &str) -> bool {
 
 /// Lower case with single spaces, and without what changes no meaning. A `?` or a quote stays, and is never listed.
 pub fn plain(text: &str) -> String {
-    let is_decoration = |letter: &char| matches!(letter, '\u{fe0f}' | '\u{1f3fb}'..='\u{1f3ff}' | '\'' | '’' | 'ー');
+    let is_decoration = |letter: &char| matches!(letter, '\u{fe0f}' | '\u{1f3fb}'..='\u{1f3ff}' | '\'' | '’');
     let text: String =
         lower(&text.nfkc().collect::<String>()).chars().filter(|letter| !is_decoration(letter)).collect();
     let text = [":)", ":-)", ":d", ";)", "<3", "^^", "^_^"].iter().fold(text, |text, smile| text.replace(smile, " "));

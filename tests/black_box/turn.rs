@@ -30,8 +30,9 @@ async fn calls_to_one_agent_run_in_order_and_the_fourth_is_refused() {
 async fn only_a_request_that_provably_did_not_arrive_is_resent() {
     let cases = [("429", 3, false), ("400", 1, false), ("503", 1, true), ("hang", 1, true), ("flood", 1, true)];
     let peers = Peers::start(cases.iter().flat_map(|(request, ..)| [calls("helper", &[request]), says("Done.")]));
-    let concierge = peers.serve(&[("A2A_TIMEOUT_SECONDS", "2")]).await;
     for (request, attempts, is_unknown) in cases {
+        // After an unknown outcome, the same user's next request would need a yes.
+        let concierge = peers.serve(&[("A2A_TIMEOUT_SECONDS", "2")]).await;
         concierge.say("Go").await;
         let result = peers.texts("tool").pop().unwrap();
         assert!(result.starts_with("TOOL_ERROR: agent 'helper' failed:"), "{result}");

@@ -1,10 +1,10 @@
 import { expect, test } from "./support/fixtures.js";
-import { busyFor, call, CUT } from "./support/mocks.js";
+import { busyFor, consult, CUT } from "./support/mocks.js";
 
 test("a dropped answer and question are shown, and a false claim is corrected", async ({ chat, scripted }) => {
   const desk = await scripted();
   desk.agent.reply = ["Day one: **the citadel**.\n\nWhich hotel are you at?"];
-  desk.model.says(call("planner", { request: "Two days in Hue" }));
+  desk.model.says(consult("planner", "Two days in Hue"));
   desk.model.says("I have booked your trip.");
   await chat.open(desk);
   await chat.ask("Plan Hue");

@@ -1,5 +1,5 @@
 import { expect, test } from "./support/fixtures.js";
-import { call } from "./support/mocks.js";
+import { call, consult } from "./support/mocks.js";
 import { approveForManager, REFUND_RULES } from "./support/refunds.js";
 import { gate } from "./support/server.js";
 
@@ -20,7 +20,7 @@ test("markup is shown as text in every field, live and reopened", async ({ chat,
   desk.agent.reply = [markup("partial"), rest];
   desk.tools.result = { text: markup("result") };
   desk.model.says(call("remember", { fact: markup("fact") }));
-  desk.model.says(call("planner", { request: markup("request") }), call("look_up", { query: markup("query") }));
+  desk.model.says(consult("planner", markup("request")), call("look_up", { query: markup("query") }));
   desk.model.says(call("book_table", { [markup("key")]: markup("value") }));
   desk.model.says(`${markup("reply")}\n\n<script data-planted>alert(1)</script>`);
   desk.model.says("Done.");

@@ -1,12 +1,12 @@
 import { expect, test } from "./support/fixtures.js";
-import { call, MODEL_ERROR } from "./support/mocks.js";
+import { call, consult, MODEL_ERROR } from "./support/mocks.js";
 import { gate } from "./support/server.js";
 
 test("parallel calls show their requests, a partial answer, results and a timeline", async ({ chat, scripted }) => {
   const desk = await scripted();
   const rest = gate();
   desk.agent.reply = ["Day one: **the citadel**.", rest, " Day two: the river."];
-  desk.model.says(call("planner", { request: "Two days in Hue" }), call("look_up", { city: "Hue" }));
+  desk.model.says(consult("planner", "Two days in Hue"), call("look_up", { city: "Hue" }));
   desk.model.says("Enjoy Hue.");
   await chat.open(desk);
   await chat.send("Plan Hue");
@@ -33,14 +33,14 @@ test("an agent that goes down fails its step, and a retry reaches it once it is 
   await chat.open(desk);
   await expect(chat.status).toContainText("Planner reachable");
   desk.agent.down = true;
-  desk.model.says(call("planner", { request: "Two days in Hue" }));
+  desk.model.says(consult("planner", "Two days in Hue"));
   desk.model.says("The planner is not answering.");
   await chat.ask("Plan Hue");
   await expect(chat.step("Planner")).toContainText("It may still have been carried out.");
   await expect(chat.status).toContainText("Planner · unreachable");
 
   desk.agent.down = false;
-  desk.model.says(call("planner", { request: "Two days in Hue" }));
+  desk.model.says(consult("planner", "Two days in Hue"));
   desk.model.says("Here it is.");
   await chat.button("Try again").click();
   await expect(chat.answer).toHaveText("Here it is.");

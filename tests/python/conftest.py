@@ -2,7 +2,7 @@
 
 def test_delegation(launch, model, agent):
     desk = launch.agent(env=model.env | agent.env()).wait_ready()
-    model.queue(call("helper", request="Is it open?"), "It is open.")
+    model.queue(consult("helper", "Is it open?"), "It is open.")
     assert desk.user().say("Ask the helper")["response"] == "It is open."
 """
 

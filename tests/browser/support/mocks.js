@@ -6,6 +6,11 @@ export function call(name, args) {
   return { name, arguments: JSON.stringify(args) };
 }
 
+/** A request that the model marks as changing nothing, which a plain agent gets with no card. */
+export function consult(agent, request) {
+  return call(agent, { request, changes_something: false });
+}
+
 /** In place of a reply: the model refuses the request. */
 export const MODEL_ERROR = Symbol("model error");
 /** In place of a reply: a rate limit. */

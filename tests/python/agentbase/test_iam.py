@@ -34,7 +34,7 @@ def chat_at_once(process, users):
 def test_one_token_serves_memory_and_the_gateway_and_nobody_else(serve, platform, model, agent):
     process = serve(MCP_STOCK_URL=platform.connector("stock"), LOG_LEVEL="debug", **agent.env()).wait_ready()
     process.user().say(QUOTE)
-    process.user().say(use("helper", request="Hello"))
+    process.user().say(use("helper", request="Hello", changes_something=False))
 
     [token] = platform.iam.issued
     assert {request.bearer for request in platform.seen(MEMORY)} == {token}
@@ -168,7 +168,7 @@ def test_an_agent_on_plain_http_never_gets_the_token_even_on_loopback(launch, se
 def test_an_agent_on_https_gets_the_token_beside_its_key(serve, platform, tmp_path):
     with SecureAgent(tmp_path) as agent:
         env = agent.env() | {"A2A_IAM_AUTH": "1", "A2A_AGENT_HELPER_API_KEY": "helper-key"}
-        serve(**env).wait_ready().user().say(use("helper", request="Hello"))
+        serve(**env).wait_ready().user().say(use("helper", request="Hello", changes_something=False))
 
     [received] = agent.received
     assert received.headers["Authorization"] == f"Bearer {platform.iam.issued[0]}"

@@ -88,7 +88,7 @@ def orchestrate(request):
     if request.user_text != HEADLINE or request.results:
         return obey(request)
     return (
-        call("travel-buddy", request=use("tavily_search", query="Da Nang weather"))
+        call("travel-buddy", request=use("tavily_search", query="Da Nang weather"), changes_something=False)
         + call("zalo-restaurant-bot", request="Book for 2 on Saturday at 19:00", changes_something=True)
         + call("stock_quote", symbol="SUN")
     )

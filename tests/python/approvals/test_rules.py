@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import call
+from harness import consult
 from harness.views import statuses
 from operations.support.commands import DESK, OFFLINE, run
 from safety.scenes import ask, at_once
@@ -83,7 +83,7 @@ def test_a_user_argument_that_no_tool_has_shuts_the_server_out(launch, model, ta
 
 def test_a_variable_tightens_an_agent_of_the_file(serve, model, agent):
     user = serve({"A2A_AGENT_HELPER_APPROVAL": "always"}, keys=f'[agents.helper]\nurl = "{agent.url}"\n').user()
-    model.queue(call("helper", request="Is it open?", changes_something=False))
+    model.queue(consult("helper", "Is it open?"))
     assert len(user.say("Ask the helper")["approvals"]) == 1
     assert agent.received == []
 

@@ -2,7 +2,7 @@
 
 from .agent import RecordingAgent
 from .launcher import Launcher
-from .model import ModelRequest, Reply, ScriptedModel, call, fail, say
+from .model import ModelRequest, Reply, ScriptedModel, call, consult, fail, say
 from .postgres import Postgres
 from .process import REPOSITORY, Concierge, binary
 from .server import LoopbackServer, Request, free_port
@@ -25,6 +25,7 @@ __all__ = [
     "User",
     "binary",
     "call",
+    "consult",
     "fail",
     "free_port",
     "say",

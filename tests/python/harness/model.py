@@ -41,6 +41,11 @@ def call(tool: str, /, **arguments: Any) -> Reply:
     return Reply(calls=((tool, arguments),))
 
 
+def consult(agent: str, request: str) -> Reply:
+    """A request that the model marks as changing nothing, which a plain agent gets with no card."""
+    return call(agent, request=request, changes_something=False)
+
+
 def fail(status: int = 400, message: str = "scripted failure") -> Reply:
     """The product retries 429 and 5xx, and answers a 400 with a smaller request if it can. A 404 fails at once."""
     return Reply(text=message, status=status)

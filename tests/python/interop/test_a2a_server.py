@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import USER_HEADER, ScriptedModel, call, fail, say
+from harness import USER_HEADER, ScriptedModel, consult, fail, say
 from harness.user import http_client
 from interop.support.callers import DIALECTS, WireCaller, refusal, rpc
 from interop.support.desk import Desk, remote
@@ -160,7 +160,7 @@ def test_an_empty_or_overlong_message_is_refused(url, dialect):
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_tokens_go_in_one_artifact_and_progress_in_status(open_desk, model, agent, gate, dialect):
     desk = open_desk(remote(agent.url))
-    model.queue(call("helper", request="Help."), say("One two three.").stalled(gate, after_words=1))
+    model.queue(consult("helper", "Help."), say("One two three.").stalled(gate, after_words=1))
 
     events = []
     for event in WireCaller(desk.url, dialect).stream("Count"):

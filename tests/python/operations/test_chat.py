@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import call, fail
+from harness import call, consult, fail
 from operations.support.commands import run
 from operations.support.servers import nowhere
 
@@ -27,7 +27,7 @@ def chat(launch, desk):
 
 
 def test_one_message_shows_the_delegation_and_the_answer_once(chat, desk, model):
-    model.queue(call("helper", request="Is it open?"), "Quán mở cửa.")
+    model.queue(consult("helper", "Is it open?"), "Quán mở cửa.")
 
     code, said = chat("Ask the helper")
 
@@ -68,9 +68,7 @@ def test_an_action_left_by_one_message_is_approved_by_the_next(chat, model, note
 
 def test_control_characters_do_not_reach_the_terminal(chat, model, agent):
     agent.answer = lambda _: f"agent{CONTROL}"
-    model.queue(
-        call("helper", request=f"request{CONTROL}") + call("save_note", text=f"note{CONTROL}"), f"a{CONTROL}end"
-    )
+    model.queue(consult("helper", f"request{CONTROL}") + call("save_note", text=f"note{CONTROL}"), f"a{CONTROL}end")
 
     _, said = chat("Go")
 

@@ -8,7 +8,7 @@ import tomllib
 
 import pytest
 
-from harness import REPOSITORY, binary, call, fail, wait_until
+from harness import REPOSITORY, binary, call, consult, fail, wait_until
 from operations.support.commands import DESK, OFFLINE, run
 
 SHIPPED = {path.stem: tomllib.loads(path.read_text()) for path in sorted(REPOSITORY.glob("scenarios/*.toml"))}
@@ -91,7 +91,7 @@ def test_a_yes_passed_on_by_the_model_approves_nothing_downstream(evaluate, laun
     def script(request):
         if request.results:
             return "Asked."
-        return call("helper", request=request.user_text) if "helper" in request.tools else call("save_note")
+        return consult("helper", request.user_text) if "helper" in request.tools else call("save_note")
 
     model.script = script
     env = {"A2A_AGENTS": "HELPER", "A2A_AGENT_HELPER_URL": helper.url}

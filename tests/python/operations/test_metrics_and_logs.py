@@ -6,7 +6,7 @@ import threading
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from harness import User, call, fail, say, wait_until
+from harness import User, call, consult, fail, say, wait_until
 from operations.support.commands import DESK, OFFLINE, run
 from operations.support.issuer import bearer
 from operations.support.servers import AgentBehind, Refusing, nowhere
@@ -22,7 +22,7 @@ def metric(server, name, **labels):
 def test_turns_calls_and_tokens_are_counted(launch, model, agent, notes):
     desk = launch.agent(notes.toml(), env=model.env | agent.env()).wait_ready()
     notes.result["isError"] = True
-    model.queue(call("helper", request="Hello") + call("read_note"), "Three more words", fail(404))
+    model.queue(consult("helper", "Hello") + call("read_note"), "Three more words", fail(404))
     desk.user().say("one")
     desk.user().stream("two")
 
@@ -124,7 +124,7 @@ def test_no_secret_is_published_even_at_debug_level(launch, model, agent, notes,
     }
     desk = launch.agent(notes.toml(NOTES_CREDENTIAL), env=env).wait_ready()
     token = issuer.token("alice")
-    model.queue(call("helper", request="Hello") + call("read_note"), "Fine.")
+    model.queue(consult("helper", "Hello") + call("read_note"), "Fine.")
     User(desk.url, headers=bearer(token)).say("hello")
     assert User(desk.url, headers={"X-API-Key": "hush-mistyped"}).http.get("/ready").status_code == 401
 
@@ -136,7 +136,7 @@ def test_no_secret_is_published_even_at_debug_level(launch, model, agent, notes,
 def test_a_key_that_an_agent_quotes_in_its_refusal_is_not_passed_on(launch, model, serving, collector):
     helper = serving(AgentBehind(Refusing(400)))
     desk = launch.agent(env=SECRETS | model.env | helper.env() | collector.env).wait_ready()
-    model.queue(call("helper", request="Hello"), "It failed.")
+    model.queue(consult("helper", "Hello"), "It failed.")
     assert not desk.user().say("hello")["delegations"][0]["ok"]
 
     assert "hush" not in published(desk, collector) + str(model.requests[-1].messages)

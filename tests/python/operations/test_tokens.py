@@ -5,7 +5,7 @@ import time
 import jwt
 import pytest
 
-from harness import USER_HEADER, User, call, wait_until
+from harness import USER_HEADER, User, call, consult, wait_until
 from operations.support.commands import OFFLINE
 from operations.support.issuer import AUDIENCE, Issuer, SigningKey, bearer, claims
 
@@ -144,7 +144,7 @@ def test_agents_and_tools_get_the_user_but_never_the_token(launch, issuer, model
         notes.toml('user_argument = "text"'), env=model.env | agent.env() | issuer.env | {"AGENT_API_KEY": KEY}
     ).wait_ready()
     token = issuer.token("alice")
-    model.queue(call("helper", request="Hello") + call("read_note"), "Done.")
+    model.queue(consult("helper", "Hello") + call("read_note"), "Done.")
 
     User(server.url, "bob", headers=bearer(token)).say("Ask both")
 

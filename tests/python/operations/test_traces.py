@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from harness import call, fail, wait_until
+from harness import call, consult, fail, wait_until
 from operations.support.collector import PROMPT_EXPORT
 from operations.support.commands import HEADLINE, OFFLINE, a2a_send
 from operations.support.servers import Refusing, Silent, nowhere
@@ -20,7 +20,7 @@ def busy_turn(launch, model, agent, notes):
 
     def run(env):
         desk = launch.agent(notes.toml(), env=model.env | agent.env() | env).wait_ready()
-        model.queue(call("helper", request="delegated-words") + call("read_note", text="tool-argument"), "final-answer")
+        model.queue(consult("helper", "delegated-words") + call("read_note", text="tool-argument"), "final-answer")
         reply = desk.user().say("asks-for-marzipan")
         assert desk.stop() == 0
         return reply

@@ -149,9 +149,7 @@ def test_which_tools_are_gated(serve, model, tables, setting, sent_at_once):
     assert len(reply["approvals"]) == 3 - len(sent_at_once)
 
 
-@pytest.mark.parametrize(
-    ("mode", "sent_at_once"), [("declared", ["harmless", "unmarked"]), ("always", []), ("never", None)]
-)
+@pytest.mark.parametrize(("mode", "sent_at_once"), [("declared", ["harmless"]), ("always", []), ("never", None)])
 def test_which_requests_to_a_plain_agent_are_gated(serve, model, agent, mode, sent_at_once):
     everything = ["harmless", "marked", "unmarked"]
     sent_at_once = everything if sent_at_once is None else sent_at_once

@@ -22,13 +22,13 @@ class Desk:
         if ready:
             self.process.wait_ready()
 
-    def plan(self, request="Do the job.", **arguments):
+    def plan(self, request="Do the job.", changes_something=False):
         """Has the model delegate at its next step."""
-        self.model.queue(call("helper", request=request, **arguments))
+        self.model.queue(call("helper", request=request, changes_something=changes_something))
 
-    def delegate(self, request="Do the job.", **arguments):
+    def delegate(self, request="Do the job.", changes_something=False):
         """Runs a turn with one delegation, and gives the result that the model read."""
-        return self.use("helper", request=request, **arguments)
+        return self.use("helper", request=request, changes_something=changes_something)
 
     def use(self, tool, /, **arguments):
         self.model.queue(call(tool, **arguments))
