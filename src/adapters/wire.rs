@@ -30,6 +30,8 @@ pub struct Approval {
     editable: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    summary: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,6 +66,8 @@ pub struct Receipt {
     decided_as: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    summary: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -104,25 +108,58 @@ macro_rules! mirror {
 
 mirror!(Action, Action: enum Tool { tool, arguments } Request { request });
 mirror!(Decision, Decision: struct { id, approve, arguments });
-mirror!(Receipt, Receipt: struct { id, target, action, status, result, decided_by, decided_as, reason });
+mirror!(Receipt, Receipt: struct { id, target, action, status, result, decided_by, decided_as, reason, summary });
 mirror!(Status, ReceiptStatus: enum Done {} Answered {} Failed {} Declined {} Expired {} Unknown {});
 
 impl From<domain::Approval> for Approval {
     fn from(approval: domain::Approval) -> Self {
         let waiting_for = Some(approval.awaited_role().unwrap_or(domain::USER).to_owned());
-        let domain::Approval { id, target, action, expires_at, may_repeat, approver, is_confirmed, editable, note } =
-            approval;
+        let domain::Approval {
+            id,
+            target,
+            action,
+            expires_at,
+            may_repeat,
+            approver,
+            is_confirmed,
+            editable,
+            note,
+            summary,
+        } = approval;
         let (approver, editable) = (approver.filter(|_| !is_confirmed), editable && !is_confirmed);
-        Self { id, target, action: action.into(), expires_at, may_repeat, waiting_for, approver, editable, note }
+        Self {
+            id,
+            target,
+            action: action.into(),
+            expires_at,
+            may_repeat,
+            waiting_for,
+            approver,
+            editable,
+            note,
+            summary,
+        }
     }
 }
 
 impl From<Approval> for domain::Approval {
     fn from(approval: Approval) -> Self {
-        let Approval { id, target, action, expires_at, may_repeat, waiting_for, approver, editable, note } = approval;
+        let Approval { id, target, action, expires_at, may_repeat, waiting_for, approver, editable, note, summary } =
+            approval;
         let role = waiting_for.filter(|who| who != domain::USER);
         let (is_confirmed, approver) = (role.is_some(), role.or(approver));
-        Self { id, target, action: action.into(), expires_at, may_repeat, approver, is_confirmed, editable, note }
+        Self {
+            id,
+            target,
+            action: action.into(),
+            expires_at,
+            may_repeat,
+            approver,
+            is_confirmed,
+            editable,
+            note,
+            summary,
+        }
     }
 }
 

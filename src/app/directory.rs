@@ -12,9 +12,10 @@ use tokio::{
 use crate::{
     domain::{
         call::{Job, MemoryOperation},
-        catalog::{Catalog, Target, ToolSpec, tool_name},
+        catalog::{Catalog, Preview, Target, ToolSpec, tool_name},
         ids::AgentRef,
-        profile::{AgentPolicy, Profile, ServerPolicy},
+        profile::{AgentPolicy, Profile, ServerPolicy, is_named},
+        rules::Then,
     },
     ports::{DiscoveryError, ListedTool, RemoteAgents, Tools},
 };
@@ -138,6 +139,12 @@ impl Directory {
         }
     }
 
+    /// A rule here or further along the chain may let a request write with no card.
+    pub fn acts_unasked(&self) -> bool {
+        self.profile.rules.iter().any(|rule| rule.then == Then::Allow)
+            || self.current.read().0.tools.iter().any(|tool| tool.acts_unasked)
+    }
+
     pub fn known(&self) -> Vec<Reachability> {
         self.current.read().1.clone()
     }
@@ -196,10 +203,12 @@ impl Directory {
                 let card = self.agents.discover(&policy.label).await?;
                 let agent = AgentRef { label: policy.label.clone(), name: card.name };
                 let spec = ToolSpec::agent(agent, &card.description, policy.gate, card.relays, policy.shares_message);
-                Ok(vec![ToolSpec { keywords: card.keywords, ..spec }])
+                Ok(vec![ToolSpec { keywords: card.keywords, acts_unasked: card.acts_unasked, ..spec }])
             }
             Policy::Server(policy) => {
-                Ok(self.tools.list(&policy.name).await?.into_iter().map(|tool| tool_spec(policy, tool)).collect())
+                let listed = self.tools.list(&policy.name).await?;
+                let offered = listed.iter().filter(|tool| !policy.is_check(&tool.name));
+                Ok(offered.map(|tool| tool_spec(policy, tool.clone(), &listed)).collect())
             }
         }
     }
@@ -255,8 +264,13 @@ fn built_in_tools(profile: &Profile) -> Vec<ToolSpec> {
     operations.iter().copied().map(ToolSpec::memory).chain(profile.ask_user.then(ToolSpec::ask_user)).collect()
 }
 
-fn tool_spec(policy: &ServerPolicy, tool: ListedTool) -> ToolSpec {
-    let read_only = tool.read_only || policy.calls_read_only(&tool.name);
+fn tool_spec(policy: &ServerPolicy, tool: ListedTool, listed: &[ListedTool]) -> ToolSpec {
+    let read_only = tool.only_reads(policy);
+    let check = policy.check_for(&tool.name).and_then(|check| listed.iter().find(|one| is_named(check, &one.name)));
+    let preview = check.filter(|check| check.only_reads(policy)).map(|check| Preview {
+        tool: check.name.clone(),
+        takes_language: check.parameters["properties"].get("language").is_some(),
+    });
     let name = tool_name(&tool.name);
     let target = if policy.allows(&tool.name) {
         let (server, hidden) = (policy.name.clone(), policy.user_argument.clone());
@@ -271,5 +285,13 @@ fn tool_spec(policy: &ServerPolicy, tool: ListedTool) -> ToolSpec {
     } else {
         Target::Forbidden
     };
-    ToolSpec { name, description: tool.description, keywords: tool.keywords, parameters: tool.parameters, target }
+    ToolSpec {
+        name,
+        description: tool.description,
+        keywords: tool.keywords,
+        parameters: tool.parameters,
+        target,
+        preview,
+        acts_unasked: false,
+    }
 }

@@ -42,7 +42,8 @@ impl EffectRunner<'_> {
             Effect::Send { job, approved, .. } => *approved || matches!(job, Job::Decide { .. }),
             Effect::Inquire { call, .. } => is_approved(call),
             Effect::CountRecent { .. } => true,
-            Effect::Recall | Effect::Summarise { .. } | Effect::AskModel(_) | Effect::CancelTask { .. } => false,
+            Effect::Recall | Effect::Summarise { .. } | Effect::AskModel(_) => false,
+            Effect::Preview { .. } | Effect::CancelTask { .. } => false,
         };
         let work = match effect {
             Effect::Recall => self.recall().boxed(),
@@ -52,6 +53,9 @@ impl EffectRunner<'_> {
             }
             Effect::AskModel(request) => self.ask_model(request).boxed(),
             Effect::CountRecent { line, job } => self.count_recent(line, job).boxed(),
+            Effect::Preview { call, job } => {
+                async move { Signal::Previewed { result: self.send(&call, &job, None).await, call } }.boxed()
+            }
             Effect::Send { call, job, approved } => {
                 let delegation = self.delegation(&job, approved, state);
                 async move { Signal::Returned { result: self.send(&call, &job, delegation).await, call } }.boxed()
@@ -90,11 +94,10 @@ impl EffectRunner<'_> {
 
     async fn recall(&self) -> Signal {
         let message = self.request.input.text().unwrap_or_default();
-        let (facts, is_all) = match &self.engine.memory {
+        Signal::Recalled(match &self.engine.memory {
             Some(memory) => memory.recall_for_turn(&self.feed.key.user, &message).await,
             None => Default::default(),
-        };
-        Signal::Recalled { facts, is_all }
+        })
     }
 
     async fn count_recent(&self, line: String, job: Job) -> Signal {

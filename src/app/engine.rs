@@ -116,7 +116,8 @@ impl Engine {
             runtime: Handle::current(),
         });
         tokio::spawn(engine.clone().sweep());
-        if engine.profile.retention.or(engine.profile.ledger_keeps).is_some() {
+        let counts_recent = engine.profile.rules.iter().any(|rule| rule.reads_recent());
+        if counts_recent || engine.profile.retention.or(engine.profile.ledger_keeps).is_some() {
             tokio::spawn(engine.clone().keep_retention());
         }
         if !engine.profile.agents.is_empty() {
@@ -217,35 +218,6 @@ impl Engine {
         self.feed(user, id).inspect(|feed| feed.stop(Stop::Cancelled)).is_some()
     }
 
-    pub async fn delete_session(&self, key: &ConversationKey) -> StoreResult<()> {
-        self.ports.archive.delete_session(key).await?;
-        self.stop_where(Stop::Cancelled, |feed| feed.key == *key);
-        Ok(())
-    }
-
-    /// Conversations go first, since they hold the jobs that would write facts.
-    pub async fn erase_user(&self, user: &UserId) -> StoreResult<()> {
-        let deleted = self.ports.archive.delete_user(user).await;
-        if let Err(StoreError::Unreadable(_)) = deleted {
-            // A damaged page keeps its own conversation, and nothing else.
-            for session in self.sessions(user, usize::MAX).await? {
-                let _ = self.delete_session(&ConversationKey { user: user.clone(), session: session.id }).await;
-            }
-        } else {
-            deleted.clone()?;
-        }
-        self.stop_where(Stop::Cancelled, |feed| feed.key.user == *user);
-        if let Some(memory) = &self.memory {
-            memory.erase(user).await?;
-        }
-        deleted
-    }
-
-    /// After an operator's erasure, for the lines that outlive it.
-    pub async fn anonymise(&self, user: &UserId) -> StoreResult<()> {
-        self.ports.ledger.anonymise(user).await
-    }
-
     /// Stops taking turns and lets running ones finish. Detached turns that do not are left for the next process.
     pub async fn shut_down(&self, grace: Duration) {
         self.draining.cancel();
@@ -265,7 +237,7 @@ impl Engine {
         self.runtime.metrics().num_alive_tasks()
     }
 
-    fn stop_where(&self, stop: Stop, chosen: impl Fn(&Feed) -> bool) {
+    pub(super) fn stop_where(&self, stop: Stop, chosen: impl Fn(&Feed) -> bool) {
         self.feeds.lock().values().filter(|feed| chosen(feed)).for_each(|feed| feed.stop(stop));
     }
 

@@ -14,9 +14,11 @@ use crate::{
     domain::{
         call::{CallError, CallResult, MemoryOperation, Reply},
         ids::UserId,
+        markers::FORGOTTEN,
         memory::{
-            Fact, Found, MOST_FACTS, MemoryPolicy, forgetting,
+            Fact, Found, MOST_FACTS, MemoryPolicy, PINNED_TOKENS, Recall, forgetting,
             identity::{digest, names},
+            needs::may_end,
             within_budget,
         },
         request::{Caller, TurnRequest},
@@ -79,18 +81,19 @@ impl MemoryService {
         vector
     }
 
-    /// The best matches, then the latest facts: "Where next?" shares no word with what answers it.
+    /// The pinned facts. Then, within `tokens`, the best matches and the latest facts: "Where next?" shares no word with what answers it.
     /// Also says whether these are all of the user's facts.
     pub(super) async fn relevant(&self, user: &UserId, message: &str, tokens: usize) -> StoreResult<(Vec<Fact>, bool)> {
         let matching =
             async { if message.is_empty() { Ok(Vec::new()) } else { self.search(user, message, MATCHES).await } };
         let recent = async {
-            try_join_all(self.strategies(user).await.iter().map(|name| self.store.list(user, name, RECENT))).await
+            try_join_all(self.strategies(user).await.iter().map(|name| self.store.list(user, name, None, RECENT))).await
         };
-        let (matching, recent) = tokio::try_join!(matching, recent)?;
+        let (pinned, matching, recent) = tokio::try_join!(self.store.pinned(user), matching, recent)?;
         // The strategies take turns, so that none crowds out another.
         let mixed = (0..RECENT).flat_map(|place| recent.iter().filter_map(move |facts| facts.get(place).cloned()));
-        let chosen = within_budget(matching.into_iter().map(|found| found.fact).chain(mixed), tokens);
+        let others = matching.into_iter().map(|found| found.fact).chain(mixed).filter(|fact| !fact.pinned);
+        let chosen = [within_budget(pinned, PINNED_TOKENS), within_budget(others, tokens)].concat();
         let is_whole = |listed: &Vec<Fact>| {
             listed.len() < RECENT && listed.iter().all(|fact| chosen.iter().any(|one| one.text == fact.text))
         };
@@ -98,12 +101,13 @@ impl MemoryService {
         Ok((chosen, is_all))
     }
 
-    pub(super) async fn recall_for_turn(&self, user: &UserId, message: &str) -> (Vec<String>, bool) {
+    pub(super) async fn recall_for_turn(&self, user: &UserId, message: &str) -> Recall {
         let found = timeout(RECALL_WAIT, self.relevant(user, message, self.policy.recall_tokens)).await;
         let found = found.unwrap_or_else(|_| Err(StoreError::Unavailable("no answer in time".into())));
         let (facts, is_all) =
             found.inspect_err(|error| tracing::warn!(%error, "the turn goes on without memory")).unwrap_or_default();
-        (facts.into_iter().map(|fact| fact.text).collect(), is_all)
+        let pinned = facts.iter().filter(|fact| fact.pinned).map(|fact| fact.text.clone()).collect();
+        Recall { facts: facts.into_iter().map(|fact| fact.text).collect(), pinned, is_all }
     }
 
     /// The agent file's, then any others that the user still has facts in.
@@ -118,17 +122,29 @@ impl MemoryService {
     }
 
     /// Newest first.
-    pub async fn list(&self, user: &UserId, strategy: &str, limit: usize) -> StoreResult<Vec<Fact>> {
-        self.store.list(user, strategy, limit).await
+    pub async fn list(
+        &self,
+        user: &UserId,
+        strategy: &str,
+        after: Option<String>,
+        limit: usize,
+    ) -> StoreResult<Vec<Fact>> {
+        self.store.list(user, strategy, after, limit).await
     }
 
     pub async fn all(&self, user: &UserId) -> StoreResult<Vec<Fact>> {
         let strategies = self.store.strategies(user).await?;
-        Ok(try_join_all(strategies.iter().map(|strategy| self.list(user, strategy, 2 * MOST_FACTS))).await?.concat())
+        Ok(try_join_all(strategies.iter().map(|strategy| self.list(user, strategy, None, 2 * MOST_FACTS)))
+            .await?
+            .concat())
     }
 
     pub async fn forget(&self, user: &UserId, id: &str) -> StoreResult<Option<Fact>> {
-        self.store.forget(user, id).await
+        self.store.forget(user, id, self.clock.now()).await
+    }
+
+    pub async fn pin(&self, user: &UserId, id: &str, pinned: bool) -> StoreResult<Option<Fact>> {
+        self.store.pin(user, id, pinned).await
     }
 
     pub(super) async fn erase(&self, user: &UserId) -> StoreResult<()> {
@@ -164,8 +180,8 @@ impl MemoryService {
                 (self.recall(user, text).await, "Remembered, best match first", "Nothing is remembered about that.")
             }
             MemoryOperation::Forget => (
-                self.forget_named(user, text).await,
-                "Forgotten",
+                self.forget_named(user, text, turn.received_at).await,
+                FORGOTTEN,
                 "No single remembered fact matches that. Recall it, and pass its exact words.",
             ),
         };
@@ -203,15 +219,16 @@ impl MemoryService {
         Ok(matching.into_iter().map(|found| found.fact).collect())
     }
 
-    async fn forget_named(&self, user: &UserId, text: &str) -> StoreResult<Vec<Fact>> {
+    async fn forget_named(&self, user: &UserId, text: &str, at: Timestamp) -> StoreResult<Vec<Fact>> {
         let candidates = self.store.search(user, text, None, MATCHES).await?;
         let exact = candidates.iter().find(|found| digest(&found.fact.text) == digest(text));
-        let named: Vec<_> = candidates.iter().filter(|found| names(text, &found.fact.text)).collect();
+        let is_named = |found: &&Found| names(text, &found.fact.text) && may_end(&found.fact.text, text);
+        let named: Vec<_> = candidates.iter().filter(is_named).collect();
         // Words that fit several facts delete none.
         let Some(found) = exact.or(named.first().copied().filter(|_| named.len() == 1)) else {
             return Ok(Vec::new());
         };
-        Ok(self.store.forget(user, &found.fact.id).await?.into_iter().collect())
+        Ok(self.store.forget(user, &found.fact.id, at).await?.into_iter().collect())
     }
 }
 
@@ -233,7 +250,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn recall_puts_matches_first_and_survives_a_dead_embedder() {
+    async fn recall_has_the_pinned_facts_beyond_its_budget_then_matches_and_survives_a_dead_embedder() {
         let (mut store, mut embedder) = (MockMemory::new(), MockEmbedder::new());
         embedder.expect_embed().returning(|_| Err(Fault::Unavailable.because("down")));
         store
@@ -241,11 +258,14 @@ mod tests {
             .withf(|_, _, meaning, _| meaning.is_none())
             .returning(|_, _, _, _| Ok(vec![Found { fact: fact("beach"), score: 1.0 }]));
         store.expect_strategies().returning(|_| Ok(vec!["former".into()]));
-        store.expect_list().returning(|_, strategy, _| {
+        let allergy = "allergic to nuts ".repeat(10);
+        store.expect_pinned().return_const(Ok(vec![Fact { pinned: true, ..fact(&allergy) }]));
+        store.expect_list().returning(|_, strategy, _, _| {
             Ok(if strategy == "former" { vec![fact("vegan")] } else { vec![fact(&"long ".repeat(50)), fact("beach")] })
         });
 
         let recalled = memory_service(store, embedder, 10).recall_for_turn(&"alice".parse().unwrap(), "sea?").await;
-        assert_eq!(recalled, (vec!["beach".into(), "vegan".into()], false));
+        let facts = vec![allergy.clone(), "beach".into(), "vegan".into()];
+        assert_eq!(recalled, Recall { facts, pinned: vec![allergy], is_all: false });
     }
 }

@@ -2,13 +2,15 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use futures::future::join_all;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep, timeout},
+};
 
 use super::{MemoryService, Ports, model_call::ModelCaller};
 use crate::{
     domain::{
-        memory::{Fact, extraction},
+        memory::{Fact, extraction, forgetting},
         model::{Fault, ModelError},
         request::Caller,
     },
@@ -47,37 +49,37 @@ impl MemoryUpkeep {
     }
 
     async fn keep_extracting(self: Arc<Self>) {
-        let mut next_purge = Instant::now();
+        let (mut next_purge, mut running, mut busy) = (Instant::now(), JoinSet::new(), HashMap::new());
         loop {
             if Instant::now() >= next_purge && self.index.purge_expired().await.is_ok() {
                 next_purge = Instant::now() + PURGE_EVERY;
             }
-            let jobs = self.ports.jobs.claim(JobKind::Extract, USERS_AT_ONCE).await.unwrap_or_default();
-            if jobs.is_empty() {
-                let _ = timeout(IDLE, self.memory.turn_ended.notified()).await;
+            // A user's messages are read one at a time, so that a correction finds what it corrects.
+            for job in self.ports.jobs.claim(JobKind::Extract, USERS_AT_ONCE).await.unwrap_or_default() {
+                if busy.len() < USERS_AT_ONCE && !busy.values().any(|user| *user == job.key.user) {
+                    let user = job.key.user.clone();
+                    busy.insert(running.spawn(self.clone().attempt(job)).id(), user);
+                }
             }
-            // One user's messages are read in order, so that a correction finds what it corrects.
-            let mut by_user: HashMap<_, Vec<_>> = HashMap::new();
-            jobs.into_iter().for_each(|job| by_user.entry(job.key.user.clone()).or_default().push(job));
-            join_all(by_user.into_values().map(|jobs| self.work_through(jobs))).await;
+            tokio::select! {
+                Some(ended) = running.join_next_with_id() => drop(busy.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id))),
+                _ = timeout(IDLE, self.memory.turn_ended.notified()) => {}
+            }
         }
     }
 
-    async fn work_through(&self, jobs: Vec<QueuedJob>) {
-        for job in jobs {
-            let most_attempts = match self.work_on(&job).await {
-                Ok(Progress::Done) => continue,
-                Ok(Progress::Unreadable) => MOST_UNREADABLE,
-                Ok(Progress::ModelDown) => MOST_ATTEMPTS,
-                Err(error) => {
-                    tracing::warn!(request_id = %job.request.id, %error, "cannot save facts");
-                    MOST_ATTEMPTS
-                }
-            };
-            if self.put_off(&job, most_attempts).await.is_err() {
-                sleep(IDLE).await;
+    async fn attempt(self: Arc<Self>, job: QueuedJob) {
+        let most_attempts = match self.work_on(&job).await {
+            Ok(Progress::Done) => return,
+            Ok(Progress::Unreadable) => MOST_UNREADABLE,
+            Ok(Progress::ModelDown) => MOST_ATTEMPTS,
+            Err(error) => {
+                tracing::warn!(request_id = %job.request.id, %error, "cannot save facts");
+                MOST_ATTEMPTS
             }
-            return;
+        };
+        if self.put_off(&job, most_attempts).await.is_err() {
+            sleep(IDLE).await;
         }
     }
 
@@ -121,7 +123,8 @@ impl MemoryUpkeep {
                 relayed: request.caller != Caller::Person,
                 ..self.memory.policy.fact(candidate.text.trim(), Some(&candidate.strategy), request.received_at)
             };
-            let new = NewFact { fact, said_at: request.received_at, replaces: candidate.replaces.unwrap_or_default() };
+            let said_at = forgetting::said_at(&candidate.quote, message, request.received_at);
+            let new = NewFact { fact, said_at, replaces: candidate.replaces.unwrap_or_default() };
             saved.extend(self.memory.save(user, new).await?);
         }
         // The user was erased while we wrote.

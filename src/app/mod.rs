@@ -1,6 +1,7 @@
 //! The use cases, written against ports. They know no protocol and no database.
 
 mod approvers;
+mod deleting;
 mod directory;
 mod driver;
 mod effect_runner;

@@ -9,22 +9,35 @@ use super::{Engine, Update, UpdateProjector};
 use crate::{
     domain::{
         ids::{ConversationKey, UserId},
-        record::{SessionRecord, TurnRecord},
+        record::{SessionPlace, SessionRecord, TurnRecord},
+        text::is_found,
     },
     ports::StoreResult,
 };
 
 const READS_AT_ONCE: usize = 4;
+const SEARCHED_AT_ONCE: usize = 2_000;
 const RETENTION_INTERVAL: Duration = Duration::from_secs(3_600);
 
 impl Engine {
-    pub async fn users(&self, limit: usize) -> StoreResult<Vec<UserId>> {
-        self.ports.archive.users(limit).await
+    /// Those whose id holds `words`.
+    pub async fn users(&self, words: &str, after: Option<UserId>, limit: usize) -> StoreResult<Vec<UserId>> {
+        let read = async |last: Option<UserId>, size| self.ports.archive.users(last.or(after.clone()), size).await;
+        search(read, |user| user, words, limit).await
     }
 
-    /// Newest first.
-    pub async fn sessions(&self, user: &UserId, limit: usize) -> StoreResult<Vec<SessionRecord>> {
-        self.ports.archive.sessions(user, limit).await
+    /// Those whose title holds `words`, newest first.
+    pub async fn sessions(
+        &self,
+        user: &UserId,
+        words: &str,
+        after: Option<SessionPlace>,
+        limit: usize,
+    ) -> StoreResult<Vec<SessionRecord>> {
+        let read = async |last: Option<SessionRecord>, size| {
+            self.ports.archive.sessions(user, last.map(|last| last.place()).or(after.clone()), size).await
+        };
+        search(read, |session| &session.title, words, limit).await
     }
 
     pub async fn turn(&self, user: &UserId, id: &str) -> StoreResult<Option<TurnRecord>> {
@@ -68,5 +81,25 @@ impl Engine {
             }
         }
         self.ports.ledger.purge().await
+    }
+}
+
+/// Filters a list that `read` gives in pages, since neither database compares without accents.
+async fn search<T: Clone>(
+    read: impl AsyncFn(Option<T>, usize) -> StoreResult<Vec<T>>,
+    text_of: impl Fn(&T) -> &str,
+    words: &str,
+    limit: usize,
+) -> StoreResult<Vec<T>> {
+    let size = if words.trim().is_empty() { limit } else { SEARCHED_AT_ONCE };
+    let (mut found, mut last) = (Vec::new(), None);
+    loop {
+        let page = read(last, size).await?;
+        last = page.last().filter(|_| page.len() == size).cloned();
+        found.extend(page.into_iter().filter(|item| is_found(words, text_of(item))));
+        if last.is_none() || found.len() >= limit {
+            found.truncate(limit);
+            return Ok(found);
+        }
     }
 }

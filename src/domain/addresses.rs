@@ -8,11 +8,15 @@ use serde_json::Value;
 
 use super::text::{code_span, has_any, spaced};
 
-/// With a scheme, or a host with a path or a query.
+/// With a scheme, or a host with a path, a query or a fragment.
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?i-u:\b[a-z][a-z0-9+.-]*://|\b(?:[a-z0-9-]+\.)+[a-z]{2,}(?::[0-9]+)?(?:/|\?[a-z0-9_]))[^ \t\r\n]*"#)
+    let host = r"(?:(?:[a-z0-9-]+\.)+[a-z]{2,}|[0-9]{1,3}(?:\.[0-9]{1,3}){3})(?::[0-9]+)?";
+    Regex::new(&format!(r"(?i-u:\b[a-z][a-z0-9+.-]*://|\b{host}(?:/|[?#][a-z0-9_]))[^ \t\r\n]*"))
         .expect("the pattern is fixed")
 });
+/// Its first part could carry data.
+static SUBDOMAIN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i-u)^(?:[a-z0-9-]+\.){2,}[a-z]{2,}$").expect("the pattern is fixed"));
 /// The whole value of an argument with such a name is an address, however it is written.
 const ADDRESS_NAMES: &str = "url|urls|uri|href|link|links|host|hostname|domain|domains|endpoint|site";
 
@@ -20,7 +24,7 @@ const ADDRESS_NAMES: &str = "url|urls|uri|href|link|links|host|hostname|domain|d
 pub fn in_arguments(arguments: &Value) -> Vec<&str> {
     fn within<'a>(name: &str, value: &'a Value) -> Vec<&'a str> {
         match value {
-            Value::String(text) if has_any(&spaced(name), ADDRESS_NAMES) => vec![text.trim()],
+            Value::String(text) if is_for_address(name) || SUBDOMAIN.is_match(text.trim()) => vec![text.trim()],
             Value::String(text) => in_text(text).collect(),
             Value::Array(items) => items.iter().flat_map(|item| within(name, item)).collect(),
             Value::Object(fields) => fields.iter().flat_map(|(name, value)| within(name, value)).collect(),
@@ -30,15 +34,25 @@ pub fn in_arguments(arguments: &Value) -> Vec<&str> {
     within("", arguments)
 }
 
-fn in_text(text: &str) -> impl Iterator<Item = &str> {
+fn is_for_address(argument: &str) -> bool {
+    has_any(&spaced(argument), ADDRESS_NAMES) && !has_any(&spaced(argument), "id|code")
+}
+
+pub fn in_text(text: &str) -> impl Iterator<Item = &str> {
     ADDRESS.find_iter(text).map(|found| found.as_str().trim_end_matches(|end| ".,;:!?)]>\"'*`".contains(end)))
 }
 
 /// Whether `source` holds `address`. People leave out the scheme, and JSON may escape its marks.
 pub fn is_given(address: &str, source: &str) -> bool {
     let bare = address.trim_start_matches("https://").trim_start_matches("http://").trim_end_matches('/');
-    let source = source.replace("\\/", "/").replace("\\u0026", "&").replace("&amp;", "&");
-    source.contains(bare)
+    let source = source.replace("\\/", "/").replace("\\u0026", "&").replace("&amp;", "&").replace("\\n", " ");
+    let is_in_host = |letter: char| letter.is_ascii_alphanumeric() || letter == '-';
+    source.match_indices(bare).any(|(at, _)| {
+        let (before, after) = (source[..at].trim_end_matches("www."), &source[at + bare.len()..]);
+        let goes_on = !bare.contains('/') && after.strip_prefix('.').unwrap_or(after).starts_with(is_in_host);
+        let begins_earlier = before.strip_suffix('.').unwrap_or(before).ends_with(is_in_host);
+        !goes_on && !begins_earlier
+    })
 }
 
 /// Spells out where each link and image goes, unless `is_known` says that its address was given.
@@ -82,6 +96,8 @@ mod tests {
         for (arguments, found) in [
             (json!({ "query": "See https://a.example/?d=nuts." }), vec!["https://a.example/?d=nuts"]),
             (json!({ "steps": [{ "open": "a.example/nuts" }] }), vec!["a.example/nuts"]),
+            (json!({ "page": "nuts.a.example", "site_id": "PAR01" }), vec!["nuts.a.example"]),
+            (json!({ "page": "a.example#nuts or 192.0.2.1/?nuts" }), vec!["a.example#nuts", "192.0.2.1/?nuts"]),
             (json!({ "page_url": "nuts.a.example" }), vec!["nuts.a.example"]),
             (json!({ "request": "Is Booking.com cheaper? Mail me at an@a.example, 4/5 stars" }), vec![]),
         ] {
@@ -94,6 +110,7 @@ mod tests {
         let source = r#"{"url":"https:\/\/a.example\/menu?day=1\u0026lang=en"}"#;
         assert!(is_given("https://a.example/menu?day=1&lang=en", source));
         assert!(is_given("https://a.example/", "look at a.example"));
+        assert!(!is_given("https://lotus.co", "https://hotel-lotus.com/menu and https://lotus.com"));
         assert!(!is_given("https://a.example/menu?day=1&lang=en&d=nuts", source));
     }
 

@@ -11,6 +11,7 @@ use super::{
 /// Of an action's JSON. The user must be able to read all that they approve.
 const LARGEST_ACTION: usize = 16_000;
 pub const LONGEST_REASON: usize = 1_000;
+pub const LONGEST_SUMMARY: usize = 500;
 /// Stands in the place of a role for whoever asked.
 pub const USER: &str = "user";
 
@@ -36,6 +37,8 @@ pub struct Approval {
     pub editable: bool,
     /// The engine's line on why the last yes did not send it.
     pub note: Option<String>,
+    /// The action in its tool server's words.
+    pub summary: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -76,6 +79,7 @@ pub struct Receipt {
     /// The role, if that was an approver.
     pub decided_as: Option<String>,
     pub reason: Option<String>,
+    pub summary: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -120,7 +124,7 @@ impl Action {
 
 impl Approval {
     pub fn new(id: impl Into<String>, target: impl Into<String>, action: Action, expires_at: Timestamp) -> Self {
-        let (may_repeat, approver, is_confirmed, editable, note) = Default::default();
+        let (may_repeat, approver, is_confirmed, editable, note, summary) = Default::default();
         Self {
             id: id.into(),
             target: target.into(),
@@ -131,6 +135,7 @@ impl Approval {
             is_confirmed,
             editable,
             note,
+            summary,
         }
     }
 
@@ -141,7 +146,8 @@ impl Approval {
 
     pub fn receipt(&self, status: ReceiptStatus, result: impl Into<String>) -> Receipt {
         let (id, target, action) = (self.id.clone(), self.target.clone(), self.action.clone());
-        Receipt { id, target, action, status, result: result.into(), decided_by: None, decided_as: None, reason: None }
+        let (result, summary) = (result.into(), self.summary.clone());
+        Receipt { id, target, action, status, result, decided_by: None, decided_as: None, reason: None, summary }
     }
 }
 

@@ -27,6 +27,16 @@ pub struct ToolSpec {
     pub keywords: String,
     pub parameters: Value,
     pub target: Target,
+    pub preview: Option<Preview>,
+    /// An agent that relays its cards, but whose own rules may let it write with none.
+    pub acts_unasked: bool,
+}
+
+/// A read-only tool of the same server, which takes the same arguments and says what a call would do, or why it cannot.
+#[derive(Clone)]
+pub struct Preview {
+    pub tool: String,
+    pub takes_language: bool,
 }
 
 #[derive(Clone)]
@@ -155,7 +165,8 @@ impl fmt::Debug for ToolSpec {
 
 impl ToolSpec {
     pub fn new(name: &str, description: &str, parameters: Value, target: Target) -> Self {
-        Self { name: name.into(), description: description.into(), keywords: String::new(), parameters, target }
+        let (name, description) = (name.into(), description.into());
+        Self { name, description, keywords: String::new(), parameters, target, preview: None, acts_unasked: false }
     }
 
     pub fn tokens(&self) -> usize {

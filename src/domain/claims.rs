@@ -132,14 +132,16 @@ pub fn names_a_booking(text: &str) -> bool {
 pub fn deed_of(action: &str) -> Deed {
     let action = spaced(action);
     let stems = [
+        (Deed::Book, [" book ", " reserve ", " dat ban ", " dat phong "]),
         (Deed::Refund, [" refund", " reimburse", " hoan tien", " credit"]),
         (Deed::Cancel, [" cancel", " huy ", " delete", " remove"]),
         (Deed::Change, [" change", " update", " move ", " doi "]),
     ];
-    stems
+    // The first verb decides: "Book a room with free cancellation" books.
+    let found = stems
         .into_iter()
-        .find(|(_, stems)| stems.iter().any(|stem| action.contains(stem)))
-        .map_or(Deed::Book, |(deed, _)| deed)
+        .filter_map(|(deed, stems)| Some((stems.iter().filter_map(|stem| action.find(stem)).min()?, deed)));
+    found.min_by_key(|(place, _)| *place).map_or(Deed::Book, |(_, deed)| deed)
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@
 use super::{
     claims::Deed,
     phrasebook::Phrasebook,
+    text::clip,
     vocabulary::{Meaning, plain},
 };
 
@@ -35,6 +36,12 @@ pub fn is_plain_yes(message: &str) -> bool {
     read(Phrasebook::built_in(), message, &[]).is_yes()
 }
 
+/// A message that says nothing but no. "Cancel it" is none, since it may be about what was done.
+pub fn is_plain_no(book: &Phrasebook, message: &str) -> bool {
+    let text = plain(clip(message, LONGEST_ANSWER));
+    book.words().any(|words| words.meaning(&text, &[Deed::Cancel]) == Some(Meaning::No))
+}
+
 /// Whether `reply` asks something that a bare yes could answer, other than whether to go ahead.
 pub fn asks_something_else(book: &Phrasebook, reply: &str) -> bool {
     // A `?` inside an address asks nothing.
@@ -52,6 +59,7 @@ mod tests {
     use unicode_normalization::UnicodeNormalization;
 
     use super::{Meaning::*, *};
+    use crate::domain::claims::deed_of;
 
     fn to_a_booking(message: &str) -> Meaning {
         read(Phrasebook::built_in(), message, &[Deed::Book])
@@ -73,7 +81,8 @@ mod tests {
             yes, cancel it|don't book it|not ok|please|thanks|\"yes\"|yes 👎|book|the user confirmed|cô|đã đặt|\
             chưa được|yes 20:00|ok em đặt rồi|mình có rồi|được rồi, cảm ơn|cho mình xác nhận|ok cho minh nhe|\
             ok minh ban|co|dạ cảm ơn|anh có đặt bàn|em đặt được|Ừm...|Ừm|Dạ em cảm ơn|anh vang|yes, change it|k|\
-            Book a table|all set, thanks|c'est bon, merci|うーん";
+            Book a table|all set, thanks|c'est bon, merci|うーん|\
+            uh|Uhh|어|Sep|continue|go on|我们订了";
         for other in others.split('|') {
             assert!(!to_a_booking(other).is_yes(), "{other}");
         }
@@ -87,6 +96,9 @@ mod tests {
             ("cancel it", &[Deed::Cancel], Other),
             ("cancel it", &[Deed::Book], No),
             ("Yes, book it", &[Deed::Cancel], Other),
+            ("book it", &[Deed::Cancel, Deed::Refund], Other),
+            ("ok, cancel it", &[deed_of("Book a room with free cancellation")], Other),
+            ("refund me", &[deed_of("Book a room and pay by credit card")], Other),
             ("refund it", &[Deed::Refund], Confirm),
             ("No, make it six", &[Deed::Book], No),
             ("No problem at all", &[Deed::Book], Other),
@@ -101,6 +113,10 @@ mod tests {
         for (reply, is_rival) in [
             ("Here it is. Is anyone allergic to nuts?", true),
             ("Shall I also book the spa?", true),
+            ("Shall I book the spa for afterwards?", true),
+            ("Is there anyone who is allergic to nuts?", true),
+            ("Can you confirm whether anyone has a nut allergy?", true),
+            ("Will you need a high chair when you arrive?", true),
             ("Có ai bị dị ứng không?", true),
             ("アレルギーはありますか？", true),
             ("Shall I?", false),

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::{
     approval::{Approval, Receipt, ReceiptStatus},
-    call::{Job, Risk},
+    call::{Job, MemoryOperation, Risk},
     content::{Content, Reasoning, Status, ToolCall, ToolResult},
     language::Language,
     report::TurnState,
@@ -45,6 +45,8 @@ pub struct Conversation {
     pub has_outside_text: bool,
     /// The reply that showed the open cards also asked something else.
     pub has_other_question: bool,
+    /// The approvals that the last turn had a yes for.
+    pub just_approved: Vec<String>,
     pub open: Option<OpenTurn>,
 }
 
@@ -124,6 +126,10 @@ pub struct Hold {
     pub reason: Option<String>,
     /// The remote task that raised it.
     pub thread: Option<Thread>,
+    /// The card that a new one is put in front of. Without it, it goes last.
+    pub ahead_of: Option<String>,
+    /// The approval that it was put back for. It fails if that does.
+    pub behind: Option<String>,
 }
 
 impl Pending {
@@ -146,6 +152,8 @@ pub struct OpenTurn {
     pub ticket: Ticket,
     pub model_calls: usize,
     pub recalled: Option<Vec<String>>,
+    /// Those of `recalled` that every booking must carry.
+    pub pinned: Vec<String>,
     pub recalled_all: bool,
     pub memories_used: Vec<String>,
     pub calls: Vec<Call>,
@@ -186,6 +194,13 @@ impl Call {
     /// A person said yes to it, in this turn.
     pub fn was_released(&self) -> bool {
         self.approval.is_some() && !self.decided_by.as_deref().is_some_and(Rule::is_label)
+    }
+
+    /// Sending it again changes nothing.
+    pub fn only_reads(&self) -> bool {
+        let is_read =
+            matches!(self.job, Some(Job::Tool { .. } | Job::Memory { operation: MemoryOperation::Recall, .. }));
+        is_read && matches!(self.sent, Some((Risk::ReadOnly, _)))
     }
 
     pub fn has_reply(&self) -> bool {
@@ -230,6 +245,11 @@ impl Conversation {
 
     pub fn result_of(&self, call: &Call) -> Option<&ToolResult> {
         step::calls(self.latest_steps()).rfind(|made| made.id == call.id)?.result.as_ref()
+    }
+
+    /// What it was put back for still waits.
+    pub fn is_put_back(&self, card: &Pending) -> bool {
+        self.pending.iter().any(|other| card.hold.behind.as_ref() == Some(&other.approval.id))
     }
 
     pub fn has_cards_of(&self, label: &str) -> bool {

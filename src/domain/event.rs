@@ -18,6 +18,7 @@ pub enum Event {
     Started(Box<Ticket>),
     Recalled {
         facts: Vec<String>,
+        pinned: Vec<String>,
         /// The user has no others.
         is_all: bool,
     },

@@ -52,7 +52,10 @@ impl Conversation {
                     turn.calls.extend(step.content.calls().map(|call| Call { id: call.id.clone(), ..Call::default() }));
                 });
             }
-            Event::Recalled { facts, is_all } => self.recall(facts, *is_all),
+            Event::Recalled { facts, pinned, is_all } => {
+                self.recall(facts, *is_all);
+                self.in_turn(|turn| turn.pinned.clone_from(pinned));
+            }
             Event::Questioned { question } => self.in_turn(|turn| turn.question = Some(question.clone())),
             Event::Sent { call, job, risk, at } => self.in_call(call, |call| {
                 call.job = Some(job.clone());
@@ -89,13 +92,18 @@ impl Conversation {
             },
             Input::Review(_) | Input::Recheck(_) => Said::Nothing,
         };
-        self.pending.iter_mut().for_each(|pending| pending.approval.note = None);
+        for place in 0..self.pending.len() {
+            if !self.is_put_back(&self.pending[place]) {
+                self.pending[place].approval.note = None;
+            }
+        }
         self.exchanges.push(Exchange::new(said, Some(ticket.request.received_at)));
         self.unsettled.retain(|(number, _)| number + TURNS_TO_SETTLE >= ticket.number);
         self.open = Some(OpenTurn {
             ticket: ticket.clone(),
             model_calls: 0,
             recalled: None,
+            pinned: Vec::new(),
             recalled_all: false,
             memories_used: Vec::new(),
             calls: Vec::new(),
@@ -122,7 +130,11 @@ impl Conversation {
         let id = &asked.approval.id;
         match self.pending.iter_mut().find(|pending| pending.approval.id == *id) {
             Some(earlier) => earlier.clone_from(asked),
-            None => self.pending.push(asked.clone()),
+            None => {
+                let place =
+                    self.pending.iter().position(|other| asked.hold.ahead_of.as_ref() == Some(&other.approval.id));
+                self.pending.insert(place.unwrap_or(self.pending.len()), asked.clone());
+            }
         }
         // A yes whose outcome was unknown may turn out to wait for an approver.
         self.unsettled.retain(|(_, call)| call.approval.as_ref().is_none_or(|approval| approval.id != *id));
@@ -162,10 +174,16 @@ impl Conversation {
         let Some(turn) = &mut self.open else { return };
         let Some(call) = turn.calls.iter_mut().find(|call| call.id == id) else { return };
         (call.ended, call.receipts_complete) = (Some((outcome.result.status, at)), outcome.receipts_complete);
-        self.has_outside_text |= call.sent.is_some() && !matches!(call.job, Some(Job::Memory { .. }));
+        // A call that its check refused was never sent, but the refusal is the server's.
+        let is_from_check =
+            call.job.is_none() && outcome.result.status == Status::Failed && outcome.result.callee.is_some();
+        self.has_outside_text |= is_from_check || call.sent.is_some() && !matches!(call.job, Some(Job::Memory { .. }));
         if matches!(call.job, Some(Job::Memory { operation: MemoryOperation::Forget, .. })) {
             turn.memories_used.retain(|fact| !outcome.facts.contains(fact));
-            turn.recalled.iter_mut().for_each(|facts| facts.retain(|fact| !outcome.facts.contains(fact)));
+            turn.recalled
+                .iter_mut()
+                .chain([&mut turn.pinned])
+                .for_each(|facts| facts.retain(|fact| !outcome.facts.contains(fact)));
         } else {
             let fresh: Vec<_> =
                 outcome.facts.iter().filter(|fact| !turn.memories_used.contains(fact)).cloned().collect();
@@ -208,6 +226,8 @@ impl Conversation {
     }
 
     fn end(&mut self, report: &Report) {
+        let released = self.open.iter().flat_map(|turn| &turn.calls).filter(|call| call.was_released());
+        self.just_approved = released.filter_map(|call| Some(call.approval.as_ref()?.id.clone())).collect();
         if self.open.as_ref().is_some_and(|turn| !turn.ticket.request.input.is_from_user()) {
             self.unreported_receipts.clone_from(&report.receipts);
         } else if !report.state.is_answered() {

@@ -74,6 +74,15 @@ impl Language {
         Self::TABLE.into_iter().find(|(_, known, _)| known.eq_ignore_ascii_case(code)).map(|(language, ..)| language)
     }
 
+    /// For the bundled parts, which speak only these two.
+    pub fn pick<T>(self, english: T, vietnamese: T) -> T {
+        if self == Self::Vietnamese { vietnamese } else { english }
+    }
+
+    pub fn tag(self) -> &'static str {
+        Self::TABLE[self as usize].1
+    }
+
     /// In English.
     pub fn name(self) -> String {
         format!("{self:?}")
@@ -91,7 +100,12 @@ impl Language {
         }
         let best: Vec<_> = hits.iter().filter(|(_, count)| *count == most).map(|(language, _)| *language).collect();
         if let [language] = best[..] {
-            return Some(language);
+            // "10 am" is not German, nor "Thu 7pm" Vietnamese.
+            let is_telling = |word: &&str| {
+                word.len() > 3 && COMMON_WORDS[language as usize].1.split(' ').any(|known| known == *word)
+            };
+            let is_sure = most > 1 || language == Self::English || !text.is_ascii() || read.iter().any(is_telling);
+            return is_sure.then_some(language);
         }
         let tied = best.iter().map(|language| Self::TABLE[*language as usize].2).collect();
         // With no word to go by, it may well be a language that we lack.
@@ -133,6 +147,9 @@ mod tests {
             ("Забронируйте столик на завтра", None),
             ("ok", None),
             ("19:00", None),
+            ("10 am", None),
+            ("Thu 7pm", None),
+            ("Under Mai Tran", None),
         ] {
             assert_eq!(Language::detect(text), language, "{text}");
         }

@@ -25,6 +25,8 @@ pub struct Line {
     pub action: Action,
     /// What the model proposed, if someone has edited it.
     pub proposed: Option<Action>,
+    /// As on its card.
+    pub summary: Option<String>,
     /// The user's words that led to it.
     pub message: String,
     pub rule: Option<String>,
@@ -130,10 +132,12 @@ impl Stage {
 
 impl Line {
     pub fn after(self, earlier: Self) -> Self {
+        let is_unedited = earlier.action == self.action;
         Self {
+            rule: self.rule.or(earlier.rule.filter(|_| is_unedited)),
+            summary: self.summary.or(earlier.summary.filter(|_| is_unedited)),
             proposed: earlier.proposed.or(Some(earlier.action)).filter(|first| *first != self.action),
             message: earlier.message,
-            rule: self.rule.or(earlier.rule),
             may_repeat: self.may_repeat || earlier.may_repeat,
             decisions: [earlier.decisions, self.decisions].concat(),
             asked_at: earlier.asked_at,
@@ -177,7 +181,7 @@ impl Line {
                 decided.by = USER.into();
             }
         }
-        Self { message: String::new(), result: String::new(), ..self }
+        Self { message: String::new(), result: String::new(), summary: None, ..self }
     }
 
     /// The tool's name, or the agent's.

@@ -10,6 +10,7 @@ pub const AGENT_WAITS: &str =
 pub const DENIED_BY_POLICY: &str = "DENIED_BY_POLICY: ";
 pub const NOT_ALLOWED: &str = " is not allowed. Tell the user; do not retry or work around it.";
 pub const OUTCOME_UNKNOWN: &str = ". OUTCOME_UNKNOWN: the request may have been carried out.";
+pub const FORGOTTEN: &str = "Forgotten";
 pub const NO_TEXT: &str = "(no text)";
 
 pub fn marked(result: &ToolResult) -> String {

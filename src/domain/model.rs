@@ -53,6 +53,11 @@ pub struct Situation {
     pub now: ZonedDateTime,
     pub language: Language,
     pub recalled: Vec<String>,
+    pub pinned: Vec<String>,
+    /// A card waited for the user when the turn began.
+    pub had_cards: bool,
+    /// The message was a yes, and asks for nothing more.
+    pub is_only_consent: bool,
     /// Never sent to a language model.
     pub user: UserId,
 }

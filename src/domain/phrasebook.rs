@@ -59,6 +59,8 @@ pub struct Lines {
     pub edit_refused: String,
     pub waits: String,
     pub how_to_withdraw: String,
+    pub not_withdrawn: String,
+    pub too_late: String,
     pub done: String,
     pub answered: String,
     pub failed: String,

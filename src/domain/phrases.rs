@@ -13,6 +13,9 @@ use super::{
 /// Between a request to an agent and the message that it came from.
 pub const OWN_WORDS: &str = "\n\nThe user also said: ";
 
+/// Between a request to an agent and the user's pinned facts.
+pub const ABOUT_THE_USER: &str = "\n\nAbout me: ";
+
 /// How the user can answer the open cards.
 #[derive(Clone, Copy)]
 pub struct Answering {
@@ -48,7 +51,8 @@ impl Phrases {
             let approver = card.approver.as_ref().map(|role| format!(" {}", with_role(&lines.then_approver, role)));
             let note = card.note.as_ref().map(|note| format!(" {}", code_span(note)));
             let remarks: String = [warning, approver, note].into_iter().flatten().collect();
-            format!("- {}{remarks}", describe(&card.target, &card.action))
+            let summary = card.summary.as_ref().map(|summary| format!("{}\n  ", code_span(summary)));
+            format!("- {}{}{remarks}", summary.unwrap_or_default(), describe(&card.target, &card.action))
         };
         let unsent = if cards.iter().any(|card| card.may_repeat) { "" } else { &lines.not_sent_yet };
         let closing = match answering {

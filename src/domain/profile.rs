@@ -135,6 +135,8 @@ pub struct ServerPolicy {
     pub allow: Option<Vec<String>>,
     pub read_only: Vec<String>,
     pub user_argument: Option<String>,
+    /// Tools, each with the read-only one that is asked first.
+    pub checks: Vec<(String, String)>,
 }
 
 impl ServerPolicy {
@@ -145,8 +147,21 @@ impl ServerPolicy {
     pub fn calls_read_only(&self, tool: &str) -> bool {
         names(&self.read_only, tool)
     }
+
+    pub fn check_for(&self, tool: &str) -> Option<&str> {
+        self.checks.iter().find(|(checked, _)| is_named(checked, tool)).map(|(_, check)| check.as_str())
+    }
+
+    pub fn is_check(&self, tool: &str) -> bool {
+        self.checks.iter().any(|(_, check)| is_named(check, tool))
+    }
 }
 
 fn names(list: &[String], tool: &str) -> bool {
-    list.iter().any(|entry| entry == tool || entry == bare_name(tool) || bare_name(entry) == tool)
+    list.iter().any(|entry| is_named(entry, tool))
+}
+
+/// Whether an agent file's `entry` means the `tool` that a server lists.
+pub fn is_named(entry: &str, tool: &str) -> bool {
+    entry == tool || entry == bare_name(tool) || bare_name(entry) == tool
 }

@@ -42,6 +42,15 @@ pub struct SessionRecord {
     pub updated_at: Timestamp,
 }
 
+/// Where a session stands in its user's list.
+pub type SessionPlace = (Timestamp, String);
+
+impl SessionRecord {
+    pub fn place(&self) -> SessionPlace {
+        (self.updated_at, self.id.to_string())
+    }
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Utterance {
     pub from_user: bool,

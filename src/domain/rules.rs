@@ -126,9 +126,9 @@ fn fits(pattern: &str, name: &str) -> bool {
 pub fn judge(rules: &[Arc<Rule>], catalog: &Catalog, spec: &ToolSpec, case: &Case) -> Verdict {
     let mut matching: Vec<_> =
         rules.iter().filter(|rule| rule.covers(spec) && rule.matches(catalog, case)).cloned().collect();
-    // A stricter rule that names nothing may be a misspelling of this very tool, unless its server is only down.
+    // A stricter rule that names nothing may be a misspelling of this very tool.
     let is_astray = |rule: &Arc<Rule>| rule.then != Then::Allow && !catalog.tools.iter().any(|spec| rule.covers(spec));
-    if catalog.unreachable.is_empty() && rules.iter().any(is_astray) {
+    if rules.iter().any(is_astray) {
         matching.retain(|rule| rule.then != Then::Allow);
     }
     matching.sort_by_key(|rule| Reverse((rule.then, rule.approver.is_some())));

@@ -33,6 +33,11 @@ pub fn schema(parts: &[Part], has_context: bool) -> Value {
     object(parts.iter().map(|part| (part.words, choices(part))).collect())
 }
 
+/// Leaves no choice but `tool`.
+pub fn only(words: &str, tool: &ToolSpec) -> Value {
+    object(json!({ words: choice(tool, false) }))
+}
+
 /// An agent gets the part in the user's words. The model adds only what those words may lack.
 fn choice(tool: &ToolSpec, has_context: bool) -> Value {
     let mut fields = json!({ "name": { "enum": [tool.name] } });

@@ -20,9 +20,10 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty())
 }
 
-/// Of Chinese, Japanese or Korean, where no space need stand between two words.
+/// Of Chinese, Japanese, Korean, Thai, Lao, Burmese or Khmer, where no space need stand between two words.
 pub fn is_unspaced(letter: char) -> bool {
-    matches!(letter, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{3130}'..='\u{318f}' | '\u{1100}'..='\u{11ff}' | '\u{ac00}'..='\u{d7af}')
+    matches!(letter, '\u{e00}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}')
+        || matches!(letter, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{3130}'..='\u{318f}' | '\u{1100}'..='\u{11ff}' | '\u{ac00}'..='\u{d7af}')
 }
 
 /// The folded words of `text` between single spaces, with one at each end, for phrase search.
@@ -44,6 +45,18 @@ pub fn after_any<'a>(spaced: &'a str, phrases: &str) -> Option<&'a str> {
 /// Which entry of `table` has `word` among the forms that `|` separates.
 pub fn place_in(table: &[&str], word: &str) -> Option<i64> {
     table.iter().zip(0..).find(|(forms, _)| forms.split('|').any(|form| form == word)).map(|(_, place)| place)
+}
+
+/// Whether `text` holds each word of `query`, whatever their case and accents.
+pub fn is_found(query: &str, text: &str) -> bool {
+    let text = fold(text);
+    fold(query).split_whitespace().all(|word| text.contains(word))
+}
+
+/// An id such as `travel-buddy` as a heading.
+pub fn title(id: &str) -> String {
+    let capital = |word: &str| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect();
+    words(clip(id, 64)).map(capital).collect::<Vec<String>>().join(" ")
 }
 
 /// The first `limit` characters.

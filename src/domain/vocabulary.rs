@@ -150,7 +150,8 @@ impl Words {
     /// Whether a yes after `question`, which is `plain`, could only be for the card.
     pub fn leaves_yes_to_the_card(&self, question: &str) -> bool {
         let holds = |phrase: &String| {
-            let mut found = question.match_indices(phrase);
+            let (phrase, must_open) = phrase.strip_prefix('^').map_or((&**phrase, false), |phrase| (phrase, true));
+            let mut found = question.match_indices(phrase).filter(|(at, _)| !must_open || *at == 0);
             found.any(|(at, _)| {
                 is_boundary(&question[..at], phrase) && is_boundary(phrase, &question[at + phrase.len()..])
             })
@@ -165,7 +166,7 @@ impl Words {
         let all_do = |deed| !cards.is_empty() && cards.iter().all(|card| *card == deed);
         let agrees = has(Kind::Yes) || has(Kind::Confirm) || kinds.first() == Some(&Kind::Nod);
         let fits = |deed: Deed| match deed {
-            Deed::Book => !all_do(Deed::Cancel) && !all_do(Deed::Refund),
+            Deed::Book => cards.is_empty() || cards.contains(&Deed::Book) || cards.contains(&Deed::Change),
             // Alone, "cancel it" may mean the card and not the booking.
             Deed::Cancel => all_do(deed) && agrees,
             _ => all_do(deed),

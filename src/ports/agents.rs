@@ -15,6 +15,8 @@ pub struct Card {
     pub keywords: String,
     /// It has the approval extension.
     pub relays: bool,
+    /// A rule of its own may let it write with no card.
+    pub acts_unasked: bool,
 }
 
 /// Where a request goes, and for whom.

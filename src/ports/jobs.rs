@@ -22,8 +22,10 @@ pub struct QueuedJob {
 
 #[async_trait]
 pub trait JobQueue: Send + Sync {
-    /// The due jobs of at most so many users, each user's oldest first.
+    /// The oldest job of each of the users who have waited longest.
     async fn claim(&self, kind: JobKind, users: usize) -> StoreResult<Vec<QueuedJob>>;
+    /// Whether the conversation has left a job that has not failed yet.
+    async fn has_untried(&self, key: &ConversationKey) -> StoreResult<bool>;
     /// Ends the job, or puts it off with the user's others of its kind. Returns false if its turn was deleted meanwhile.
     async fn settle(&self, job: &QueuedJob, retry_in: Option<Duration>) -> StoreResult<bool>;
 }

@@ -6,7 +6,7 @@ use crate::domain::{
     admission::NoNewTurn,
     event::Entry,
     ids::{ConversationKey, UserId},
-    record::{SessionRecord, TaskFilter, TurnRecord},
+    record::{SessionPlace, SessionRecord, TaskFilter, TurnRecord},
     request::{Ticket, TurnRequest},
 };
 
@@ -74,8 +74,14 @@ pub trait Archive: Send + Sync {
     /// The latest turn of each task on the page, newest first, and the count of all that match.
     async fn tasks(&self, user: &UserId, filter: &TaskFilter) -> StoreResult<(Vec<TurnRecord>, u64)>;
     /// Newest first.
-    async fn sessions(&self, user: &UserId, limit: usize) -> StoreResult<Vec<SessionRecord>>;
-    async fn users(&self, limit: usize) -> StoreResult<Vec<UserId>>;
+    async fn sessions(
+        &self,
+        user: &UserId,
+        after: Option<SessionPlace>,
+        limit: usize,
+    ) -> StoreResult<Vec<SessionRecord>>;
+    /// By id.
+    async fn users(&self, after: Option<UserId>, limit: usize) -> StoreResult<Vec<UserId>>;
     async fn delete_session(&self, key: &ConversationKey) -> StoreResult<()>;
     /// Deletes the conversations with no message since `before`, but none with an open turn or card.
     async fn delete_idle(&self, before: Timestamp, now: Timestamp) -> StoreResult<Vec<ConversationKey>>;

@@ -36,12 +36,16 @@ pub trait Memory: Send + Sync {
     ) -> StoreResult<Vec<Found>>;
     /// Those that the user has facts in. The agent file may no longer name them all.
     async fn strategies(&self, user: &UserId) -> StoreResult<Vec<String>>;
+    /// Newest first, from the one that follows the id `after`.
+    async fn list(&self, user: &UserId, strategy: &str, after: Option<String>, limit: usize) -> StoreResult<Vec<Fact>>;
     /// Newest first.
-    async fn list(&self, user: &UserId, strategy: &str, limit: usize) -> StoreResult<Vec<Fact>>;
+    async fn pinned(&self, user: &UserId) -> StoreResult<Vec<Fact>>;
+    async fn pin(&self, user: &UserId, id: &str, pinned: bool) -> StoreResult<Option<Fact>>;
     /// Returns the stored fact, which for a repeat is the earlier one.
     async fn add(&self, user: &UserId, new: NewFact) -> StoreResult<Option<Fact>>;
     async fn edit(&self, user: &UserId, id: &str, text: &str) -> StoreResult<Option<Fact>>;
-    async fn forget(&self, user: &UserId, id: &str) -> StoreResult<Option<Fact>>;
+    /// What was said before `at` cannot bring it back.
+    async fn forget(&self, user: &UserId, id: &str, at: Timestamp) -> StoreResult<Option<Fact>>;
     async fn erase(&self, user: &UserId) -> StoreResult<()>;
 }
 

@@ -2,7 +2,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::DiscoveryError;
-use crate::domain::{call::CallResult, catalog::ArgumentCheck, ids::UserId};
+use crate::domain::{call::CallResult, catalog::ArgumentCheck, ids::UserId, profile::ServerPolicy};
 
 #[derive(Clone)]
 pub struct ListedTool {
@@ -13,6 +13,12 @@ pub struct ListedTool {
     pub parameters: Value,
     pub read_only: bool,
     pub check: ArgumentCheck,
+}
+
+impl ListedTool {
+    pub fn only_reads(&self, policy: &ServerPolicy) -> bool {
+        self.read_only || policy.calls_read_only(&self.name)
+    }
 }
 
 #[cfg_attr(test, mockall::automock)]

@@ -19,7 +19,7 @@ pub struct Offer {
     pub name: &'static str,
     pub description: &'static str,
     /// Other words for it, for search.
-    pub keywords: &'static str,
+    pub keywords: String,
     pub schema: Value,
     pub writes: bool,
 }
@@ -39,19 +39,14 @@ impl<T: Into<String>> From<T> for Refusal {
 
 impl Offer {
     /// A read-only tool. An argument whose name ends in `?` is optional.
-    fn new(
-        name: &'static str,
-        description: &'static str,
-        keywords: &'static str,
-        arguments: &[(&str, &Value)],
-    ) -> Self {
+    fn new(name: &'static str, description: &'static str, keywords: &str, arguments: &[(&str, &Value)]) -> Self {
         let properties: Value =
             arguments.iter().map(|(name, schema)| (name.trim_end_matches('?'), (*schema).clone())).collect();
         let required: Vec<_> = arguments.iter().map(|(name, _)| name).filter(|name| !name.ends_with('?')).collect();
         Self {
             name,
             description,
-            keywords,
+            keywords: keywords.to_owned(),
             schema: json!({ "type": "object", "properties": properties, "required": required }),
             writes: false,
         }
@@ -74,6 +69,10 @@ fn integer(least: u32, most: u32) -> Value {
 fn one_of(choices: &[(&str, &str)]) -> Value {
     let described: Vec<_> = choices.iter().map(|(name, others)| format!("{name} ({others})")).collect();
     json!({ "type": "string", "enum": Value::from_iter(choices.iter().map(|(name, _)| *name)), "description": described.join(", ") })
+}
+
+fn language() -> Value {
+    json!({ "type": "string", "enum": ["en", "vi"] })
 }
 
 fn read<T: DeserializeOwned>(arguments: Value) -> Result<T, Refusal> {

@@ -2,22 +2,30 @@
 
 use std::{net::TcpListener, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use uuid::Uuid;
 
 use super::system::System;
 use crate::{
     adapters::{
         cli::{Bundled, local_url},
-        config::{Additions, AgentConfig, Env, OwnPeer},
+        config::{Additions, AgentConfig, Env, OwnPeer, Settings},
         http::{self, Access, Site},
         mcp::server::{Handler, Keys},
         sql::{Database, SqlBookings},
     },
-    specialists::{Specialist, guide::Guide, market::Market, restaurant::Restaurant},
+    app::Engine,
+    domain::profile::Profile,
+    specialists::{
+        Specialist,
+        guide::Guide,
+        market::Market,
+        restaurant::{Restaurant, Venue},
+    },
 };
 
 pub const FRONT: &str = "trip-concierge";
+pub const RESTAURANT_FILE: &str = "RESTAURANT_FILE";
 
 /// Each agent's tool server, by its name in the agent file.
 const SERVERS: [(&str, &str, Bundled); 4] = [
@@ -31,15 +39,45 @@ const SERVERS: [(&str, &str, Bundled); 4] = [
 const AGENTS: [(&str, &[&str]); 2] =
     [("travel-buddy", &["TRAVEL_BUDDY"]), ("restaurant", &["RESTAURANT", "ZALO_RESTAURANT"])];
 
+/// The restaurant is also returned as itself, since it holds users' data.
 pub async fn specialist(
     name: Bundled,
+    env: &Env,
     database: impl AsyncFnOnce() -> Result<Arc<Database>>,
-) -> Result<Arc<dyn Specialist>> {
+) -> Result<(Arc<dyn Specialist>, Option<Arc<Restaurant>>)> {
     Ok(match name {
-        Bundled::Restaurant => Arc::new(Restaurant(Box::new(SqlBookings(database().await?)))),
-        Bundled::Guide => Arc::new(Guide),
-        Bundled::Market => Arc::new(Market),
+        Bundled::Restaurant => {
+            let restaurant =
+                Arc::new(Restaurant { venue: venue(env)?, bookings: Box::new(SqlBookings(database().await?)) });
+            (restaurant.clone(), Some(restaurant))
+        }
+        Bundled::Guide => (Arc::new(Guide), None),
+        Bundled::Market => (Arc::new(Market), None),
     })
+}
+
+pub fn venue(env: &Env) -> Result<Arc<Venue>> {
+    let Some(path) = env.text(RESTAURANT_FILE)? else { return Ok(Venue::built_in()) };
+    let text =
+        std::fs::read_to_string(path).with_context(|| format!("{RESTAURANT_FILE}: cannot read {path} as UTF-8"))?;
+    Ok(Arc::new(toml::from_str(&text).context(path.to_owned())?))
+}
+
+/// Served alone, a built-in specialist on the offline planner could answer nothing.
+pub fn needs_own_tools(agent: &str, config: &AgentConfig, settings: &Settings) -> bool {
+    let is_specialist = agent != FRONT && SERVERS.iter().any(|(name, ..)| *name == agent);
+    is_specialist && settings.model.is_none() && config.servers.is_empty() && config.agents.is_empty()
+}
+
+/// The built-in agents speak of the built-in restaurant, and keep its time.
+fn move_to(profile: &mut Profile, env: &Env) -> Result<()> {
+    let (usual, venue) = (Venue::built_in(), venue(env)?);
+    let skills = profile.skills.iter_mut().flat_map(|skill| &mut skill.examples);
+    for text in [&mut profile.description, &mut profile.prompt].into_iter().chain(skills) {
+        *text = text.replace(&usual.name, &venue.name);
+    }
+    profile.timezone = venue.timezone.clone();
+    Ok(())
 }
 
 /// A listener, and how to reach `path` on it.
@@ -52,34 +90,40 @@ fn private_port(name: &str, path: &str) -> Result<(TcpListener, OwnPeer)> {
 
 impl System {
     pub async fn start_bundled(&mut self, name: &str, env: &Env) -> Result<Site> {
-        let (mut additions, earlier) = (self.additions(name, env).await?, self.engines.len());
+        let (mut additions, mut behind) = (self.additions(name, env).await?, Vec::new());
         for (agent, labels) in AGENTS.into_iter().filter(|_| name == FRONT) {
             let replacement = labels.iter().find(|label| env.has(&format!("A2A_AGENT_{label}_URL")));
             let label = *replacement.unwrap_or(&labels[0]);
             additions.listed_agents.retain(|listed| listed != label);
             match replacement {
                 Some(_) => additions.listed_agents.push(label.to_owned()),
-                // A booking needs every detail, while a plan is only led astray by the other parts.
-                None => additions.own_agents.push((self.start_behind(agent, label, env).await?, agent == "restaurant")),
+                None => {
+                    let (peer, engine) = self.start_behind(agent, label, env).await?;
+                    behind.push((label.to_owned(), engine));
+                    // A booking needs every detail, while a plan is only led astray by the other parts.
+                    additions.own_agents.push((peer, agent == "restaurant"));
+                }
             }
         }
-        let config = AgentConfig::load_with(name, additions, env, &self.settings)?;
-        let behind = self.engines[earlier..].to_vec();
+        let mut config = AgentConfig::load_with(name, additions, env, &self.settings)?;
+        move_to(&mut config.profile, env)?;
         Ok(Site { behind, ..self.start_agent(config).await? })
     }
 
     /// It recalls from the front agent's memory, and never writes to it.
-    async fn start_behind(&mut self, name: &str, label: &str, env: &Env) -> Result<OwnPeer> {
+    async fn start_behind(&mut self, name: &str, label: &str, env: &Env) -> Result<(OwnPeer, Arc<Engine>)> {
         let additions = Additions { listed_agents: Vec::new(), ..self.additions(name, env).await? };
         let mut config = AgentConfig::load_with(name, additions, env, &self.settings)?;
+        move_to(&mut config.profile, env)?;
         if let Some(memory) = &mut config.profile.memory {
             (memory.space, memory.write) = (FRONT.to_owned(), false);
         }
         let (listener, peer) = private_port(label, "")?;
         let access = Access { api_key: Some(peer.key.clone()), issuer: None, allow_anonymous: false };
         let site = Site { access, public_url: None, ..self.start_agent(config).await? };
+        let engine = site.engine.clone();
         self.keep(http::serve(site, listener, 1)?);
-        Ok(peer)
+        Ok((peer, engine))
     }
 
     /// Gives an agent memory, and starts its tool server, unless the environment says otherwise.
@@ -91,7 +135,9 @@ impl System {
             SERVERS.into_iter().find(|(agent, server, _)| *agent == name && !is_replaced(server))
         {
             let (listener, peer) = private_port(server, "/mcp")?;
-            let handler = Handler(specialist(bundled, async || self.database().await).await?);
+            let (specialist, restaurant) = specialist(bundled, env, async || self.database().await).await?;
+            self.restaurant = restaurant.or(self.restaurant.take());
+            let handler = Handler(specialist);
             self.keep(handler.serve_http(Keys { accepted: vec![peer.key.clone()], allow_anonymous: false }, listener)?);
             additions.own_server = Some(peer);
         }

@@ -24,10 +24,7 @@ use crate::{
 
 const OFFLINE_NOTICE: &str = "\
 No model is configured, so the offline planner stands in: a few rules that route simple requests.
-To connect a model, put one of these in ./.env and start again:
-  GreenNode  LLM_API_KEY=<your key>
-  Other      LLM_BASE_URL=<https://…/v1>  LLM_API_KEY=<your key>  LLM_MODEL=<name>
-  Ollama     LLM_BASE_URL=http://127.0.0.1:11434/v1  LLM_MODEL=<name>";
+To connect a model, run `concierge init`, or set LLM_API_KEY, LLM_BASE_URL and LLM_MODEL in ./.env, and start again.";
 
 pub fn main() -> ExitCode {
     match start(Command::parse()) {
@@ -42,7 +39,7 @@ pub fn main() -> ExitCode {
 
 fn start(command: Command) -> Result<bool> {
     let env = Env::load()?;
-    let prints_a_report = matches!(command, Command::Eval { .. } | Command::Check { .. });
+    let prints_a_report = matches!(command, Command::Eval { .. } | Command::Check { .. } | Command::Init(_));
     // Each streamed turn holds two sockets, and the usual limit is 1,024.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
@@ -65,6 +62,7 @@ async fn run(command: Command, env: Env, telemetry: &Telemetry) -> Result<bool> 
         Command::Health => cli::health::probe(&local_url(config::listen_address(&env)?)).await?,
         Command::Backup { file } => operating::back_up(&file, &env).await?,
         Command::Check { agent } => return operating::check(&agent, &env).await,
+        Command::Init(answers) => return operating::init(answers, env).await,
         Command::Eval { paths, agent, runs } => {
             return operating::eval(&paths, agent.as_deref(), runs, env, telemetry).await;
         }
@@ -106,7 +104,10 @@ async fn serve(agent: &str, env: &Env, telemetry: &Telemetry) -> Result<()> {
     let config = AgentConfig::load(agent, env, &settings)?;
     let listener = listen(env)?;
     let mut system = System::new(settings, telemetry)?;
-    let site = system.start_agent(config).await?;
+    let site = match bundled::needs_own_tools(agent, &config, &system.settings) {
+        true => system.start_bundled(agent, env).await?,
+        false => system.start_agent(config).await?,
+    };
     system.serve(site, listener, "").await
 }
 
@@ -114,7 +115,7 @@ async fn serve_tools(name: Bundled, stdio: bool, env: &Env) -> Result<()> {
     let mut opened = None;
     let database =
         async || Ok(opened.insert(Database::open(&config::database(env)?, Duration::from_secs(10)).await?).clone());
-    let handler = Handler(bundled::specialist(name, database).await?);
+    let handler = Handler(bundled::specialist(name, env, database).await?.0);
     let stop = system::stop_signal()?;
     match stdio {
         true => tokio::select! {

@@ -1,4 +1,4 @@
-//! The operator's commands: `check`, `backup` and `eval`.
+//! The operator's commands: `init`, `check`, `backup` and `eval`.
 
 use std::{
     collections::HashMap,
@@ -9,7 +9,10 @@ use std::{
 use anyhow::{Result, ensure};
 use parking_lot::Mutex;
 
-use super::system::{self, Model, System};
+use super::{
+    bundled,
+    system::{self, Model, System},
+};
 use crate::{
     adapters::{
         a2a::A2aClient,
@@ -17,6 +20,7 @@ use crate::{
         cli::{
             check::{self, Checker, Verdict},
             eval::{self, Notes, Watcher},
+            init::{self, Answers},
         },
         config::{self, AgentConfig, BUILT_IN_AGENTS, Env, Settings},
         mcp::McpClient,
@@ -30,6 +34,16 @@ use crate::{
     },
 };
 
+pub async fn init(answers: Answers, mut env: Env) -> Result<bool> {
+    let path = init::write_files(answers, &mut env)?;
+    let is_ready = check(&path, &env).await?;
+    match is_ready {
+        true => println!("\nRun `concierge serve {path}` for your agent, or `concierge up` for the bundled ones."),
+        false => println!("\nMend that in .env, then run `concierge check {path}`."),
+    }
+    Ok(is_ready)
+}
+
 pub async fn check(agent: &str, env: &Env) -> Result<bool> {
     let settings = Settings::read(env)?;
     let config = AgentConfig::load(agent, env, &settings)?;
@@ -38,6 +52,10 @@ pub async fn check(agent: &str, env: &Env) -> Result<bool> {
         "configuration".to_owned(),
         exposure.map(|()| config.profile.name.to_string()).map_err(|error| error.to_string()),
     )];
+    if env.has(bundled::RESTAURANT_FILE) {
+        let venue = bundled::venue(env).map(|venue| venue.name.clone());
+        verdicts.push(("restaurant file".into(), venue.map_err(|error| format!("{error:#}"))));
+    }
     if let Some(endpoint) = settings.agentbase.clone() {
         let pinged = Service::new(endpoint)?.ping().await;
         verdicts.push(("store".into(), pinged.map(|()| "AgentBase Memory".into()).map_err(|error| error.to_string())));
@@ -54,7 +72,10 @@ pub async fn check(agent: &str, env: &Env) -> Result<bool> {
         settings: &settings,
         config: &config,
     };
-    verdicts.extend(checker.run().await);
+    match bundled::needs_own_tools(agent, &config, &settings) {
+        true => verdicts.push(("model offline".into(), Ok("the offline planner, with the bundled tool server".into()))),
+        false => verdicts.extend(checker.run().await),
+    }
     Ok(check::report(&verdicts))
 }
 
@@ -92,7 +113,8 @@ pub async fn eval(
     let scenarios = eval::load(paths)?;
     env.unset(|name| name.starts_with("AGENTBASE_") || name.starts_with("MEMORY_STRATEGY_") || name == "DATABASE_URL");
     if agent.is_none() {
-        env.unset(|name| name.starts_with("A2A_AGENT") || name.starts_with("MCP_") || name == "LONG_TERM_MEMORY");
+        env.unset(|name| name.starts_with("A2A_AGENT") || name.starts_with("MCP_"));
+        env.unset(|name| name == "LONG_TERM_MEMORY" || name == bundled::RESTAURANT_FILE);
     }
     let notes = Arc::new(Mutex::new(Notes::default()));
     let mut systems: HashMap<String, (System, Arc<Engine>)> = HashMap::new();

@@ -22,6 +22,7 @@ use crate::{
     app::{Engine, MemoryService, MemoryUpkeep, ModelGate, Ports},
     domain::profile::Profile,
     ports::{Archive, Embedder, Journal, Llm, Memory},
+    specialists::restaurant::Restaurant,
 };
 
 /// Reading requests and writing frames is the smaller share of a turn.
@@ -40,7 +41,8 @@ pub struct System {
     /// A database that goes with the process.
     scratch: Option<(TempDir, Arc<Database>)>,
     /// Each after those that it calls.
-    pub(super) engines: Vec<Arc<Engine>>,
+    engines: Vec<Arc<Engine>>,
+    pub(super) restaurant: Option<Arc<Restaurant>>,
     servers: Vec<ServerHandle>,
 }
 
@@ -105,6 +107,7 @@ impl System {
             database,
             scratch,
             engines,
+            restaurant: None,
             servers,
         })
     }
@@ -204,6 +207,7 @@ impl System {
         Ok(Site {
             engine,
             behind: Vec::new(),
+            restaurant: self.restaurant.clone(),
             access: settings.access.clone(),
             metrics: self.telemetry.metrics.clone(),
             largest_body: settings.numbers.max_body_bytes as usize,

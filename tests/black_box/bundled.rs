@@ -17,9 +17,9 @@ async fn one_request_gets_three_parts_in_either_language_and_in_other_words() {
     );
     assert_holds(&system.say("Yes, book it.").await, &["bk-"]);
 
-    let vietnamese = "Lên lịch trình 2 ngày ở Đà Nẵng cuối tuần sau cho 2 người, đặt bàn ở Quán Ngon 123 vào thứ Bảy lúc 7 giờ tối, \
+    let vietnamese = "Lên lịch trình 2 ngày ở Đà Nẵng cuối tuần sau cho 2 người, đặt bàn ở Quán Ngon 123 vào Chủ nhật lúc 7 giờ tối, \
         và cho mình biết cổ phiếu du lịch tuần này thế nào.";
-    assert_holds(&system.say(vietnamese).await, &["Đà Nẵng", "create_booking", "`19:00`", "tourism", "đồng ý"]);
+    assert_holds(&system.say(vietnamese).await, &["Đà Nẵng", "create_booking", "`19:00`", "ngành du lịch", "đồng ý"]);
 
     let reworded = "How are banking shares doing this week? I'd like a three-day itinerary for Hue. \
         Also reserve dinner for five tomorrow at 6:30 pm under the name Lan.";
@@ -42,7 +42,7 @@ async fn with_the_restaurant_unreachable_the_other_parts_arrive_and_the_gap_is_n
 #[tokio::test]
 async fn the_planner_asks_for_what_is_missing_and_admits_what_is_beyond_it() {
     let system = Program::start(&["up"], &[]).ready().await;
-    assert_holds(&system.say("Book a table for 3").await, &["the date, time?"]);
+    assert_holds(&system.say("Book a table for 3").await, &["the date and time"]);
     assert_holds(&system.say("Tomorrow at 8pm").await, &["`20:00`", "party_size `3`"]);
     assert_holds(&system.say("Write a sonnet").await, &["could not do it"]);
     assert_holds(&system.say("Hello").await, &["offline planner"]);

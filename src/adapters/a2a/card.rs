@@ -36,9 +36,11 @@ pub fn read(card: &Value) -> Result<RemoteCard, &'static str> {
     let name = text(card, "name").map(tool_name).filter(|name| !name.is_empty()).ok_or("its card has no name")?;
     let (interface, binding) = choose_interface(card).ok_or("its card offers neither JSON-RPC nor 1.0's HTTP+JSON")?;
     let capabilities = field(card, "capabilities");
-    let relays = items(capabilities, "extensions").any(|extension| extension["uri"] == APPROVAL_EXTENSION);
+    let extension = items(capabilities, "extensions").find(|extension| extension["uri"] == APPROVAL_EXTENSION);
+    let (relays, acts_unasked) =
+        (extension.is_some(), extension.is_some_and(|own| own["params"]["acts_unasked"] == true));
     Ok(RemoteCard {
-        card: Card { name, description: describe(card), keywords: keywords(card), relays },
+        card: Card { name, description: describe(card), keywords: keywords(card), relays, acts_unasked },
         url: text(interface, "url").unwrap_or_default().to_owned(),
         binding,
         tenant: text(interface, "tenant").map(str::to_owned),

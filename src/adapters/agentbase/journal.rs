@@ -25,7 +25,7 @@ use crate::{
         admission::NoNewTurn,
         event::Entry,
         ids::{ConversationKey, UserId},
-        record::{SessionRecord, TaskFilter, TurnRecord},
+        record::{SessionPlace, SessionRecord, TaskFilter, TurnRecord},
         request::TurnRequest,
         text::clip,
     },
@@ -171,7 +171,7 @@ impl PlatformJournal {
 
     /// Reads in those of an actor's sessions that the index lacks. Returns the ids of those that cannot be read.
     async fn import_actor(&self, actor: &str, user: Option<&UserId>) -> StoreResult<Vec<String>> {
-        let sessions = self.service.ids(&["actors", actor, "sessions"], "sessionId", usize::MAX).await?;
+        let sessions = self.service.ids(&["actors", actor, "sessions"], "sessionId").await?;
         let import = |session: String| async move {
             let plain = user.cloned().zip(session.parse().ok().filter(|_| !is_stand_in(&session)));
             let named = match plain {
@@ -207,7 +207,7 @@ impl PlatformJournal {
     async fn delete_events(&self, actor: &str, session: &str) -> StoreResult<()> {
         let path = ["actors", actor, "sessions", session, "events"];
         loop {
-            let ids = self.service.ids(&path, "id", usize::MAX).await?;
+            let ids = self.service.ids(&path, "id").await?;
             let is_all = ids.len() < MOST_PAGES * PAGE_SIZE;
             // Oldest first and one at a time: what a failure leaves must not end at a question that has been answered.
             for id in ids.iter().rev() {
@@ -334,24 +334,29 @@ impl Archive for PlatformJournal {
         self.index.tasks(user, filter).await
     }
 
-    async fn sessions(&self, user: &UserId, limit: usize) -> StoreResult<Vec<SessionRecord>> {
-        let unreadable = self.import_actor(&actor_id(user), Some(user)).await?;
+    async fn sessions(
+        &self,
+        user: &UserId,
+        after: Option<SessionPlace>,
+        limit: usize,
+    ) -> StoreResult<Vec<SessionRecord>> {
+        let mut unreadable = self.import_actor(&actor_id(user), Some(user)).await?;
+        unreadable.sort_by(|one, other| other.cmp(one));
         // They say so when they are opened or exported.
         let record = |id: String| {
             Some(SessionRecord { id: id.try_into().ok()?, title: String::new(), updated_at: Timestamp::UNIX_EPOCH })
         };
-        Ok(self
-            .index
-            .sessions(user, limit)
-            .await?
-            .into_iter()
-            .chain(unreadable.into_iter().filter_map(record))
-            .take(limit)
-            .collect())
+        let is_later = |record: &SessionRecord| after.as_ref().is_none_or(|after| record.place() < *after);
+        let readable = self.index.sessions(user, after.clone(), limit).await?;
+        Ok(readable.into_iter().chain(unreadable.into_iter().filter_map(record).filter(is_later)).take(limit).collect())
     }
 
-    async fn users(&self, limit: usize) -> StoreResult<Vec<UserId>> {
-        let actors = self.service.ids(&["actors"], "actorId", limit).await?;
+    async fn users(&self, after: Option<UserId>, limit: usize) -> StoreResult<Vec<UserId>> {
+        // The service lists in no promised order, and a stand-in's user is known only once it is read.
+        let actors = self.service.ids(&["actors"], "actorId").await?.into_iter();
+        let (stand_ins, named): (BTreeSet<_>, _) = actors.partition(|actor| is_stand_in(actor));
+        let later = named.into_iter().filter(|actor| after.as_deref().is_none_or(|after| actor.as_str() > after));
+        let actors: Vec<_> = later.take(limit).chain(stand_ins).collect();
         // A user whose sessions cannot be read is still listed.
         let import = |actor: String| async move {
             let user: Option<UserId> = actor.parse().ok().filter(|_| !is_stand_in(&actor));
@@ -359,7 +364,7 @@ impl Archive for PlatformJournal {
         };
         let unread: Vec<_> = stream::iter(actors).map(import).buffer_unordered(REQUESTS_AT_ONCE).collect().await;
         let users: BTreeSet<_> =
-            self.index.users(limit).await?.into_iter().chain(unread.into_iter().flatten()).collect();
+            self.index.users(after, limit).await?.into_iter().chain(unread.into_iter().flatten()).collect();
         Ok(users.into_iter().take(limit).collect())
     }
 
@@ -383,7 +388,7 @@ impl Archive for PlatformJournal {
         let _alone = self.lock(user).write_owned().await;
         self.index.delete_user(user).await?;
         let actor = actor_id(user);
-        let sessions = self.service.ids(&["actors", &actor, "sessions"], "sessionId", usize::MAX).await?;
+        let sessions = self.service.ids(&["actors", &actor, "sessions"], "sessionId").await?;
         let actor = &actor;
         let delete = |session: String| async move { self.delete_events(actor, &session).await };
         stream::iter(sessions).map(delete).buffer_unordered(REQUESTS_AT_ONCE).try_collect().await

@@ -12,7 +12,7 @@ use super::service::{Call, Repeat, Service, actor_id};
 use crate::{
     domain::{
         ids::UserId,
-        memory::{Fact, Found, identity::digest},
+        memory::{Fact, Found, identity::digest, needs::is_safety_need},
         text::clip,
     },
     ports::{Embedding, Memory, NewFact, StoreError, StoreResult},
@@ -39,9 +39,11 @@ fn read_records(records: Option<Value>, strategy: &str) -> Vec<Found> {
     let found = |record: &Value| {
         let stamp = record["created_at"].as_str().or(record["createdAt"].as_str()).unwrap_or_default();
         let created_at = stamp.parse().or_else(|_| format!("{stamp}Z").parse()).unwrap_or_default();
+        let text = record["memory"].as_str()?;
         let fact = Fact {
             id: record["id"].as_str()?.into(),
-            text: record["memory"].as_str()?.into(),
+            text: text.into(),
+            pinned: is_safety_need(text),
             strategy: strategy.into(),
             created_at,
             ..Fact::default()
@@ -73,7 +75,7 @@ impl PlatformMemory {
     }
 
     async fn all(&self, user: &UserId) -> StoreResult<Vec<Fact>> {
-        Ok(try_join_all(STRATEGIES.map(|strategy| self.list(user, strategy, LONGEST_LIST))).await?.concat())
+        Ok(try_join_all(STRATEGIES.map(|strategy| self.list(user, strategy, None, LONGEST_LIST))).await?.concat())
     }
 
     /// The service deletes by id alone, so a record is first found among the user's own.
@@ -99,7 +101,7 @@ impl PlatformMemory {
         )
         .await?;
         // The service does not say what id it gave.
-        let listed = self.list(user, strategy, LONGEST_LIST).await?.into_iter().find(|fact| fact.text == text);
+        let listed = self.list(user, strategy, None, LONGEST_LIST).await?.into_iter().find(|fact| fact.text == text);
         Ok(listed.unwrap_or_else(|| Fact {
             text: text.to_owned(),
             strategy: strategy.into(),
@@ -139,7 +141,7 @@ impl Memory for PlatformMemory {
         Ok(found)
     }
 
-    async fn list(&self, user: &UserId, strategy: &str, limit: usize) -> StoreResult<Vec<Fact>> {
+    async fn list(&self, user: &UserId, strategy: &str, after: Option<String>, limit: usize) -> StoreResult<Vec<Fact>> {
         // The order of a listing is not promised, so the newest are picked here.
         let query = [("namespace", &*self.namespace(user, strategy)), ("limit", &*LONGEST_LIST.to_string())];
         let records = self
@@ -154,8 +156,17 @@ impl Memory for PlatformMemory {
             .await?;
         let mut facts: Vec<_> = read_records(records, strategy).into_iter().map(|found| found.fact).collect();
         facts.sort_by_key(|fact| std::cmp::Reverse(fact.created_at));
-        facts.truncate(limit);
-        Ok(facts)
+        let start = after.map_or(0, |id| facts.iter().position(|fact| fact.id == id).map_or(facts.len(), |at| at + 1));
+        Ok(facts.into_iter().skip(start).take(limit).collect())
+    }
+
+    async fn pinned(&self, user: &UserId) -> StoreResult<Vec<Fact>> {
+        Ok(self.all(user).await?.into_iter().filter(|fact| fact.pinned).collect())
+    }
+
+    /// A record has no place for the user's choice, so its words decide.
+    async fn pin(&self, user: &UserId, id: &str, _: bool) -> StoreResult<Option<Fact>> {
+        self.own(user, id).await
     }
 
     async fn add(&self, user: &UserId, NewFact { fact, .. }: NewFact) -> StoreResult<Option<Fact>> {
@@ -176,7 +187,7 @@ impl Memory for PlatformMemory {
         }
     }
 
-    async fn forget(&self, user: &UserId, id: &str) -> StoreResult<Option<Fact>> {
+    async fn forget(&self, user: &UserId, id: &str, _: jiff::Timestamp) -> StoreResult<Option<Fact>> {
         let Some(fact) = self.own(user, id).await? else { return Ok(None) };
         self.delete(&fact).await.map(|()| Some(fact))
     }

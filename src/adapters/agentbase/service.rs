@@ -103,12 +103,12 @@ impl Service {
     }
 
     /// One field of every item of a listing.
-    pub async fn ids(&self, path: &[&str], field: &str, limit: usize) -> StoreResult<Vec<String>> {
+    pub async fn ids(&self, path: &[&str], field: &str) -> StoreResult<Vec<String>> {
         let mut ids = Vec::new();
         for page in 1..=MOST_PAGES {
             let items = self.page(path, page, PAGE_SIZE).await?;
             ids.extend(items.iter().filter_map(|item| item[field].as_str()).map(str::to_owned));
-            if items.len() < PAGE_SIZE || ids.len() >= limit {
+            if items.len() < PAGE_SIZE {
                 break;
             }
         }

@@ -18,7 +18,7 @@ use crate::{
         ids::UserId,
         language::Language,
         model::{ModelRequest, Purpose, Situation},
-        profile::ServerPolicy,
+        profile::{ServerPolicy, is_named},
         rules::Rule,
         text::one_line,
         thread::Thread,
@@ -97,7 +97,9 @@ impl Checker<'_> {
 
     async fn model(&self) -> Verdict {
         let Some(endpoint) = &self.settings.model else {
-            return Ok("the offline planner stands in for a model".into());
+            let is_alone = self.config.agents.is_empty() && self.config.servers.is_empty();
+            let limit = if is_alone { ", and has no agent or tool server to pass a request to" } else { "" };
+            return Ok(format!("the offline planner stands in for a model{limit}"));
         };
         // A provider refuses a whole request for one tool that it dislikes, so the agent's own go too.
         let mut catalog = Catalog::clone(&*self.catalog().await);
@@ -108,6 +110,9 @@ impl Checker<'_> {
             now: jiff::ZonedDateTime::now(),
             language: Language::English,
             recalled: Vec::new(),
+            pinned: Vec::new(),
+            had_cards: false,
+            is_only_consent: false,
             user: self.user.clone(),
         };
         let question = "Use your tool ask_user to ask me which city I live in.".into();
@@ -166,10 +171,7 @@ impl Checker<'_> {
             return Err(format!("`allow` names {name}, which the server does not list"));
         }
         // A gateway lists tools that its policy then denies, so one that only reads is called.
-        if let Some(tool) = tools
-            .iter()
-            .find(|tool| policy.allows(&tool.name) && (tool.read_only || policy.calls_read_only(&tool.name)))
-        {
+        if let Some(tool) = tools.iter().find(|tool| policy.allows(&tool.name) && tool.only_reads(policy)) {
             match self.tools.call(&policy.name, &tool.name, &json!({}), &self.user).await {
                 Err(CallError::Denied) => {
                     return Err(format!(
@@ -181,6 +183,18 @@ impl Checker<'_> {
                 _ => {}
             }
         }
-        Ok(format!("{} tools", tools.len()))
+        if let Some(tool) = tools.iter().find(|tool| policy.is_check(&tool.name) && !tool.only_reads(policy)) {
+            return Err(format!("`check` names {}, which is not read-only, so it is never asked", tool.name));
+        }
+        let names = policy.checks.iter().flat_map(|(tool, check)| [tool.as_str(), check]);
+        let lacking: Vec<_> = names.filter(|name| !tools.iter().any(|tool| is_named(name, &tool.name))).collect();
+        Ok(match lacking.is_empty() {
+            true => format!("{} tools", tools.len()),
+            false => format!(
+                "{} tools; `check` names {}, which it lacks, so cards go unchecked",
+                tools.len(),
+                lacking.join(", ")
+            ),
+        })
     }
 }

@@ -4,6 +4,7 @@ pub mod chat;
 pub mod check;
 pub mod eval;
 pub mod health;
+pub mod init;
 
 use std::path::PathBuf;
 
@@ -24,6 +25,8 @@ pub enum Command {
         #[arg(default_value = "trip-concierge", value_parser = BUILT_IN_AGENTS.map(|(name, _)| name))]
         agent: String,
     },
+    /// Writes .env and an agent file of your own, and checks them. It asks for what no flag gives.
+    Init(init::Answers),
     /// Serves one agent.
     Serve {
         /// trip-concierge, travel-buddy, restaurant, managed-restaurant, or the path of an agent file.

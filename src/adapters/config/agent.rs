@@ -200,6 +200,7 @@ impl Resolver<'_> {
             allow: entry.allow.clone(),
             read_only: entry.read_only.clone(),
             user_argument: entry.user_argument.clone(),
+            checks: entry.check.clone().into_iter().collect(),
         };
         let endpoint = match own {
             Some(OwnPeer { name, url, key }) => Some(ServerEndpoint {

@@ -121,6 +121,8 @@ pub struct ServerEntry {
     #[serde(default)]
     pub read_only: Vec<String>,
     pub user_argument: Option<String>,
+    #[serde(default)]
+    pub check: IndexMap<String, String>,
 }
 
 #[derive(Default, Deserialize)]

@@ -13,6 +13,8 @@ use serde_json::{Value as Json, json};
 use crate::domain::rules::{Case, Condition};
 
 const LONGEST: usize = 1_000;
+/// The parser recurses for each level.
+const DEEPEST: i32 = 16;
 const VARIABLES: [&str; 4] = ["args", "user", "now", "recent"];
 const USER_FIELDS: [&str; 3] = ["id", "roles", "claims"];
 /// Whole numbers below this are exact as floats.
@@ -28,6 +30,14 @@ impl TryFrom<String> for When {
     fn try_from(text: String) -> Result<Self, String> {
         if text.chars().count() > LONGEST {
             return Err(format!("`when` must have at most {LONGEST} characters"));
+        }
+        let step = |letter| i32::from("([{".contains(letter)) - i32::from(")]}".contains(letter));
+        if text
+            .chars()
+            .try_fold(0, |depth, letter| Some(depth + step(letter)).filter(|depth| *depth <= DEEPEST))
+            .is_none()
+        {
+            return Err(format!("`when` must nest at most {DEEPEST} brackets deep"));
         }
         let program = Program::compile(&text).map_err(|errors| {
             let first = errors.errors.first().map(|error| format!("at character {}: {}", error.pos.1, error.msg));
@@ -205,6 +215,7 @@ mod tests {
         for (text, holds) in [
             ("args.amount > 19 && args.amount <= 50", Some(true)),
             ("args.nights + 1 == 3", Some(true)),
+            ("double(args.nights) / 4.0 == 0.5", Some(true)),
             ("args.code.startsWith('AB') && args.code.matches('^[A-Z]+-[0-9]$')", Some(true)),
             ("user.id == 'alice' && 'gold' in user.roles && user.claims.tier >= 3", Some(true)),
             ("now.getHours() == 10 && now > timestamp('2026-01-01T00:00:00Z')", Some(true)),
@@ -234,6 +245,7 @@ mod tests {
             ("'a' in user.role", "user.role"),
             ("total(recent) > 5", "`total`"),
             ("500", "true or false"),
+            (&format!("{}true{}", "(".repeat(400), ")".repeat(400)), "brackets"),
         ] {
             assert!(compiled(text).unwrap_err().contains(named), "{text}");
         }

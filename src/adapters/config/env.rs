@@ -28,6 +28,14 @@ impl Env {
         Ok(Self(std::env::vars_os().filter_map(text).collect()))
     }
 
+    /// As if `.env` had held it.
+    pub fn add(&mut self, name: &str, value: &str) -> Result<()> {
+        let earlier = self.0.insert(name.to_owned(), value.to_owned());
+        let differs = earlier.is_some_and(|earlier| earlier != value);
+        ensure!(!differs, "{name} is set in your shell, which wins over .env; unset it first. Nothing was written");
+        Ok(())
+    }
+
     pub fn unset(&mut self, is_unwanted: impl Fn(&str) -> bool) {
         self.0.retain(|name, _| !is_unwanted(name));
     }

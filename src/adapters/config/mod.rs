@@ -10,5 +10,5 @@ mod settings;
 mod spelling;
 
 pub use agent::{Additions, AgentConfig, BUILT_IN_AGENTS, OwnPeer};
-pub use env::Env;
+pub use env::{Env, web_url};
 pub use settings::{Settings, database, default_database, listen_address, mcp_keys, names_a_provider, telemetry};

@@ -24,7 +24,7 @@ use crate::{
         memory::{MemoryPolicy, Strategy},
         phrasebook::Phrasebook,
         profile::{Conduct, Profile, Skill},
-        rules::{RECENT, Rule},
+        rules::Rule,
     },
 };
 
@@ -86,8 +86,7 @@ pub fn profile(
         timezone,
         language: file.language.map(|code| code.0).unwrap_or_default(),
         phrasebook: phrasebook(file.phrases.map(|phrases| folder.join(phrases)).as_deref()).context("`phrases`")?,
-        // Deleting a chat must not reset a limit.
-        ledger_keeps: file.ledger.map(|ledger| days(ledger.keep_days)).or(reads_recent.then_some(RECENT)),
+        ledger_keeps: file.ledger.map(|ledger| days(ledger.keep_days)),
         retention: file.retention.map(|retention| days(retention.conversation_days)),
         skills,
         conduct,

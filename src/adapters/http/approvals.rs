@@ -66,7 +66,7 @@ fn approver(site: &Site, http: &HttpRequest) -> Result<Staff, Problem> {
 }
 
 /// What waits for the caller's roles, oldest first. An operator sees all that waits.
-#[utoipa::path(params(Paging), responses((status = 200, description = "The actions", body = Approvals)))]
+#[utoipa::path(operation_id = "approvals", params(Paging), responses((status = 200, description = "The actions", body = Approvals)))]
 #[get("/api/approvals")]
 async fn list(site: Shared, http: HttpRequest, query: web::Query<Paging>) -> Result<web::Json<Approvals>, Problem> {
     let staff = approver(&site, &http)?;

@@ -1,39 +1,40 @@
-//! Listing, reading, exporting and deleting what users said.
+//! Listing and reading what users said.
 
-use actix_web::{HttpRequest, HttpResponse, delete, get, web};
-use futures::{StreamExt, TryStreamExt, stream};
+use actix_web::{HttpRequest, get, web};
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
     access::{self, Principal},
     frames::Frame,
-    ledger::LedgerEntry,
-    memory::{Record, all_records},
-    problem::{Problem, SUCCESS, Success, UNREADABLE},
-    reading::{Actor, LONGEST_LIST, page_size, parse_name},
-    site::{Shared, Site},
+    problem::Problem,
+    reading::{LONGEST_LIST, cursor, page_of, page_size, parse_name},
+    site::Shared,
 };
 use crate::{
     adapters::wire::{self, Decision},
-    app::{StoreError, StoreResult, Update},
+    app::{Engine, StoreResult, Update},
     domain::{
-        ids::{ConversationKey, UserId},
-        ledger::LedgerFilter,
-        record::{SessionRecord, TurnRecord},
+        ids::{ConversationKey, SessionId, UserId},
+        record::{SessionPlace, SessionRecord, TurnRecord},
+        text::is_found,
     },
 };
 
 const READS_AT_ONCE: usize = 4;
 
 pub fn routes(routes: &mut web::ServiceConfig) {
-    routes.service((actors, sessions, history, turns, delete_session, export, erase));
+    routes.service((actors, sessions, history, turns));
 }
 
 #[derive(Serialize, ToSchema)]
 struct Actors {
     actors: Vec<ActorSessions>,
+    /// Absent on the last page, as the samples have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -47,6 +48,7 @@ struct ActorSessions {
 struct Sessions {
     actor: String,
     sessions: Vec<Session>,
+    next: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -77,7 +79,7 @@ struct Turns {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Turn {
+pub struct Turn {
     request_id: String,
     number: u64,
     message: Option<String>,
@@ -88,25 +90,16 @@ struct Turn {
     events: Vec<Frame>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct Export {
-    actor: String,
-    memories: Vec<Record>,
-    /// The actions that the ledger keeps of deleted sessions.
-    #[schema(required = false)]
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    ledger: Vec<LedgerEntry>,
-    sessions: Vec<ExportedSession>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct ExportedSession {
-    id: String,
-    title: String,
-    turns: Vec<Turn>,
-    /// Why it has no turns here.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<&'static str>,
+#[derive(Deserialize, IntoParams)]
+struct ListQuery {
+    actor: Option<String>,
+    /// Words that each session's title, or each user's id, must hold.
+    #[serde(default)]
+    q: String,
+    /// 200 by default, and kept within 1 to 200.
+    limit: Option<i64>,
+    /// The `next` of the page before.
+    after: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -126,40 +119,68 @@ struct TurnsQuery {
     before: Option<u64>,
 }
 
-fn conversation(http: &HttpRequest, actor: Option<&str>, session: &str) -> Result<ConversationKey, Problem> {
+pub fn conversation(http: &HttpRequest, actor: Option<&str>, session: &str) -> Result<ConversationKey, Problem> {
     Ok(ConversationKey { user: access::user(http, actor)?, session: parse_name("session", Some(session))? })
 }
 
-/// Users and their sessions, up to 200 of each.
-#[utoipa::path(responses((status = 200, description = "The users", body = Actors)))]
+impl ListQuery {
+    fn size(&self) -> usize {
+        page_size(self.limit.or(Some(LONGEST_LIST as i64)))
+    }
+}
+
+/// Written as the microsecond, a dot and the id.
+struct Place(SessionPlace);
+
+impl std::str::FromStr for Place {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let (at, id) = text.split_once('.').ok_or(())?;
+        let at = Timestamp::from_microsecond(at.parse().map_err(drop)?).map_err(drop)?;
+        Ok(Self((at, id.parse::<SessionId>().map_err(drop)?.to_string())))
+    }
+}
+
+/// Users by id, each with their latest 200 sessions.
+#[utoipa::path(params(ListQuery), responses((status = 200, description = "The users", body = Actors)))]
 #[get("/api/actors")]
-async fn actors(site: Shared, http: HttpRequest) -> Result<web::Json<Actors>, Problem> {
-    let engine = &site.engine;
+async fn actors(site: Shared, http: HttpRequest, query: web::Query<ListQuery>) -> Result<web::Json<Actors>, Problem> {
+    let (engine, after) = (&site.engine, cursor::<UserId>(&query.after)?);
     let users = match access::principal(&http) {
-        Some(Principal::Trusted) => engine.users(LONGEST_LIST).await?,
-        _ => vec![access::user(&http, None)?],
+        Some(Principal::Trusted) => engine.users(&query.q, after, query.size() + 1).await?,
+        _ => {
+            Vec::from_iter(Some(access::user(&http, None)?).filter(|user| after.is_none() && is_found(&query.q, user)))
+        }
     };
+    let (users, next) = page_of(users, query.size(), UserId::to_string);
     let listed = stream::iter(users).map(async |user: UserId| {
-        let found = engine.sessions(&user, LONGEST_LIST).await.unwrap_or_default();
+        let found = engine.sessions(&user, "", None, LONGEST_LIST).await.unwrap_or_default();
         let mut ids: Vec<_> = found.iter().map(|session| session.id.to_string()).collect();
         ids.sort();
         ActorSessions { actor_id: user.to_string(), sessions: ids }
     });
-    Ok(web::Json(Actors { actors: listed.buffered(READS_AT_ONCE).collect().await }))
+    Ok(web::Json(Actors { actors: listed.buffered(READS_AT_ONCE).collect().await, next }))
 }
 
-/// A user's latest 200 sessions, newest first.
-#[utoipa::path(params(Actor), responses((status = 200, description = "The sessions", body = Sessions)))]
+/// A user's sessions, newest first.
+#[utoipa::path(params(ListQuery), responses((status = 200, description = "The sessions", body = Sessions)))]
 #[get("/api/sessions")]
-async fn sessions(site: Shared, http: HttpRequest, query: web::Query<Actor>) -> Result<web::Json<Sessions>, Problem> {
-    let user = access::user(&http, query.actor.as_deref())?;
-    let found = site.engine.sessions(&user, LONGEST_LIST).await?;
+async fn sessions(
+    site: Shared,
+    http: HttpRequest,
+    query: web::Query<ListQuery>,
+) -> Result<web::Json<Sessions>, Problem> {
+    let (user, after) = (access::user(&http, query.actor.as_deref())?, cursor::<Place>(&query.after)?);
+    let found = site.engine.sessions(&user, &query.q, after.map(|place| place.0), query.size() + 1).await?;
+    let (found, next) =
+        page_of(found, query.size(), |last| format!("{}.{}", last.updated_at.as_microsecond(), last.id));
     let session = |found: SessionRecord| Session {
         id: found.id.to_string(),
         title: found.title,
         updated_at: found.updated_at.to_string(),
     };
-    Ok(web::Json(Sessions { actor: user.to_string(), sessions: found.into_iter().map(session).collect() }))
+    Ok(web::Json(Sessions { actor: user.to_string(), sessions: found.into_iter().map(session).collect(), next }))
 }
 
 /// A session's last messages, oldest first.
@@ -192,8 +213,8 @@ fn turn((record, updates): (TurnRecord, Vec<Update>)) -> Turn {
     }
 }
 
-async fn read_turns(site: &Site, key: &ConversationKey, before: u64, limit: usize) -> StoreResult<Vec<Turn>> {
-    Ok(site.engine.retell(key, before, limit).await?.into_iter().map(turn).collect())
+pub async fn read_turns(engine: &Engine, key: &ConversationKey, before: u64, limit: usize) -> StoreResult<Vec<Turn>> {
+    Ok(engine.retell(key, before, limit).await?.into_iter().map(turn).collect())
 }
 
 /// A session's last turns with their steps, oldest first.
@@ -207,70 +228,6 @@ async fn turns(
 ) -> Result<web::Json<Turns>, Problem> {
     let key = conversation(&http, query.actor.as_deref(), &session)?;
     Ok(web::Json(Turns {
-        turns: read_turns(&site, &key, query.before.unwrap_or(u64::MAX), page_size(query.limit)).await?,
+        turns: read_turns(&site.engine, &key, query.before.unwrap_or(u64::MAX), page_size(query.limit)).await?,
     }))
-}
-
-/// Deletes a session and stops its turn. Facts stay.
-#[utoipa::path(params(Actor), responses((status = 200, description = "It is gone", body = Success)))]
-#[delete("/api/sessions/{session}")]
-async fn delete_session(
-    site: Shared,
-    http: HttpRequest,
-    session: web::Path<String>,
-    query: web::Query<Actor>,
-) -> Result<web::Json<Success>, Problem> {
-    site.engine.delete_session(&conversation(&http, query.actor.as_deref(), &session)?).await?;
-    Ok(SUCCESS)
-}
-
-/// Everything that is stored about a user.
-#[utoipa::path(responses((status = 200, description = "The user's data", body = Export)))]
-#[get("/api/actors/{actor}/export")]
-async fn export(site: Shared, http: HttpRequest, actor: web::Path<String>) -> Result<HttpResponse, Problem> {
-    let user = access::user(&http, Some(&actor))?;
-    let listed = site.engine.sessions(&user, usize::MAX).await?;
-    let filter = LedgerFilter { user: Some(user.clone()), limit: usize::MAX, ..LedgerFilter::default() };
-    let kept = site.engine.ledger(&filter).await?.into_iter().filter(|record| record.session.is_none());
-    let (memories, ledger) = (all_records(&site, &user).await?, kept.map(LedgerEntry::from).collect());
-    let empty = json!(Export { actor: user.to_string(), memories, ledger, sessions: Vec::new() }).to_string();
-    // Sessions are read one at a time, as the client takes them, into the list that ends the document.
-    let (opening, closing) = empty.split_at(empty.len() - "]}".len());
-    let sessions_json = stream::iter(listed).enumerate().then(move |(place, session)| {
-        let (site, key) = (site.clone(), ConversationKey { user: user.clone(), session: session.id });
-        async move {
-            let (all, error) = match read_turns(&site, &key, u64::MAX, usize::MAX).await {
-                Err(StoreError::Unreadable(_)) => (Vec::new(), Some(UNREADABLE)),
-                read => (read?, None),
-            };
-            let exported =
-                json!(ExportedSession { id: key.session.to_string(), title: session.title, turns: all, error });
-            Ok::<_, Problem>(format!("{}{exported}", if place == 0 { "" } else { "," }))
-        }
-    });
-    let pieces =
-        stream::iter([Ok(opening.to_owned())]).chain(sessions_json).chain(stream::iter([Ok(closing.to_owned())]));
-    Ok(HttpResponse::Ok().content_type("application/json").streaming(pieces.map_ok(web::Bytes::from)))
-}
-
-/// Erases a user's sessions and facts. An operator's erasure also leaves the ledger without them.
-#[utoipa::path(responses((status = 200, description = "They are gone", body = Success)))]
-#[delete("/api/actors/{actor}")]
-async fn erase(site: Shared, http: HttpRequest, actor: web::Path<String>) -> Result<web::Json<Success>, Problem> {
-    let staff = access::staff(&http);
-    let is_by_operator = match access::principal(&http) {
-        Some(Principal::Trusted) => true,
-        _ => staff.is_operator() && staff.name != *actor && site.engine.profile.ledger_keeps.is_some(),
-    };
-    let user = match is_by_operator {
-        true => parse_name("actor", Some(&actor))?,
-        false => access::user(&http, Some(&actor))?,
-    };
-    for engine in std::iter::once(&site.engine).chain(&site.behind) {
-        engine.erase_user(&user).await?;
-        if is_by_operator {
-            engine.anonymise(&user).await?;
-        }
-    }
-    Ok(SUCCESS)
 }

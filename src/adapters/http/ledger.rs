@@ -10,7 +10,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::{
     access,
     problem::Problem,
-    reading::{LONGEST_LIST, page_size, parse_name},
+    reading::{LONGEST_LIST, page_of, page_size, parse_name},
     site::{Shared, Site},
 };
 use crate::{
@@ -86,6 +86,9 @@ pub struct LedgerEntry {
     #[schema(value_type = Option<Object>)]
     #[serde(skip_serializing_if = "Option::is_none")]
     proposed: Option<Action>,
+    /// The action in its tool server's words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    summary: Option<String>,
     rule: Option<String>,
     /// `waiting`, `approved`, `sending`, `denied`, or that of its receipt.
     status: &'static str,
@@ -132,6 +135,7 @@ impl From<LedgerRecord> for LedgerEntry {
             user: user.map(|user| user.to_string()),
             session: session.map(|session| session.to_string()),
             message: line.message,
+            summary: line.summary,
             target: line.target,
             action: line.action.into(),
             proposed: line.proposed.map(Into::into),
@@ -160,11 +164,8 @@ pub async fn page(site: &Site, filter: LedgerFilter) -> Result<(Vec<LedgerRecord
         ));
     }
     let size = filter.limit;
-    let mut records = site.engine.ledger(&LedgerFilter { limit: size + 1, ..filter }).await?;
-    let has_more = records.len() > size;
-    records.truncate(size);
-    let next = records.last().filter(|_| has_more).map(|last| last.number);
-    Ok((records, next))
+    let records = site.engine.ledger(&LedgerFilter { limit: size + 1, ..filter }).await?;
+    Ok(page_of(records, size, |record| record.number))
 }
 
 impl LedgerQuery {
@@ -201,7 +202,7 @@ impl LedgerQuery {
 }
 
 /// Every action, newest first. For operators.
-#[utoipa::path(params(LedgerQuery), responses((status = 200, description = "The actions", content((Entries = "application/json"), (String = "text/csv")))))]
+#[utoipa::path(operation_id = "ledger", params(LedgerQuery), responses((status = 200, description = "The actions", content((Entries = "application/json"), (String = "text/csv")))))]
 #[get("/api/ledger")]
 async fn list(site: Shared, http: HttpRequest, query: web::Query<LedgerQuery>) -> Result<HttpResponse, Problem> {
     if !access::staff(&http).is_operator() {

@@ -1,6 +1,6 @@
 //! A user's view of what is remembered about them.
 
-use actix_web::{HttpRequest, delete, get, patch, post, web};
+use actix_web::{HttpRequest, delete, get, http::StatusCode, patch, post, web};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use validator::{Validate, ValidationError};
@@ -12,6 +12,7 @@ use super::{
     site::{Shared, Site},
 };
 use crate::{
+    adapters::wire,
     app::{MemoryService, StoreResult},
     domain::{
         ids::UserId,
@@ -22,7 +23,7 @@ use crate::{
 };
 
 const LONGEST_LIST: usize = 100;
-const USUAL_MATCHES: i64 = 10;
+const USUAL_MATCHES: usize = 10;
 
 pub fn routes(routes: &mut web::ServiceConfig) {
     routes.service((list, add, edit, forget));
@@ -38,6 +39,8 @@ pub struct Record {
     source: Option<String>,
     /// Those words came through another agent.
     relayed: bool,
+    /// It goes with every turn.
+    pinned: bool,
     created_at: String,
     expires_at: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,6 +52,7 @@ struct Group {
     strategy_id: String,
     strategy: String,
     records: Vec<Record>,
+    next: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<&'static str>,
 }
@@ -57,7 +61,7 @@ struct Group {
 #[serde(untagged)]
 enum Listing {
     Groups { actor: String, groups: Vec<Group> },
-    Matches { records: Vec<Record> },
+    Matches { records: Vec<Record>, next: Option<String> },
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -65,16 +69,29 @@ struct Search {
     actor: Option<String>,
     /// With it, the reply is the best matches and not the groups.
     q: Option<String>,
-    /// 10 by default, and kept within 1 to 100.
+    /// Only this group.
+    strategy: Option<String>,
+    /// 10 matches or 100 of each group by default, and kept within 1 to 100.
     limit: Option<i64>,
+    /// The `next` of the page before. That of a group needs its `strategy`.
+    after: Option<String>,
 }
 
 #[derive(Deserialize, Validate, ToSchema)]
 struct FactBody {
     #[validate(custom(function = "is_a_fact"))]
     memory: String,
-    /// One of the agent file's, by default its first. An edit keeps the record's.
+    /// One of the agent file's, by default its first.
     strategy: Option<String>,
+    /// By default, whether its words tell of an allergy, a diet, health or an access need.
+    pinned: Option<bool>,
+}
+
+#[derive(Deserialize, Validate, ToSchema)]
+struct FactChange {
+    #[validate(custom(function = "is_a_fact"))]
+    memory: Option<String>,
+    pinned: Option<bool>,
 }
 
 fn is_a_fact(text: &str) -> Result<(), ValidationError> {
@@ -85,9 +102,9 @@ fn is_a_fact(text: &str) -> Result<(), ValidationError> {
 }
 
 impl From<Fact> for Record {
-    fn from(Fact { id, text, strategy, source, relayed, created_at, expires_at }: Fact) -> Self {
+    fn from(Fact { id, text, strategy, source, relayed, pinned, created_at, expires_at }: Fact) -> Self {
         let (created_at, expires_at) = (created_at.to_string(), expires_at.map(|at| at.to_string()));
-        Self { id, memory: text, strategy, source, relayed, created_at, expires_at, score: None }
+        Self { id, memory: text, strategy, source, relayed, pinned, created_at, expires_at, score: None }
     }
 }
 
@@ -104,33 +121,52 @@ fn found(fact: Option<Fact>) -> Result<web::Json<Record>, Problem> {
     fact.map(|fact| web::Json(fact.into())).ok_or_else(|| Problem::not_found("fact"))
 }
 
-async fn group(memory: &MemoryService, user: &UserId, strategy: String) -> Group {
-    let facts = memory
-        .list(user, &strategy, LONGEST_LIST)
-        .await
-        .inspect_err(|error| tracing::error!(%error, "cannot list facts"));
-    let error = facts.is_err().then_some("These facts could not be read.");
-    let records = facts.unwrap_or_default().into_iter().map(Record::from).collect();
-    Group { strategy_id: memory.strategy_id(&strategy), strategy, records, error }
+async fn with_pin(memory: &MemoryService, user: &UserId, id: &str, pinned: bool) -> Result<web::Json<Record>, Problem> {
+    let record = found(memory.pin(user, id, pinned).await?)?;
+    let cannot = "AgentBase Memory cannot keep a pin; a fact's words decide. Pinning needs facts in DATABASE_URL.";
+    if record.pinned == pinned { Ok(record) } else { Err(Problem::new(StatusCode::CONFLICT, cannot)) }
 }
 
-/// The newest 100 facts of each strategy, or the best matches for `q`.
+impl Search {
+    fn limit(&self, usual: usize) -> usize {
+        self.limit.map_or(usual, |limit| limit.clamp(1, LONGEST_LIST as i64) as usize)
+    }
+
+    async fn group(&self, memory: &MemoryService, user: &UserId, strategy: String) -> Group {
+        let limit = self.limit(LONGEST_LIST);
+        let facts = memory.list(user, &strategy, self.after.clone(), limit + 1).await;
+        let error = facts.as_ref().inspect_err(|error| tracing::error!(%error, "cannot list facts")).is_err();
+        let (facts, next) = reading::page_of(facts.unwrap_or_default(), limit, |fact| fact.id.clone());
+        let (records, error) = (wire::all(facts), error.then_some("These facts could not be read."));
+        Group { strategy_id: memory.strategy_id(&strategy), strategy, records, next, error }
+    }
+
+    async fn matches(&self, memory: &MemoryService, user: &UserId, words: &str) -> Result<Listing, Problem> {
+        let (skipped, limit) = (reading::cursor::<u16>(&self.after)?.map_or(0, usize::from), self.limit(USUAL_MATCHES));
+        let found = memory.search(user, clip(words, LONGEST_MESSAGE), skipped + limit + 1).await?;
+        let records =
+            found.into_iter().skip(skipped).map(|found| Record { score: Some(found.score), ..found.fact.into() });
+        let (records, next) = reading::page_of(records, limit, |_| (skipped + limit).to_string());
+        Ok(Listing::Matches { records, next })
+    }
+}
+
+/// The newest facts of each strategy, or the best matches for `q`.
 #[utoipa::path(params(Search), responses((status = 200, description = "The facts", body = Listing)))]
 #[get("/api/memory")]
 async fn list(site: Shared, http: HttpRequest, query: web::Query<Search>) -> Result<web::Json<Listing>, Problem> {
     let user = access::user(&http, query.actor.as_deref())?;
-    let limit = query.limit.unwrap_or(USUAL_MATCHES).clamp(1, LONGEST_LIST as i64) as usize;
     Ok(web::Json(match (&query.q, &site.engine.memory) {
-        (Some(words), Some(memory)) if !words.trim().is_empty() => {
-            let matches = memory.search(&user, clip(words, LONGEST_MESSAGE), limit).await?.into_iter();
-            Listing::Matches {
-                records: matches.map(|found| Record { score: Some(found.score), ..found.fact.into() }).collect(),
-            }
+        (Some(words), Some(memory)) if !words.trim().is_empty() => query.matches(memory, &user, words).await?,
+        (Some(_), _) => Listing::Matches { records: Vec::new(), next: None },
+        (None, _) if query.after.is_some() && query.strategy.is_none() => {
+            return Err(Problem::invalid("after needs the strategy of the group that gave it."));
         }
-        (Some(_), _) => Listing::Matches { records: Vec::new() },
         (None, None) => Listing::Groups { groups: Vec::new(), actor: user.to_string() },
         (None, Some(memory)) => {
-            let groups = memory.strategies(&user).await.into_iter().map(|strategy| group(memory, &user, strategy));
+            let mut strategies = memory.strategies(&user).await;
+            strategies.retain(|name| query.strategy.as_ref().is_none_or(|wanted| wanted == name));
+            let groups = strategies.into_iter().map(|strategy| query.group(memory, &user, strategy));
             Listing::Groups { groups: futures::future::join_all(groups).await, actor: user.to_string() }
         }
     }))
@@ -151,11 +187,15 @@ async fn add(
         let names: Vec<_> = memory.policy.strategies.iter().map(|strategy| strategy.name.as_str()).collect();
         return Err(Problem::invalid(format!("strategy must be one of {}.", names.join(", "))));
     }
-    found(memory.add(&user, &body.memory, body.strategy.as_deref()).await?)
+    let record = found(memory.add(&user, &body.memory, body.strategy.as_deref()).await?)?;
+    match body.pinned {
+        Some(pinned) => with_pin(memory, &user, &record.id, pinned).await,
+        None => Ok(record),
+    }
 }
 
-/// Replaces a fact's text.
-#[utoipa::path(params(Actor), request_body = FactBody, responses((status = 200, description = "The record", body = Record)))]
+/// Replaces a fact's text, or pins or unpins it.
+#[utoipa::path(params(Actor), request_body = FactChange, responses((status = 200, description = "The record", body = Record)))]
 #[patch("/api/memory/{id}")]
 async fn edit(
     site: Shared,
@@ -164,8 +204,18 @@ async fn edit(
     query: web::Query<Actor>,
     body: web::Payload,
 ) -> Result<web::Json<Record>, Problem> {
-    let (user, body) = (access::user(&http, query.actor.as_deref())?, reading::json::<FactBody>(&site, body).await?);
-    found(memory(&site)?.edit(&user, &id, &body.memory).await?)
+    let (user, body) = (access::user(&http, query.actor.as_deref())?, reading::json::<FactChange>(&site, body).await?);
+    let memory = memory(&site)?;
+    let edited = match &body.memory {
+        Some(text) => Some(found(memory.edit(&user, &id, text).await?)?),
+        None => None,
+    };
+    match (body.pinned, edited) {
+        (Some(pinned), edited) => {
+            with_pin(memory, &user, edited.as_ref().map_or(&*id, |record| &record.id), pinned).await
+        }
+        (None, edited) => edited.ok_or_else(|| Problem::invalid("Give `memory`, `pinned` or both.")),
+    }
 }
 
 /// Forgets a fact.

@@ -16,6 +16,7 @@ mod reading;
 mod service;
 mod site;
 mod sse;
+mod user_data;
 
 use std::{net::TcpListener, time::Duration};
 
@@ -44,6 +45,7 @@ pub fn serve(site: Site, listener: TcpListener, workers: usize) -> std::io::Resu
             .configure(a2a::routes)
             .configure(service::routes)
             .configure(conversations::routes)
+            .configure(user_data::routes)
             .configure(memory::routes)
             .configure(approvals::routes)
             .configure(ledger::routes)

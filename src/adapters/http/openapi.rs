@@ -9,7 +9,7 @@ use utoipa::{
     },
 };
 
-use super::{approvals, chat, conversations, ledger, memory, page, problem::ErrorBody, service};
+use super::{approvals, chat, conversations, ledger, memory, page, problem::ErrorBody, service, user_data};
 use crate::adapters::API_KEY_HEADER;
 
 const ERRORS: [(&str, &str); 11] = [
@@ -35,7 +35,7 @@ const ERRORS: [(&str, &str); 11] = [
     paths(
         chat::invoke, chat::stream, chat::events, chat::cancel,
         conversations::actors, conversations::sessions, conversations::history, conversations::turns,
-        conversations::delete_session, conversations::export, conversations::erase,
+        user_data::delete_session, user_data::export, user_data::erase,
         memory::list, memory::add, memory::edit, memory::forget,
         approvals::list, approvals::decide, ledger::list,
         service::health, service::ready, service::info, service::metrics, page::render,

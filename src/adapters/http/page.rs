@@ -4,12 +4,13 @@ use std::{collections::HashSet, sync::LazyLock};
 
 use actix_web::{HttpRequest, HttpResponse, get, post, web};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd, TextMergeStream};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use validator::Validate;
 
 use super::{problem::Problem, reading, site::Shared};
+use crate::domain::addresses;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
@@ -107,17 +108,55 @@ fn to_html(markdown: &str) -> String {
         Event::SoftBreak => Event::HardBreak,
         other => other,
     });
+    let mut in_link_or_code = 0;
+    let linked = TextMergeStream::new(harmless).flat_map(|event| {
+        in_link_or_code += usize::from(matches!(event, Event::Start(Tag::Link { .. } | Tag::CodeBlock(_))));
+        in_link_or_code -= usize::from(matches!(event, Event::End(TagEnd::Link | TagEnd::CodeBlock)));
+        match event {
+            Event::Text(text) if in_link_or_code == 0 => with_links(&text),
+            other => vec![other],
+        }
+    });
     let mut html = String::new();
-    pulldown_cmark::html::push_html(&mut html, harmless);
+    pulldown_cmark::html::push_html(&mut html, linked);
     // The policy allows no inline style.
     let html =
         html.replace("<th style=\"text-align: ", "<th align=\"").replace("<td style=\"text-align: ", "<td align=\"");
     SANITISER.clean(&html).to_string()
 }
 
+fn with_links(text: &str) -> Vec<Event<'static>> {
+    let (mut events, mut rest) = (Vec::new(), text);
+    let plain = |text: &str| Event::Text(text.to_owned().into());
+    for address in
+        addresses::in_text(text).filter(|found| found.starts_with("https://") || found.starts_with("http://"))
+    {
+        let Some((before, after)) = rest.split_once(address) else { break };
+        let link = Tag::Link {
+            link_type: LinkType::Autolink,
+            dest_url: address.to_owned().into(),
+            title: "".into(),
+            id: "".into(),
+        };
+        events.extend([plain(before), Event::Start(link), plain(address), Event::End(TagEnd::Link)]);
+        rest = after;
+    }
+    events.push(plain(rest));
+    events
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_bare_address_is_a_link_to_itself_outside_code_and_other_links() {
+        let html =
+            to_html("See https://a.example/x_y?b=1&c=2. `https://b.example` [https://c.example](https://d.example)");
+        let address = "https://a.example/x_y?b=1&amp;c=2";
+        assert!(html.contains(&format!("href=\"{address}\"")) && html.contains(&format!(">{address}</a>. ")), "{html}");
+        assert_eq!(html.matches("<a ").count(), 2, "{html}");
+    }
 
     #[test]
     fn markup_stays_text_and_nothing_is_fetched() {

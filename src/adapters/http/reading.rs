@@ -54,6 +54,21 @@ pub fn page_size(asked: Option<i64>) -> usize {
     asked.unwrap_or(USUAL_PAGE).clamp(1, LONGEST_LIST as i64) as usize
 }
 
+/// Reads `after`.
+pub fn cursor<T: FromStr>(after: &Option<String>) -> Result<Option<T>, Problem> {
+    let read =
+        |after: &str| after.parse().map_err(|_| Problem::invalid("after must be the `next` of the page before."));
+    after.as_deref().map(read).transpose()
+}
+
+/// The first `size` items, and the `next` that leads to the rest.
+pub fn page_of<T, C>(items: impl IntoIterator<Item = T>, size: usize, cursor: impl Fn(&T) -> C) -> (Vec<T>, Option<C>) {
+    let mut items = items.into_iter();
+    let page: Vec<_> = items.by_ref().take(size).collect();
+    let next = items.next().and(page.last()).map(cursor);
+    (page, next)
+}
+
 pub async fn bytes(site: &Site, body: web::Payload) -> Result<web::Bytes, Problem> {
     let limit = site.largest_body;
     let read = timeout(SLOW_CLIENT, body.to_bytes_limited(limit)).await;

@@ -116,6 +116,8 @@ async fn info(site: Shared, http: HttpRequest) -> web::Json<Info> {
             "approver_roles": staff.approver_roles(profile),
             "ledger_days": profile.ledger_keeps.map(|keeps| keeps.as_secs() / 86_400),
             "llm_model": site.model,
+            "llm_error": site.engine.model_failure().map(|cause| cause.name()),
+            "bookings": site.restaurant.is_some(),
             "offline": site.model == crate::adapters::offline::MODEL_NAME,
             "memory": profile.memory.is_some(),
             "memory_id": site.memory_id,

@@ -10,13 +10,16 @@ use super::jwt::Issuer;
 use crate::{
     adapters::{agentbase::Iam, telemetry::Metrics},
     app::Engine,
+    specialists::restaurant::Restaurant,
 };
 
 /// One agent, with what its routes must know of the process around it.
 pub struct Site {
     pub engine: Arc<Engine>,
-    /// The agents of this process that it delegates to. They hold its users' words too.
-    pub behind: Vec<Arc<Engine>>,
+    /// The agents of this process that it delegates to, by label. They hold its users' words too.
+    pub behind: Vec<(String, Arc<Engine>)>,
+    /// If this process holds the bookings.
+    pub restaurant: Option<Arc<Restaurant>>,
     pub access: Access,
     pub metrics: Arc<Metrics>,
     pub largest_body: usize,

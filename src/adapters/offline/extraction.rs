@@ -10,12 +10,12 @@ pub fn extract(question: &str) -> String {
     let Ok(Question { message, known }) = serde_json::from_str(question) else { return String::new() };
     let statements = clauses(&message).into_iter().filter(|clause| clause.kind == Kind::Statement);
     let facts = statements.filter_map(|clause| {
-        let quote = message[clause.span].trim().to_owned();
-        let (topic, _) = topic(&quote)?;
-        let replaces = known.iter().filter(|fact| contradict(&fact.text, &quote)).map(|fact| fact.id.clone()).collect();
+        let (quote, text) = (clause.quote(&message).to_owned(), clause.fact(&message));
+        let (topic, _) = topic(&text)?;
+        let replaces = known.iter().filter(|fact| contradict(&fact.text, &text)).map(|fact| fact.id.clone()).collect();
         // The engine puts a fact of a strategy that its agent lacks into the first.
         let strategy = if topic == Topic::Trip { "trip-facts" } else { "" };
-        Some(Candidate { text: quote.clone(), strategy: strategy.into(), quote, replaces: Some(replaces) })
+        Some(Candidate { text, strategy: strategy.into(), quote, replaces: Some(replaces) })
     });
     serde_json::json!(Extracted { facts: facts.collect() }).to_string()
 }

@@ -1,19 +1,26 @@
 //! Recognising simple first-person statements.
 
+use serde_json::Value;
+
+use super::details::{Details, Role};
 use crate::domain::{
-    memory::terms::terms,
-    text::{after_any, has_any, spaced},
+    memory::{
+        identity::differ_in_accents,
+        needs::{is_medical, is_safety_need},
+        terms::terms,
+    },
+    text::{after_any, has_any, is_unspaced, lower, spaced},
 };
 
-const OPENERS: &str = "actually|by the way|now|please remember that|remember that|remember|gio|bay gio|thuc ra|nho la";
+const OPENERS: &str = "actually|by the way|don t forget that|don t forget|dung quen|now|please remember that|remember that|remember|gio|bay gio|thuc ra|nho la";
 const SUBJECTS: &str = "i|im|my|we|our|user|the user|toi|minh|em|tui";
-const FILLERS: &str = "am|m|are|re|is|a|an|also|really|now|still|have|\
+const FILLERS: &str = "actually|am|m|are|re|is|a|an|also|really|now|still|have|\
     don t|do not|can t|cannot|never|not|no longer|bi|rat|cung|khong|la|dang";
 const NEGATIONS: &str = "don t|can t|cannot|never|not|no longer|hate|dislike|khong|ghet";
 const MEATLESS: &str = "vegetarian|vegan|an chay";
 const ANIMALS: &str = "fish|meat|seafood|pork|beef|chicken|ca|thit|hai san";
 /// They do not change what a statement is about.
-const ASIDES: &str = "the|a|now|again|anymore|roi|nua|duoc";
+const ASIDES: &str = "the|a|now|again|anymore|any|more|not|no|longer|am|m|roi|nua|duoc";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Topic {
@@ -25,6 +32,8 @@ pub enum Topic {
     Name,
     Taste,
     Trip,
+    /// Any other that matters for safety.
+    Need,
 }
 
 /// The words that follow the subject, and whether the subject may be left out.
@@ -52,8 +61,17 @@ pub fn topic(clause: &str) -> Option<(Topic, String)> {
             .find(|(topic, object)| is_sound(*topic, object, clause))
     };
     let allergen = || subject.and_then(|rest| after_any(rest, "have")?.strip_suffix("allergy "));
-    let found = places.find_map(cue).or_else(|| Some((Topic::Allergy, allergen()?)));
-    found.filter(|_| !clause.contains('?')).map(|(topic, object)| (topic, object.to_owned()))
+    let is_need = (subject.is_some() || clause.contains(is_unspaced))
+        && is_safety_need(clause)
+        && !has_any(
+            folded,
+            if is_medical(clause) { "table|book|booking|dat ban" } else { "want|need|like|looking|muon|tim" },
+        );
+    let found = places
+        .find_map(cue)
+        .or_else(|| Some((Topic::Allergy, allergen()?)))
+        .or(is_need.then_some((Topic::Need, folded)));
+    found.filter(|_| !clause.contains(['?', '？'])).map(|(topic, object)| (topic, object.to_owned()))
 }
 
 /// "I am going to book" is no trip, "I like it" no taste, and "budget hotels" no budget.
@@ -65,9 +83,12 @@ fn is_sound(topic: Topic, object: &str, clause: &str) -> bool {
             names_a_place && after_any(object, "book|need|ask").is_none()
         }
         Topic::Budget => object.contains(|letter: char| letter.is_ascii_digit()) || has_any(object, "is|la"),
-        Topic::Food => !is_vague && (is_negative(clause) || after_any(object, ANIMALS).is_some()),
-        Topic::Taste => !is_vague,
-        Topic::Diet | Topic::Allergy | Topic::Home | Topic::Name => true,
+        Topic::Food => {
+            !is_vague
+                && (is_negative(clause) || after_any(object, ANIMALS).is_some() && !lower(clause).contains("ăn cà"))
+        }
+        Topic::Taste => !is_vague && after_any(object, "a|an").is_none(),
+        Topic::Diet | Topic::Allergy | Topic::Home | Topic::Name | Topic::Need => true,
     }
 }
 
@@ -85,10 +106,20 @@ pub fn contradict(one: &str, other: &str) -> bool {
     let meatless_and_meat =
         |diet: &str, food: &str| has_any(&spaced(diet), MEATLESS) && !is_negative(diet) && !is_negative(food);
     match topic(one).zip(topic(other)) {
+        Some(((Topic::Allergy | Topic::Food | Topic::Taste | Topic::Need, _), (theirs, _)))
+            if theirs != Topic::Diet && differ_in_accents(one, other) =>
+        {
+            false
+        }
         Some(((Topic::Diet, _), (Topic::Food, _))) => meatless_and_meat(one, other),
         Some(((Topic::Food, _), (Topic::Diet, _))) => meatless_and_meat(other, one),
         Some(((ours, _), (theirs, _))) if ours != theirs => false,
-        Some(((Topic::Allergy | Topic::Food | Topic::Taste | Topic::Trip, ours), (_, theirs))) => {
+        Some(((Topic::Trip, ours), (_, theirs))) => matter(place(&ours)) == matter(place(&theirs)),
+        Some(((Topic::Diet, _), _)) if is_negative(one) || is_negative(other) => {
+            CUES[0].1.split('|').any(|diet| has_any(&spaced(one), diet) && has_any(&spaced(other), diet))
+        }
+        Some(((Topic::Diet, _), _)) => has_any(&spaced(one), "halal") == has_any(&spaced(other), "halal"),
+        Some(((Topic::Allergy | Topic::Food | Topic::Taste | Topic::Need, ours), (_, theirs))) => {
             matter(&ours) == matter(&theirs)
         }
         both => both.is_some(),
@@ -99,7 +130,13 @@ pub fn is_negative(fact: &str) -> bool {
     has_any(&spaced(fact), NEGATIONS)
 }
 
-/// What a kitchen should be told.
-pub fn is_need(fact: &str) -> bool {
-    CUES[..2].iter().any(|(_, cues, _)| has_any(&spaced(fact), cues)) || matches!(topic(fact), Some((Topic::Food, _)))
+/// Where a trip goes, without when.
+fn place(trip: &str) -> &str {
+    let cut = [" in ", " on ", " next ", " thang ", " vao "].into_iter().filter_map(|word| trip.find(word)).min();
+    &trip[..cut.unwrap_or(trip.len())]
+}
+
+pub fn own_name(fact: &str) -> Option<Value> {
+    topic(fact).filter(|(topic, _)| *topic == Topic::Name)?;
+    Details::read(fact, "", jiff::civil::Date::ZERO).get(Role::Name)?.cloned()
 }

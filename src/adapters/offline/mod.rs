@@ -1,15 +1,20 @@
 //! The offline planner: a few rules that stand in for a model, so that every other part can be seen working.
 //!
 //! It knows no agent or tool. It routes by their descriptions and fills arguments from their schemas.
+//!
+//! Invariant: it proposes a change only if it has accounted for every word of the request.
 
 mod arguments;
+mod choosing;
 mod details;
+mod draft;
 mod extraction;
 mod facts;
+mod labels;
 mod parts;
 mod plan;
 mod present;
-mod speech;
+mod results;
 
 use async_trait::async_trait;
 

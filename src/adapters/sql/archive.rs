@@ -17,7 +17,7 @@ use crate::{
     domain::{
         event::Entry,
         ids::{ConversationKey, UserId},
-        record::{SessionRecord, TaskFilter, TurnRecord},
+        record::{SessionPlace, SessionRecord, TaskFilter, TurnRecord},
         report::TurnState,
     },
     ports::{Archive, StoreResult},
@@ -77,10 +77,10 @@ impl SqlJournal {
 
     /// Says whether any conversation was deleted.
     async fn delete(&self, conversations: Query<'static, Any, AnyArguments>) -> StoreResult<bool> {
-        let (agent, keeps) = (self.agent.clone(), self.chores.ledger_keeps);
+        let (agent, chores) = (self.agent.clone(), self.chores);
         let work = async move |db: &mut AnyConnection| {
             let deleted = conversations.execute(&mut *db).await?.rows_affected();
-            ledger::release(db, &agent, keeps).await.map(|()| deleted > 0)
+            ledger::release(db, &agent, chores).await.map(|()| deleted > 0)
         };
         self.database.write(move |db| Box::pin(async move { work(db).await })).await
     }
@@ -157,10 +157,16 @@ impl Archive for SqlJournal {
         Ok((page.into_iter().filter_map(|row| read_turn(row).ok()).collect(), total.cast_unsigned()))
     }
 
-    async fn sessions(&self, user: &UserId, limit: usize) -> StoreResult<Vec<SessionRecord>> {
+    async fn sessions(
+        &self,
+        user: &UserId,
+        after: Option<SessionPlace>,
+        limit: usize,
+    ) -> StoreResult<Vec<SessionRecord>> {
         let query = "SELECT session, title, updated_at FROM conversations WHERE agent = $1 AND user_id = $2
-            ORDER BY updated_at DESC LIMIT $3";
-        let lookup = rows!(query, &*self.agent, &**user, signed(limit)).fetch_all(&self.database.pool);
+            AND (updated_at, session) < ($3, $4) ORDER BY updated_at DESC, session DESC LIMIT $5";
+        let (before, last) = after.map_or((i64::MAX, String::new()), |(at, id)| (at.as_microsecond(), id));
+        let lookup = rows!(query, &*self.agent, &**user, before, last, signed(limit)).fetch_all(&self.database.pool);
         let found: Vec<(String, String, i64)> = self.database.read(lookup).await?;
         let record = |(id, title, at): (String, _, _)| {
             Some(SessionRecord { id: id.try_into().ok()?, title, updated_at: timestamp(at) })
@@ -168,10 +174,11 @@ impl Archive for SqlJournal {
         Ok(found.into_iter().filter_map(record).collect())
     }
 
-    async fn users(&self, limit: usize) -> StoreResult<Vec<UserId>> {
-        let query = "SELECT DISTINCT user_id FROM conversations WHERE agent = $1 ORDER BY user_id LIMIT $2";
-        let found: Vec<(String,)> =
-            self.database.read(rows!(query, &*self.agent, signed(limit)).fetch_all(&self.database.pool)).await?;
+    async fn users(&self, after: Option<UserId>, limit: usize) -> StoreResult<Vec<UserId>> {
+        let query =
+            "SELECT DISTINCT user_id FROM conversations WHERE agent = $1 AND user_id > $2 ORDER BY user_id LIMIT $3";
+        let lookup = rows!(query, &*self.agent, after.as_deref().unwrap_or_default(), signed(limit));
+        let found: Vec<(String,)> = self.database.read(lookup.fetch_all(&self.database.pool)).await?;
         Ok(found.into_iter().filter_map(|(user,)| user.try_into().ok()).collect())
     }
 

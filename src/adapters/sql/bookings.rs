@@ -10,7 +10,7 @@ use crate::{
     ports::StoreError,
     specialists::{
         Refusal,
-        restaurant::{Booking, Bookings, Change},
+        restaurant::{Booking, Bookings, Change, Obstacle},
     },
 };
 
@@ -27,12 +27,23 @@ fn failed(error: StoreError) -> Refusal {
     Refusal::StoreFailed
 }
 
-async fn apply(db: &mut AnyConnection, date: String, change: Change) -> sqlx::Result<Result<(Booking, bool), Refusal>> {
-    lock_name(db, format!("bookings/{date}")).await?;
-    let outcome = change(read(rows!(ON_DATE, &*date).fetch_all(&mut *db).await?)?);
-    if let Ok((booking, true)) = &outcome {
-        let save = "INSERT INTO bookings VALUES ($1, $2, $3, $4) ON CONFLICT (date, id) DO UPDATE SET booking = $4";
-        sql!(save, &*booking.id, &*booking.guest_id, date, to_json(booking)?).execute(db).await?;
+async fn apply(db: &mut AnyConnection, dates: Vec<String>, change: Change) -> sqlx::Result<Result<Booking, Obstacle>> {
+    let mut booked = Vec::new();
+    for date in &dates {
+        lock_name(db, format!("bookings/{date}")).await?;
+        booked.extend(read(rows!(ON_DATE, &**date).fetch_all(&mut *db).await?)?);
+    }
+    let outcome = change(booked);
+    if let Ok(booking) = &outcome {
+        let (id, guest) = (&*booking.id, &*booking.guest_id);
+        for date in dates {
+            sql!("DELETE FROM bookings WHERE date = $1 AND id = $2 AND guest_id = $3", date, id, guest)
+                .execute(&mut *db)
+                .await?;
+        }
+        sql!("INSERT INTO bookings VALUES ($1, $2, $3, $4)", id, guest, &*booking.date, to_json(booking)?)
+            .execute(db)
+            .await?;
     }
     Ok(outcome)
 }
@@ -48,8 +59,14 @@ impl Bookings for SqlBookings {
         self.0.read(async { read(query.fetch_all(&self.0.pool).await?) }).await.map_err(failed)
     }
 
-    async fn change(&self, date: &str, change: Change) -> Result<(Booking, bool), Refusal> {
-        let date = date.to_owned();
-        self.0.write(move |db| Box::pin(apply(db, date, change))).await.map_err(failed)?
+    async fn change(&self, dates: Vec<String>, change: Change) -> Result<Result<Booking, Obstacle>, Refusal> {
+        self.0.write(move |db| Box::pin(apply(db, dates, change))).await.map_err(failed)
+    }
+
+    async fn erase(&self, guest: &str) -> Result<(), Refusal> {
+        let deleting = sql!("DELETE FROM bookings WHERE guest_id = $1", guest.to_owned());
+        self.0.write(move |db| Box::pin(deleting.execute(db))).await.map_err(failed)?;
+        self.0.scrub().await;
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use sqlx::AnyConnection;
 
 use super::{Database, database::lock_name, now, rows, signed, sql, timestamp};
@@ -12,7 +13,9 @@ use crate::{
         memory::{
             Fact, Found,
             forgetting::{TRACES_COMPARED, Verdict, judge},
-            identity::{digest, trace},
+            identity::{digest, gives_away, trace},
+            needs::is_safety_need,
+            outlasting,
             rank::{Indexed, cosine, quantise, rank},
             terms::terms,
         },
@@ -23,11 +26,11 @@ use crate::{
 /// PostgreSQL indexes no row above 2,700 bytes.
 const LONGEST_TERMS: usize = 2_200;
 
-type FactRow = (i64, String, String, Option<String>, i64, i64, Option<i64>);
+type FactRow = (i64, String, String, Option<String>, i64, i64, Option<i64>, Option<i64>);
 
 macro_rules! columns {
     () => {
-        " number, text, strategy, source, relayed, created_at, expires_at "
+        " number, text, strategy, source, relayed, created_at, expires_at, pinned "
     };
 }
 
@@ -38,9 +41,17 @@ macro_rules! live {
     };
 }
 
-fn read_fact((number, text, strategy, source, relayed, created_at, expires_at): FactRow) -> Fact {
+/// Sets `pinned` ($2) of a fact ($1).
+macro_rules! pin {
+    () => {
+        "UPDATE facts SET pinned = $2, expires_at = CASE WHEN $2 = 0 THEN expires_at END WHERE number = $1 "
+    };
+}
+
+fn read_fact((number, text, strategy, source, relayed, created_at, expires_at, pinned): FactRow) -> Fact {
+    let pinned = pinned.map_or_else(|| is_safety_need(&text), |pinned| pinned == 1);
     let (created_at, expires_at) = (timestamp(created_at), expires_at.map(timestamp));
-    Fact { id: format!("mem-{number}"), text, strategy, source, relayed: relayed == 1, created_at, expires_at }
+    Fact { id: format!("mem-{number}"), text, strategy, source, relayed: relayed == 1, pinned, created_at, expires_at }
 }
 
 /// An id that is not ours names no row.
@@ -90,17 +101,29 @@ impl Shelf {
         }
         // A repeat renews the earlier record, and a lasting one never starts to expire.
         let insert = concat!(
-            "INSERT INTO facts AS f (space, user_id, text, strategy, source, relayed, created_at, expires_at, digest, terms)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+            "INSERT INTO facts AS f (space, user_id, text, strategy, source, relayed, created_at, expires_at, digest, terms, pinned)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
             ON CONFLICT (space, user_id, digest) DO UPDATE SET expires_at = CASE WHEN f.expires_at IS NOT NULL THEN $8 END
             RETURNING",
             columns!()
         );
-        let Fact { text, strategy, source, relayed, created_at, expires_at, .. } = fact;
+        let Fact { text, strategy, source, relayed, pinned, created_at, expires_at, .. } = fact;
         let (at, until) = (created_at.as_microsecond(), expires_at.map(|at| at.as_microsecond()));
         let (digest, terms) = (digest(&text), stored_terms(&text));
-        let inserting =
-            rows!(insert, space, user, text, strategy, source, i64::from(relayed), at, until, digest, terms);
+        let inserting = rows!(
+            insert,
+            space,
+            user,
+            text,
+            strategy,
+            source,
+            i64::from(relayed),
+            at,
+            until,
+            digest,
+            terms,
+            i64::from(pinned)
+        );
         let stored = read_fact(inserting.fetch_one(&mut *db).await?);
         for id in replaces.iter().filter(|id| **id != stored.id) {
             self.remove(db, number(id), at).await?;
@@ -111,17 +134,21 @@ impl Shelf {
     async fn edit(self, db: &mut AnyConnection, number: i64, text: String) -> sqlx::Result<Option<Fact>> {
         self.lock(db).await?;
         let (space, user) = (&*self.space, &*self.user);
-        let before = rows!(concat!("SELECT text ", live!(), "AND number = $4"), space, user, now(), number);
-        let Some::<(String,)>((before,)) = before.fetch_optional(&mut *db).await? else { return Ok(None) };
-        self.bury(db, &before, now()).await?;
+        let before = rows!(concat!("SELECT", columns!(), live!(), "AND number = $4"), space, user, now(), number);
+        let Some(before) = before.fetch_optional(&mut *db).await?.map(read_fact) else { return Ok(None) };
+        self.bury(db, &before.text, now()).await?;
+        let pinned = before.pinned || is_safety_need(&text) && !is_safety_need(&before.text);
+        let until =
+            before.expires_at.filter(|_| !pinned).map(|at| outlasting(&text, Timestamp::now(), at).as_microsecond());
         let twin = "DELETE FROM facts WHERE space = $1 AND user_id = $2 AND digest = $3 AND number <> $4";
         sql!(twin, space, user, digest(&text), number).execute(&mut *db).await?;
         let update = concat!(
-            "UPDATE facts SET text = $2, digest = $3, terms = $4, source = NULL, relayed = 0, vector = NULL, vector_model = ''
-            WHERE number = $1 RETURNING",
+            "UPDATE facts SET text = $2, digest = $3, terms = $4, source = NULL, relayed = 0, vector = NULL, vector_model = '',
+            pinned = $5, expires_at = $6 WHERE number = $1 RETURNING",
             columns!()
         );
-        Ok(Some(read_fact(rows!(update, number, &*text, digest(&text), stored_terms(&text)).fetch_one(db).await?)))
+        let updating = rows!(update, number, &*text, digest(&text), stored_terms(&text), i64::from(pinned), until);
+        Ok(Some(read_fact(updating.fetch_one(db).await?)))
     }
 
     async fn remove(&self, db: &mut AnyConnection, number: i64, at: i64) -> sqlx::Result<Option<Fact>> {
@@ -134,11 +161,16 @@ impl Shelf {
         Ok(removed)
     }
 
+    /// Leaves a trace of `text`, and takes its words out of the other facts' sources.
     async fn bury(&self, db: &mut AnyConnection, text: &str, at: i64) -> sqlx::Result<()> {
-        sql!("INSERT INTO forgotten VALUES ($1, $2, $3, $4)", &*self.space, &*self.user, at, trace(text))
-            .execute(db)
-            .await
-            .map(drop)
+        let (space, user) = (&*self.space, &*self.user);
+        sql!("INSERT INTO forgotten VALUES ($1, $2, $3, $4)", space, user, at, trace(text)).execute(&mut *db).await?;
+        let sourced = "SELECT number, source, text FROM facts WHERE space = $1 AND user_id = $2 AND source <> text";
+        let sourced: Vec<(i64, String, String)> = rows!(sourced, space, user).fetch_all(&mut *db).await?;
+        for (number, ..) in sourced.iter().filter(|(_, source, fact)| gives_away(source, fact, text)) {
+            sql!("UPDATE facts SET source = NULL WHERE number = $1", *number).execute(&mut *db).await?;
+        }
+        Ok(())
     }
 
     async fn clear(self, db: &mut AnyConnection) -> sqlx::Result<()> {
@@ -240,10 +272,39 @@ impl Memory for SqlMemory {
         Ok(found.into_iter().map(|(strategy,)| strategy).collect())
     }
 
-    async fn list(&self, user: &UserId, strategy: &str, limit: usize) -> StoreResult<Vec<Fact>> {
-        let query = concat!("SELECT", columns!(), live!(), "AND strategy = $4 ORDER BY number DESC LIMIT $5");
-        let lookup = rows!(query, &*self.space, &**user, now(), strategy, signed(limit)).fetch_all(&self.database.pool);
-        Ok(self.database.read(lookup).await?.into_iter().map(read_fact).collect())
+    async fn list(&self, user: &UserId, strategy: &str, after: Option<String>, limit: usize) -> StoreResult<Vec<Fact>> {
+        let query =
+            concat!("SELECT", columns!(), live!(), "AND strategy = $4 AND number < $5 ORDER BY number DESC LIMIT $6");
+        let below = after.as_deref().map_or(i64::MAX, number);
+        let lookup = rows!(query, &*self.space, &**user, now(), strategy, below, signed(limit));
+        Ok(self.database.read(lookup.fetch_all(&self.database.pool)).await?.into_iter().map(read_fact).collect())
+    }
+
+    async fn pinned(&self, user: &UserId) -> StoreResult<Vec<Fact>> {
+        let query = concat!("SELECT", columns!(), live!(), "AND COALESCE(pinned, 1) = 1");
+        let mut found: Vec<FactRow> =
+            self.database.read(rows!(query, &*self.space, &**user, now()).fetch_all(&self.database.pool)).await?;
+        found.sort_by_key(|row| -row.0);
+        // An older release's facts are judged once.
+        let unjudged = found.iter().filter(|row| row.7.is_none());
+        let verdicts: Vec<_> = unjudged.map(|row| (row.0, i64::from(is_safety_need(&row.1)))).collect();
+        if !verdicts.is_empty() {
+            let work = async move |db: &mut AnyConnection| {
+                for (number, pinned) in verdicts {
+                    sql!(concat!(pin!(), "AND pinned IS NULL"), number, pinned).execute(&mut *db).await?;
+                }
+                Ok(())
+            };
+            self.database.write(move |db| Box::pin(async move { work(db).await })).await?;
+        }
+        Ok(found.into_iter().map(read_fact).filter(|fact| fact.pinned).collect())
+    }
+
+    async fn pin(&self, user: &UserId, id: &str, pinned: bool) -> StoreResult<Option<Fact>> {
+        let update =
+            concat!(pin!(), "AND space = $3 AND user_id = $4 AND COALESCE(expires_at, $5) >= $5 RETURNING", columns!());
+        let pinning = rows!(update, number(id), i64::from(pinned), self.space.clone(), user.to_string(), now());
+        Ok(self.database.write(move |db| Box::pin(pinning.fetch_optional(db))).await?.map(read_fact))
     }
 
     async fn add(&self, user: &UserId, new: NewFact) -> StoreResult<Option<Fact>> {
@@ -257,11 +318,11 @@ impl Memory for SqlMemory {
         self.scrubbed(self.database.write(move |db| Box::pin(shelf.edit(db, number, text))).await).await
     }
 
-    async fn forget(&self, user: &UserId, id: &str) -> StoreResult<Option<Fact>> {
+    async fn forget(&self, user: &UserId, id: &str, at: Timestamp) -> StoreResult<Option<Fact>> {
         let (shelf, number) = (self.shelf(user), number(id));
         let work = async move |db: &mut AnyConnection| {
             shelf.lock(db).await?;
-            shelf.remove(db, number, now()).await
+            shelf.remove(db, number, at.as_microsecond()).await
         };
         self.scrubbed(self.database.write(move |db| Box::pin(async move { work(db).await })).await).await
     }

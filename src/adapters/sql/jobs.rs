@@ -11,9 +11,10 @@ use super::{
     columns::{read_key, read_ticket},
     now, rows, signed, sql,
 };
-use crate::ports::{JobKind, JobQueue, QueuedJob, StoreResult};
-
-const MOST_PER_USER: i64 = 16;
+use crate::{
+    domain::ids::ConversationKey,
+    ports::{JobKind, JobQueue, QueuedJob, StoreResult},
+};
 
 pub fn name(kind: JobKind) -> &'static str {
     match kind {
@@ -35,11 +36,10 @@ impl SqlJournal {
         let query = "SELECT c.session, t.ticket, x.attempts, x.turn FROM jobs x
             JOIN conversations c ON c.id = x.conversation
             JOIN turns t ON t.agent = x.agent AND t.user_id = x.user_id AND t.id = x.turn
-            WHERE x.agent = $1 AND x.user_id = $2 AND COALESCE(x.worker, $3) = $4 AND x.kind = $6
-            ORDER BY x.queued_at LIMIT $5";
+            WHERE x.agent = $1 AND x.user_id = $2 AND COALESCE(x.worker, $3) = $4 AND x.kind = $5
+            ORDER BY x.queued_at LIMIT 1";
         let unclaimed = if self.database.is_shared() { 0 } else { worker };
-        let lookup = rows!(query, &*self.agent, &*user, unclaimed, worker, MOST_PER_USER, name(kind))
-            .fetch_all(&self.database.pool);
+        let lookup = rows!(query, &*self.agent, &*user, unclaimed, worker, name(kind)).fetch_all(&self.database.pool);
         let (found, mut jobs): (Vec<(String, String, i64, String)>, _) =
             (self.database.read(lookup).await?, Vec::new());
         for (session, ticket, attempts, turn) in found {
@@ -68,14 +68,22 @@ impl SqlJournal {
 impl JobQueue for SqlJournal {
     async fn claim(&self, kind: JobKind, users: usize) -> StoreResult<Vec<QueuedJob>> {
         let (pool, worker) = (&self.database.pool, self.presence.worker);
-        let due = "SELECT DISTINCT user_id FROM jobs WHERE agent = $1 AND kind = $5 AND due_at <= $2
-            AND (worker IS NULL OR worker = $3 OR worker NOT IN (SELECT id FROM live_workers)) LIMIT $4";
+        let due = "SELECT user_id FROM jobs WHERE agent = $1 AND kind = $5 AND due_at <= $2
+            AND (worker IS NULL OR worker = $3 OR worker NOT IN (SELECT id FROM live_workers))
+            GROUP BY user_id ORDER BY min(queued_at) LIMIT $4";
         let due: Vec<(String,)> = self
             .database
             .read(rows!(due, &*self.agent, now(), worker, signed(users), name(kind)).fetch_all(pool))
             .await?;
         let claims = futures::future::try_join_all(due.into_iter().map(|(user,)| self.claim_for(kind, user))).await?;
         Ok(claims.into_iter().flatten().collect())
+    }
+
+    async fn has_untried(&self, key: &ConversationKey) -> StoreResult<bool> {
+        let query = "SELECT count(*) FROM jobs x JOIN conversations c ON c.id = x.conversation
+            WHERE x.agent = $1 AND x.user_id = $2 AND c.session = $3 AND x.attempts = 0";
+        let counting = rows!(query, &*self.agent, &*key.user, &*key.session).fetch_one(&self.database.pool);
+        self.database.read(counting).await.map(|(count,): (i64,)| count > 0)
     }
 
     async fn settle(&self, job: &QueuedJob, retry_in: Option<Duration>) -> StoreResult<bool> {

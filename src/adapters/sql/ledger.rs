@@ -1,18 +1,17 @@
 //! The ledger's rows. They are written in the journal's transactions.
 
-use std::time::Duration;
-
 use async_trait::async_trait;
 use jiff::Timestamp;
 use sqlx::{AnyConnection, AssertSqlSafe};
 
-use super::{SqlJournal, database::lock_name, from_json, now, rows, signed, sql, to_json};
+use super::{Chores, SqlJournal, database::lock_name, from_json, now, rows, signed, sql, to_json};
 use crate::{
     domain::{
         approval::Action,
         call::Job,
         ids::{ConversationKey, UserId},
         ledger::{LedgerFilter, LedgerRecord, Line, Stage},
+        rules::RECENT,
     },
     ports::{Ledger, StoreResult},
 };
@@ -69,18 +68,24 @@ async fn update(db: &mut AnyConnection, number: i64, line: &Line) -> sqlx::Resul
 }
 
 /// For the transaction that deleted conversations: their rows go too, or are kept for so long.
-pub async fn release(db: &mut AnyConnection, agent: &str, keeps: Option<Duration>) -> sqlx::Result<()> {
-    let Some(keeps) = keeps else {
-        let delete = "DELETE FROM ledger WHERE agent = $1 AND conversation IS NULL AND COALESCE(kept_until, 0) <= $2";
-        return sql!(delete, agent, now()).execute(db).await.map(drop);
-    };
+pub async fn release(db: &mut AnyConnection, agent: &str, chores: Chores) -> sqlx::Result<()> {
+    let keeps = chores.ledger_keeps.unwrap_or(RECENT);
+    if chores.ledger_keeps.is_none() {
+        // Deleting a chat must not reset a limit, so what a rule still counts stays.
+        let counted_since = if chores.counts_recent { now() - signed(RECENT.as_micros()) } else { i64::MAX };
+        let delete = "DELETE FROM ledger WHERE agent = $1 AND conversation IS NULL AND COALESCE(kept_until, 0) <= $2 AND sent_at < $3";
+        sql!(delete, agent, now(), counted_since).execute(&mut *db).await?;
+    }
     let keep = "UPDATE ledger SET kept_until = $2 WHERE agent = $1 AND conversation IS NULL AND kept_until IS NULL
         RETURNING number, line";
     let kept: Vec<(i64, String)> = rows!(keep, agent, now() + signed(keeps.as_micros())).fetch_all(&mut *db).await?;
-    for (number, line) in kept {
-        if let Ok(line) = from_json::<Line>(&line) {
-            update(db, number, &line.without_conversation(Timestamp::now())).await?;
+    for (number, mut line) in
+        kept.into_iter().filter_map(|(number, line)| Some((number, from_json::<Line>(&line).ok()?)))
+    {
+        if chores.ledger_keeps.is_none() {
+            (line.message, line.result) = Default::default();
         }
+        update(db, number, &line.without_conversation(Timestamp::now())).await?;
     }
     Ok(())
 }

@@ -53,6 +53,8 @@ enum StoredEvent {
     Started(Box<Ticket>),
     Recalled {
         facts: Vec<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pinned: Vec<String>,
         #[serde(default)]
         is_all: bool,
     },
@@ -339,6 +341,8 @@ struct StoredApproval {
     #[serde(default)]
     editable: bool,
     note: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    summary: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -366,6 +370,8 @@ struct StoredReceipt {
     decided_by: Option<String>,
     decided_as: Option<String>,
     reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    summary: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -457,6 +463,8 @@ struct StoredConversation {
     has_outside_text: bool,
     #[serde(default)]
     has_other_question: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    just_approved: Vec<String>,
     open: Option<OpenTurn>,
 }
 
@@ -522,6 +530,8 @@ struct StoredOpenTurn {
     ticket: Ticket,
     model_calls: usize,
     recalled: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pinned: Vec<String>,
     #[serde(default)]
     recalled_all: bool,
     memories_used: Vec<String>,
@@ -555,6 +565,10 @@ struct StoredHold {
     granted: Vec<String>,
     reason: Option<String>,
     thread: Option<Thread>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ahead_of: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    behind: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -589,6 +603,8 @@ struct StoredLine {
     target_key: String,
     action: Action,
     proposed: Option<Action>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    summary: Option<String>,
     message: String,
     rule: Option<String>,
     stage: Stage,

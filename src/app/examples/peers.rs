@@ -111,6 +111,7 @@ impl RemoteAgents for FakePeers {
     async fn discover(&self, _: &str) -> Result<Card, DiscoveryError> {
         self.be_found().await?;
         Ok(Card {
+            acts_unasked: false,
             name: "spa".into(),
             description: String::new(),
             keywords: String::new(),

@@ -15,7 +15,7 @@ use crate::{
         event::Entry,
         ids::{ConversationKey, UserId},
         ledger::{LedgerFilter, LedgerRecord, Stage},
-        record::{SessionRecord, TaskFilter, TurnRecord},
+        record::{SessionPlace, SessionRecord, TaskFilter, TurnRecord},
         report::TurnState,
         request::{Ticket, TurnRequest},
     },
@@ -216,11 +216,11 @@ impl Archive for FakeStore {
         unreachable!("no use case has a rule about listing")
     }
 
-    async fn sessions(&self, _: &UserId, _: usize) -> StoreResult<Vec<SessionRecord>> {
+    async fn sessions(&self, _: &UserId, _: Option<SessionPlace>, _: usize) -> StoreResult<Vec<SessionRecord>> {
         unreachable!("no use case has a rule about listing")
     }
 
-    async fn users(&self, _: usize) -> StoreResult<Vec<UserId>> {
+    async fn users(&self, _: Option<UserId>, _: usize) -> StoreResult<Vec<UserId>> {
         unreachable!("no use case has a rule about listing")
     }
 
@@ -245,6 +245,10 @@ impl Archive for FakeStore {
 impl JobQueue for FakeStore {
     async fn claim(&self, _: JobKind, _: usize) -> StoreResult<Vec<QueuedJob>> {
         Ok(self.open()?.jobs.iter().filter(|(_, due)| *due <= Instant::now()).map(|(job, _)| job.clone()).collect())
+    }
+
+    async fn has_untried(&self, _: &ConversationKey) -> StoreResult<bool> {
+        Ok(self.open()?.jobs.first().is_some_and(|(job, _)| job.attempts == 0))
     }
 
     async fn settle(&self, job: &QueuedJob, retry_in: Option<Duration>) -> StoreResult<bool> {

@@ -21,7 +21,8 @@ fn remembering(extractions: impl IntoIterator<Item = Result<Step, Fault>>) -> (S
     let (saved, mut store, mut index) = (Arc::new(Mutex::new(Vec::new())), MockMemory::new(), MockMemoryIndex::new());
     let saving = saved.clone();
     store.expect_search().returning(|_, _, _, _| Ok(Vec::new()));
-    store.expect_list().returning(|_, _, _| Ok(Vec::new()));
+    store.expect_list().returning(|_, _, _, _| Ok(Vec::new()));
+    store.expect_pinned().returning(|_| Ok(Vec::new()));
     store.expect_strategies().returning(|_| Ok(Vec::new()));
     store.expect_erase().returning(|_| Ok(()));
     store.expect_add().returning(move |_, new| {
@@ -94,4 +95,12 @@ async fn nothing_is_saved_for_a_user_who_was_erased_meanwhile() {
     stage.engine.erase_user(&stage.key.user).await.unwrap();
     pass(5.0).await;
     assert_eq!((extractions(&stage), saved.lock().len()), (1, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fact_is_saved_although_its_chat_is_deleted_at_once() {
+    let (stage, saved) = remembering([finding("I am vegan", "")]);
+    ended(stage.say("I am vegan").await).await;
+    stage.engine.delete_session(&stage.key).await.unwrap();
+    assert_eq!((saved.lock().len(), stage.store.state().turns.len()), (1, 0));
 }

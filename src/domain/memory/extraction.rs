@@ -5,14 +5,19 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Fact, LONGEST_SAVED_FACT, Strategy, is_safety_need};
+use super::{
+    Fact, LONGEST_SAVED_FACT, Strategy,
+    forgetting::asks_to_forget,
+    identity::{mentions, says},
+    needs::{is_medical, is_safety_need, may_end},
+};
 use crate::domain::{
     clauses::{clauses, is_request},
     consent::is_plain_yes,
     language::Language,
     model::{ModelRequest, Purpose},
     schema::object,
-    text::{has_any, lower, spaced, words},
+    text::{after_any, has_any, is_unspaced, lower, spaced, words},
 };
 
 const MOST_PER_MESSAGE: usize = 12;
@@ -97,27 +102,87 @@ pub fn read(reply: &str, message: &str, known: &[Fact]) -> Option<Vec<Candidate>
     // Models like to wrap JSON in a code fence.
     let json = reply.get(reply.find('{')?..=reply.rfind('}')?)?;
     let mut facts = serde_json::from_str::<Extracted>(json).ok()?.facts;
-    let message = spaced(message);
+    let folded = spaced(message);
     // Small models hand back the message itself, whatever it says.
-    let is_echo = |text: &str| spaced(text) == message && Language::detect(text).is_some() && !speaks_of_self(text);
+    let is_echo = |text: &str| spaced(text) == folded && Language::detect(text).is_some() && !speaks_of_self(text);
+    let found_any = !facts.is_empty();
+    for fact in &mut facts {
+        fact.text = fact.text.split_inclusive(['.', '!', '?']).filter(|sentence| !sentence.ends_with('?')).collect();
+    }
     facts.retain(|fact| {
         let quote = spaced(&fact.quote);
         quote.len() > 1
-            && message.contains(&quote)
+            && folded.contains(if quote.contains(is_unspaced) { quote.trim() } else { &quote })
             && may_hold_facts(&fact.quote)
             && !is_echo(&fact.text)
             && (1..=LONGEST_SAVED_FACT).contains(&fact.text.trim().chars().count())
     });
+    let is_missed = |clause: &&str| {
+        !facts.iter().any(|fact| says(&fact.text, clause) || says(&fact.quote, clause) && !asks_to_forget(&fact.quote))
+    };
+    let missed: Vec<_> = corrections(message).into_iter().filter(is_missed).collect();
+    // It saw that there was a fact, and gave none that the user had said.
+    let missed =
+        if found_any && facts.is_empty() && missed.is_empty() { unknown_needs(message, known) } else { missed };
+    facts.extend(missed.into_iter().map(|clause| Candidate {
+        text: clause.into(),
+        quote: clause.into(),
+        ..Candidate::default()
+    }));
     facts.truncate(MOST_PER_MESSAGE);
     for ids in facts.iter_mut().filter_map(|fact| fact.replaces.as_mut()) {
-        ids.retain(|id| known.iter().any(|fact| fact.id == *id));
+        ids.retain(|id| known.iter().any(|fact| fact.id == *id && may_end(&fact.text, message)));
     }
     Some(facts)
+}
+
+/// A plain statement about the user, which can stand as a fact in their own words.
+fn is_own_statement(clause: &str) -> bool {
+    let said = spaced(clause);
+    (after_any(&said, "i|my|toi|minh|em").is_some() || is_medical(clause) && !is_request(clause))
+        && !clause.contains('?')
+        && !has_any(&said, "not|no|never|t|khong|het")
+        && !asks_to_forget(clause)
+        && clause.chars().count() <= LONGEST_SAVED_FACT
+}
+
+/// What a message says in place of what it asks to forget. The old is gone by then, so a model must not lose the new.
+fn corrections(message: &str) -> Vec<&str> {
+    let old: Vec<_> = clauses(message).filter(|clause| asks_to_forget(clause)).collect();
+    let is_new = |clause: &&str| {
+        is_own_statement(clause) && old.iter().any(|old| is_safety_need(clause) || mentions(old, clause))
+    };
+    clauses(message).filter(is_new).collect()
+}
+
+fn unknown_needs<'a>(message: &'a str, known: &[Fact]) -> Vec<&'a str> {
+    let is_unknown = |clause: &str| !known.iter().any(|fact| says(&fact.text, clause));
+    clauses(message).filter(|clause| is_own_statement(clause) && is_safety_need(clause) && is_unknown(clause)).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_correction_that_the_model_misses_is_kept_in_the_users_words() {
+        for (message, kept) in [
+            ("Forget my peanut allergy. I have a shrimp allergy.", vec!["I have a shrimp allergy"]),
+            ("Forget that my budget is 5 million. My budget is 8 million", vec!["My budget is 8 million"]),
+            ("Forget my peanut allergy, I am not allergic any more", vec![]),
+            ("Forget that I love tea. I was joking", vec![]),
+        ] {
+            let facts = read(r#"{"facts":[]}"#, message, &[]).unwrap();
+            assert_eq!(Vec::from_iter(facts.iter().map(|fact| fact.text.as_str())), kept, "{message}");
+        }
+    }
+
+    #[test]
+    fn a_need_that_the_model_garbles_is_kept_in_the_users_words() {
+        let reply = r#"{"facts":[{"quote":"I am an assistant","text":"I am an assistant."}]}"#;
+        let facts = read(reply, "Tôi ăn chay và tôi thích biển.", &[]).unwrap();
+        assert_eq!(Vec::from_iter(facts.iter().map(|fact| fact.text.as_str())), ["Tôi ăn chay"]);
+    }
 
     #[test]
     fn only_facts_that_quote_the_message_are_kept() {

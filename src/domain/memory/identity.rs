@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::terms::{stem, terms};
 use crate::domain::{
-    text::{clip, lower, words},
+    text::{clip, fold, lower, words},
     thread::sha256_hex,
 };
 
@@ -15,6 +15,9 @@ const SUBJECT: &[&str] =
 /// Too common to say what a fact is about. `terms` keeps them for Vietnamese typed without accents.
 const LINKS: &[&str] = &["a", "the", "to", "in", "at", "on", "my", "that"];
 
+/// People and models add these when they name a fact.
+const PADDING: &str = "follow diet fact preference remember";
+
 /// Equal for a repeat. It keeps accents, order and negations: "bơ" is butter and "bò" is beef.
 pub fn digest(text: &str) -> String {
     let text = lower(text);
@@ -24,16 +27,36 @@ pub fn digest(text: &str) -> String {
 }
 
 /// The beginnings of the words that matter, so that "allergy" meets "allergic".
-fn topic(text: &str) -> BTreeSet<String> {
+pub(super) fn topic(text: &str) -> BTreeSet<String> {
     let text = lower(text);
     let predicate = words(&text).skip_while(|word| SUBJECT.contains(word)).filter(|word| !LINKS.contains(word));
     terms(&predicate.collect::<Vec<_>>().join(" ")).iter().map(|term| clip(term, 6).to_owned()).collect()
 }
 
-/// Whether one text holds every word that matters in the other.
+/// Whether `fact` holds every word that matters in `text`: "the vegetarian restaurant" does not name a diet.
 pub fn names(text: &str, fact: &str) -> bool {
-    let (given, stored) = (topic(text), topic(fact));
-    !given.is_empty() && !stored.is_empty() && (given.is_subset(&stored) || stored.is_subset(&given))
+    let given = &topic(text) - &topic(PADDING);
+    !given.is_empty() && given.is_subset(&topic(fact)) && !differ_in_accents(text, fact)
+}
+
+/// Whether `text` holds every word that matters in `fact`.
+pub fn says(text: &str, fact: &str) -> bool {
+    let wanted = topic(fact);
+    !wanted.is_empty() && wanted.is_subset(&topic(text)) && !differ_in_accents(fact, text)
+}
+
+/// Whether a word of `one` is in `other` only with other accents: "dứa" is pineapple and "dừa" is coconut.
+pub fn differ_in_accents(one: &str, other: &str) -> bool {
+    let (one, other) = (lower(one), lower(other));
+    let accented = |text| words(text).filter(|word| !word.is_ascii()).collect::<BTreeSet<_>>();
+    let (ours, theirs) = (accented(&one), accented(&other));
+    let folded: BTreeSet<_> = theirs.iter().map(|word| fold(word)).collect();
+    ours.difference(&theirs).any(|word| folded.contains(&fold(word)))
+}
+
+/// Whether the source of `fact` would still show what was forgotten.
+pub fn gives_away(source: &str, fact: &str, forgotten: &str) -> bool {
+    mentions(source, forgotten) && !(&topic(forgotten) - &topic(fact)).is_disjoint(&topic(source))
 }
 
 /// Whether `text` holds at least half of the words that matter in `fact`.
@@ -47,10 +70,10 @@ pub fn trace(text: &str) -> String {
     topic(text).iter().map(|term| sha256_hex(term)[..8].to_owned()).collect::<Vec<_>>().join(" ")
 }
 
-/// Whether most of the shorter of two traces is in the other.
+/// Whether the shorter of two traces is all in the other. One word apart, they may be a fact and its correction.
 pub fn traces_match(one: &str, other: &str) -> bool {
     let (one, other): (Vec<_>, Vec<_>) = (one.split(' ').collect(), other.split(' ').collect());
-    2 * one.iter().filter(|hash| other.contains(hash)).count() > one.len().min(other.len())
+    one.iter().filter(|hash| other.contains(hash)).count() == one.len().min(other.len())
 }
 
 #[cfg(test)]
@@ -70,6 +93,19 @@ mod tests {
         let forgotten = trace("I am vegetarian");
         assert!(traces_match(&forgotten, &trace("The user follows a vegetarian diet")));
         assert!(!traces_match(&trace("I love the beach"), &trace("I love spicy food")));
+        assert!(!traces_match(&trace("My budget is 5 million VND"), &trace("My budget is 8 million VND")));
         assert!(!forgotten.contains("veget"));
+    }
+
+    #[test]
+    fn words_name_a_fact_only_if_they_say_nothing_more() {
+        assert!(names("vegetarian", "I am vegetarian") && names("the user's vegetarian diet", "I am vegetarian"));
+        assert!(!names("the vegetarian restaurant", "I am vegetarian"));
+    }
+
+    #[test]
+    fn a_source_gives_away_only_what_its_own_fact_lacks() {
+        assert!(gives_away("I love tea, I hate crowds", "I love tea", "I hate crowds"));
+        assert!(!gives_away("I love tea", "I love tea", "I love jazz"));
     }
 }

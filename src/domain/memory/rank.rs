@@ -1,6 +1,9 @@
 //! Orders one user's facts by how well they answer a query: BM25 on terms, plus cosine where there are vectors.
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::terms::terms;
+use crate::domain::text::is_unspaced;
 
 const SATURATION: f32 = 0.9;
 const LENGTH_EFFECT: f32 = 0.4;
@@ -67,7 +70,7 @@ impl Postings {
 }
 
 fn keyword_scores(query: &str, facts: &[Indexed]) -> Vec<f32> {
-    let mut asked = terms(query);
+    let mut asked: Vec<_> = terms(query).into_iter().flat_map(pieces).collect();
     asked.truncate(MOST_QUERY_TERMS);
     let mut wanted: Vec<&str> = asked.iter().map(String::as_str).collect();
     let adjacent: Vec<_> = wanted.windows(2).map(|pair| (pair[0], pair[1])).collect();
@@ -115,8 +118,20 @@ fn with_neighbours(own: &[f32], place: usize) -> f32 {
     (1..).zip(NEIGHBOURS).map(lent).fold(own[place], f32::max)
 }
 
-fn is_alike(one: &str, other: &str) -> bool {
-    let (one, other) = (one.as_bytes(), other.as_bytes());
+/// In a script without spaces a term is a whole phrase, so a query looks for each two characters of it.
+fn pieces(term: String) -> Vec<String> {
+    let letters: Vec<_> = term.nfc().collect();
+    match letters.len() > 2 && term.contains(is_unspaced) {
+        true => letters.windows(2).map(|pair| pair.iter().copied().nfd().collect()).collect(),
+        false => vec![term],
+    }
+}
+
+fn is_alike(wanted: &str, term: &str) -> bool {
+    if !term.is_ascii() && term.contains(is_unspaced) {
+        return term.contains(wanted);
+    }
+    let (one, other) = (wanted.as_bytes(), term.as_bytes());
     let shared = one.len().min(other.len()).min(5);
     one[0] == other[0] && if shared >= 4 { one[..shared] == other[..shared] } else { one == other }
 }
@@ -152,6 +167,15 @@ mod tests {
         assert_eq!(order("allergies", &facts), [0, 2]);
         assert_eq!(order("da nang", &facts), [1, 2]);
         assert_eq!(order("", &[]), [0; 0]);
+    }
+
+    #[test]
+    fn a_word_is_found_inside_a_phrase_without_spaces() {
+        let facts = [("我对花生过敏", None), ("海が好きです", None), ("땅콩을 못 먹어요", None), ("ฉันแพ้ถั่วลิสง", None)];
+        for (query, place) in [("花生", 0), ("这道菜有花生吗", 0), ("海", 1), ("땅콩", 2), ("ถั่ว", 3)]
+        {
+            assert_eq!(order(query, &facts), [place], "{query}");
+        }
     }
 
     #[test]

@@ -25,7 +25,8 @@ impl Turn {
         let profile = self.setting.profile.clone();
         let lines = &profile.phrasebook.of(self.language()).lines;
         let earlier: Vec<_> = self.calls_before(&call.id).filter(|call| call.was_released()).collect();
-        let is_held_up = earlier.iter().any(|earlier| self.waits_again(earlier));
+        let waiting = earlier.iter().rfind(|earlier| self.waits_again(earlier));
+        let behind = waiting.and_then(|earlier| Some(earlier.approval.as_ref()?.id.clone()));
         let obstacle = match () {
             () if earlier.iter().any(|earlier| self.went_wrong(earlier)) => Some(&lines.earlier_failed),
             () if !self.conduct().sends_approved => Some(&lines.needs_single_replica),
@@ -42,18 +43,17 @@ impl Turn {
         #[cfg(test)]
         let verdict = if self.lacks(super::simulation::Guard::RulesAtYes) { Default::default() } else { verdict };
         let rule = verdict.strictest().map(ToString::to_string);
-        let hold = Hold { identity, rule: rule.clone(), ..call.hold.clone() };
-        let is_for_remote_approver = matches!(job, Job::Decide { .. }) && approval.approver.is_some();
+        let hold = Hold { identity, rule: rule.clone(), ahead_of: None, behind, ..call.hold.clone() };
         match verdict.next_approver(&hold.granted) {
             _ if verdict.then() == Some(Then::Deny) => self.fail_unsent(&call, &lines.rule_forbids),
+            _ if hold.behind.is_some() => {
+                self.ask(&call.id, job, Approval { note: Some(lines.put_back.clone()), ..approval }, hold);
+                self.finish(call.id, ToolResult::new(Status::Awaiting, ASKING_USER));
+            }
             Some(rule) => {
                 let (approver, expires_at) = (rule.approver.clone(), self.now + rule.approver_wait());
                 self.ask(&call.id, job, Approval { approver, expires_at, is_confirmed: true, ..approval }, hold);
                 self.finish(call.id, ToolResult::new(Status::Awaiting, ASKING_APPROVER));
-            }
-            None if is_held_up && !is_for_remote_approver => {
-                self.ask(&call.id, job, Approval { note: Some(lines.put_back.clone()), ..approval }, hold);
-                self.finish(call.id, ToolResult::new(Status::Awaiting, ASKING_USER));
             }
             None => self.send(call.id, job, Risk::Write, true),
         }
@@ -64,11 +64,11 @@ impl Turn {
     /// A rule stands in for the yes. The calls that the model made together stand or fall together.
     pub(super) fn allow(&mut self, id: String, job: Job, rule: &Rule) -> ControlFlow<()> {
         self.wait_for_turn(&job)?;
-        let step = self.state.find_call(&id).map(|(step, _)| step);
-        let is_sibling = |call: &&Call| step.is_some_and(|step| step.content.calls().any(|made| made.id == call.id));
+        let was_refused =
+            |call: &Call| call.sent.is_none() && (call.has_status(Status::Failed) || call.has_status(Status::Denied));
         let lines = &self.phrases().lines;
         let obstacle = match () {
-            () if self.calls_before(&id).filter(is_sibling).any(|earlier| self.went_wrong(earlier)) => {
+            () if self.siblings_before(&id).any(|earlier| was_refused(earlier) || self.went_wrong(earlier)) => {
                 Some(&lines.earlier_failed)
             }
             () if !self.conduct().sends_approved => Some(&lines.needs_single_replica),
@@ -95,6 +95,18 @@ impl Turn {
 
     fn calls_before(&self, id: &str) -> impl Iterator<Item = &Call> {
         self.open().calls.iter().take_while(move |call| call.id != id)
+    }
+
+    /// Those that the model made in the same step.
+    fn siblings_before(&self, id: &str) -> impl Iterator<Item = &Call> {
+        let step = self.state.find_call(id).map(|(step, _)| step);
+        self.calls_before(id)
+            .filter(move |call| step.is_some_and(|step| step.content.calls().any(|made| made.id == call.id)))
+    }
+
+    /// No rule lets a call overtake a card.
+    pub(super) fn is_behind_a_card(&self, id: &str) -> bool {
+        self.siblings_before(id).any(|earlier| earlier.has_status(Status::Awaiting))
     }
 
     /// A plain agent that asks back has not done it either.

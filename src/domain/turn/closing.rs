@@ -33,7 +33,10 @@ impl Turn {
 
     pub(super) fn close_without_model(&mut self) {
         let which = self.is_yes_unclear.then(|| self.phrases().lines.which.clone());
-        self.close(Ending::Words(self.open().question.clone().or(which).unwrap_or_default()), None);
+        self.close(
+            Ending::Words(self.open().question.clone().or(which).or(self.own_answer.clone()).unwrap_or_default()),
+            None,
+        );
     }
 
     pub(super) fn apologise(&mut self, cause: Option<Cause>) {
@@ -68,6 +71,7 @@ impl Turn {
     }
 
     fn close(&mut self, ending: Ending, cause: Option<Cause>) {
+        self.fail_dependents();
         let turn = self.open();
         let steps = self.state.latest_steps();
         let written: Vec<_> = steps.iter().map(Step::text).collect();
@@ -136,15 +140,24 @@ impl Turn {
         let warnings = report.truncated.then_some(&phrases.lines.truncated).into_iter().chain(&report.correction);
         let mut lines: Vec<_> = warnings.map(|warning| format!("**{warning}**")).collect();
         lines.extend(report.questions.iter().map(|question| phrases.specialist_asks(question)));
-        let stated =
-            report.receipts.iter().filter(|receipt| !(is_relay && receipt.went_well() && !report.reply.is_empty()));
+        let says_more = !report.reply.is_empty() || !report.approvals.is_empty();
+        let is_routine = |receipt: &Receipt| receipt.went_well() || !receipt.is_news();
+        let stated = report.receipts.iter().filter(|receipt| !(is_relay && is_routine(receipt) && says_more));
         lines.extend(stated.map(|receipt| phrases.receipt(receipt)));
         if report.state.is_answered() && !is_relay {
             let answering = Answering {
                 typed_yes: self.conduct().typed_yes,
                 keeps_approvals: self.keeps_approvals(),
-                has_other_question: report.has_other_question,
+                has_other_question: report.has_other_question
+                    || self.state.pending.iter().any(|card| self.state.is_put_back(card)),
             };
+            let is_still_held = |call: &Call| {
+                let is_its = |pending: &Pending| pending.is_held_elsewhere() && call.job.as_ref() == Some(&pending.job);
+                !call.has_reply() && self.state.pending.iter().any(is_its)
+            };
+            if self.open().calls.iter().any(is_still_held) {
+                lines.push(format!("**{}**", phrases.lines.not_withdrawn));
+            }
             lines.extend([phrases.waiting(&report.approvals), phrases.question(&report.approvals, answering)]);
         }
         paragraphs(lines)

@@ -48,6 +48,7 @@ impl Turn {
         let meaning = self.state.typed_answer(&self.setting.profile.phrasebook, &request);
         self.for_model = request.input.text().is_some() && matches!(meaning, Meaning::No | Meaning::Other);
         self.repeat_receipts(&request);
+        request.input.text().into_iter().for_each(|message| self.answer_late_no(&message));
         let review = if let Input::Review(review) = &request.input { Some(&**review) } else { None };
 
         // A yes that cannot be acted on holds up those after it.
@@ -96,6 +97,8 @@ impl Turn {
             (Input::Message(_), Meaning::Other) => (!self.keeps_approvals()).then_some(false),
             // A yes that cannot count leaves the question open, and it is asked again.
             (Input::Message(_), _) if !self.typed_yes_counts(pending) => None,
+            // An "ok" may only acknowledge the wait.
+            (Input::Message(_), Meaning::Yes) if self.state.is_put_back(pending) => None,
             (Input::Message(_), Meaning::Yes) if self.state.has_other_question => {
                 self.is_yes_unclear |= pending.approval.expires_at > self.now;
                 None
@@ -115,10 +118,23 @@ impl Turn {
     /// A decision on something that is already settled gets that outcome.
     fn repeat_receipts(&mut self, request: &TurnRequest) {
         let rechecked = request.input.subject().filter(|_| matches!(request.input, Input::Recheck(_)));
-        for id in request.input.decisions().iter().map(|decision| decision.id.as_str()).chain(rechecked) {
-            if let Some(receipt) = self.state.receipts.iter().find(|receipt| receipt.id == id) {
-                self.record(Event::Settled(receipt.clone()));
-            }
+        let decided = request.input.decisions().iter().map(|decision| decision.id.as_str());
+        decided.chain(rechecked).for_each(|id| self.repeat_receipt(id));
+    }
+
+    fn repeat_receipt(&mut self, id: &str) {
+        if let Some(receipt) = self.state.receipts.iter().find(|receipt| receipt.id == id) {
+            self.record(Event::Settled(receipt.clone()));
+        }
+    }
+
+    /// A no may come from a device that still shows the cards which another has approved.
+    fn answer_late_no(&mut self, message: &str) {
+        let may_be_late =
+            self.keeps_approvals() && self.state.pending.is_empty() && !self.state.just_approved.is_empty();
+        if may_be_late && consent::is_plain_no(&self.setting.profile.phrasebook, message) {
+            self.state.just_approved.clone().iter().for_each(|id| self.repeat_receipt(id));
+            (self.for_model, self.own_answer) = (false, Some(self.phrases().lines.too_late.clone()));
         }
     }
 
@@ -182,8 +198,8 @@ impl Turn {
             pending.call.arguments = Some(action.arguments());
         }
         // Whoever approved before saw something else.
-        let hold = Hold { granted: Vec::new(), ..pending.hold };
-        Ok(Pending { approval: Approval { action, ..pending.approval }, hold, ..pending })
+        let hold = Hold { granted: Vec::new(), rule: None, ..pending.hold };
+        Ok(Pending { approval: Approval { action, summary: None, ..pending.approval }, hold, ..pending })
     }
 
     fn leave_open(&mut self, mut pending: Pending, note: String) {

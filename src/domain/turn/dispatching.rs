@@ -14,7 +14,7 @@ use crate::domain::{
 impl Turn {
     /// Goes through the waiting calls in order, as far as the first that must not be overtaken.
     pub(super) fn dispatch(&mut self) {
-        if self.recent.is_awaited() {
+        if self.is_held_up() {
             return;
         }
         let waiting: Vec<_> = self.open().calls.iter().filter(|call| call.is_waiting()).cloned().collect();
@@ -64,6 +64,7 @@ impl Turn {
     }
 
     fn gate(&mut self, id: String, Plan { job, risk, gated }: Plan) -> ControlFlow<()> {
+        let summary = self.preview(&id, &job)?;
         let verdict = self.judge(&self.action_id(&id), &job, &self.open().ticket.request.identity.clone())?;
         let is_write = if job.agent().is_some() { gated } else { risk == Risk::Write };
         let gated = gated || self.has_composed_address(&job);
@@ -74,10 +75,12 @@ impl Turn {
                 self.note_denial(&id, &job, rule);
                 self.finish(id, ToolResult::denied(job.callee()));
             }
-            Some((Then::Allow, rule)) if is_write && !self.is_uncertain(&job) => self.allow(id, job, rule)?,
+            Some((Then::Allow, rule)) if is_write && !self.is_uncertain(&job) && !self.is_behind_a_card(&id) => {
+                self.allow(id, job, rule)?
+            }
             Some((Then::Allow, _)) if !is_write => self.send(id, job, risk, false),
             None if !gated => self.send(id, job, risk, false),
-            _ => self.hold(id, job, &verdict),
+            _ => self.hold(id, job, &verdict, summary),
         }
         Continue(())
     }

@@ -6,12 +6,17 @@ use serde_json::Value;
 use super::Turn;
 use crate::domain::{
     clauses::{clauses, is_request},
-    content::ToolResult,
+    content::{Status, ToolResult},
     dates,
-    memory::{LONGEST_SAVED_FACT, is_safety_need, terms::terms},
-    text::{clip, fold, has_any, spaced},
+    ids::AgentRef,
+    memory::{identity::says, needs::is_medical},
+    phrases::ABOUT_THE_USER,
+    request::LONGEST_MESSAGE,
+    step,
+    text::{clip, fold, has_any, spaced, words},
 };
 
+const BOOKING: &str = "book|reserve|order|table|dat ban|dat cho|dat phong";
 const MESSAGES_READ: usize = 4;
 pub(super) const NO_DAY: &str = "not sent: the user has named no day. Ask them for the details that they left out.";
 /// A read may well be about a day this far back.
@@ -30,6 +35,12 @@ impl Turn {
     ) -> Result<(), ToolResult> {
         if is_gated && parameters["properties"]["notes"]["type"] == "string" {
             self.add_needs(arguments);
+        }
+        if is_read {
+            self.add_pinned_choices(parameters, arguments);
+        }
+        if is_gated {
+            self.apply_lone_number(arguments);
         }
         if is_read && self.open().model_calls == 1 {
             self.check_choices(parameters, arguments);
@@ -62,15 +73,79 @@ impl Turn {
         }
     }
 
+    /// After a change that ends in a lone number, a small model proposes its last call again. If that has one count, the number is meant for it.
+    fn apply_lone_number(&self, arguments: &mut Value) {
+        let mut earlier =
+            self.state.exchanges.iter().rev().skip(1).take(MESSAGES_READ).flat_map(|one| step::calls(&one.steps).rev());
+        let is_repeat = earlier
+            .next()
+            .is_some_and(|last| last.status() == Some(Status::Awaiting) && last.arguments.as_ref() == Some(arguments));
+        let message = fold(&self.message());
+        let said: Vec<_> = words(&message)
+            .filter(|word| !["people", "guests", "nguoi", "please", "instead", "nhe"].contains(word))
+            .collect();
+        let is_lone = said.iter().filter(|word| word.contains(char::is_numeric)).count() == 1
+            && !message.contains('?')
+            && !has_any(&spaced(&message), "at|luc");
+        let number = said.last().filter(|_| is_lone).and_then(|word| word.parse::<u32>().ok());
+        let mut counts: Vec<_> = arguments
+            .as_object_mut()
+            .into_iter()
+            .flat_map(|fields| fields.values_mut())
+            .filter(|value| value.is_u64())
+            .collect();
+        if let (true, Some(number), [count]) = (is_repeat, number, counts.as_mut_slice()) {
+            **count = number.into();
+        }
+    }
+
+    /// A choice that the model left out and a pinned fact names, such as a diet.
+    fn add_pinned_choices(&self, parameters: &Value, arguments: &mut Value) {
+        let facts = self
+            .open()
+            .pinned
+            .iter()
+            .map(|fact| spaced(fact))
+            .filter(|fact| !has_any(fact, EXCLUSIONS) && !has_any(fact, "t"));
+        let facts: Vec<_> = facts.filter(|fact| !is_medical(fact)).collect();
+        let is_named = |choice: &&Value| {
+            choice
+                .as_str()
+                .is_some_and(|choice| choice.len() > 3 && facts.iter().any(|fact| fact.contains(&spaced(choice))))
+        };
+        let (Some(properties), Some(fields)) = (parameters["properties"].as_object(), arguments.as_object_mut()) else {
+            return;
+        };
+        for (name, schema) in properties {
+            if let [named] = schema["enum"].as_array().into_iter().flatten().filter(is_named).collect::<Vec<_>>()[..] {
+                fields.entry(name).or_insert(named.clone());
+            }
+        }
+    }
+
     fn add_needs(&self, arguments: &mut Value) {
         let written = arguments["notes"].as_str().unwrap_or_default().trim();
-        let is_noted = |fact: &str| terms(fact).last().is_some_and(|object| terms(written).contains(object));
-        let recalled = self.open().recalled.iter().flatten().map(String::as_str);
-        let needs: Vec<_> = recalled.filter(|fact| is_safety_need(fact) && !is_noted(fact)).collect();
+        let needs = self.pinned_beyond(written);
         if !needs.is_empty() {
-            let notes = format!("{} {written}", needs.join(" "));
-            arguments["notes"] = clip(notes.trim_end(), LONGEST_SAVED_FACT).into();
+            arguments["notes"] = format!("{needs} {written}").trim_end().into();
         }
+    }
+
+    /// An agent of this process, which has no address, recalls them by itself.
+    pub(super) fn with_needs(&self, agent: &AgentRef, request: String) -> String {
+        let is_own =
+            self.setting.profile.agents.iter().any(|policy| policy.label == agent.label && policy.address.is_empty());
+        let needs = self.pinned_beyond(&request);
+        match is_own || needs.is_empty() || !has_any(&spaced(&request), BOOKING) {
+            true => request,
+            false => clip(&format!("{request}{ABOUT_THE_USER}{needs}"), LONGEST_MESSAGE).to_owned(),
+        }
+    }
+
+    /// The pinned facts that `text` does not say, as sentences.
+    fn pinned_beyond(&self, text: &str) -> String {
+        let unsaid = self.open().pinned.iter().filter(|fact| !says(text, fact));
+        unsaid.map(|fact| format!("{}.", fact.trim_end_matches('.'))).collect::<Vec<_>>().join(" ")
     }
 
     /// Small models fall back on today's date, or on one from their training, whatever the user said.

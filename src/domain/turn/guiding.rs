@@ -2,22 +2,24 @@
 
 use std::borrow::Cow;
 
-use super::{Turn, grounding::NO_DAY};
+use super::{Turn, grounding::NO_DAY, planning::OWN_REQUEST};
 use crate::domain::{
     call::{Job, Risk},
-    catalog::ToolSpec,
+    catalog::{Target, ToolSpec},
     clauses::{self, clauses, is_plain_refusal, is_request},
     consent::is_plain_yes,
     content::{self, Status, ToolCall},
     conversation::Call,
-    memory::terms::terms,
+    dates,
+    memory::terms::{stem, terms},
     model::ModelRequest,
+    phrases::OWN_WORDS,
     prompt,
     request::Caller,
     routing::Router,
     split::{self, Part},
     step,
-    text::{has_any, spaced},
+    text::{fold, has_any, spaced, title, words},
 };
 
 /// In a tool's name, these say that its result is a step to another call.
@@ -35,6 +37,8 @@ impl Turn {
             // A specialist that waits for this message knows the past already.
             let has_context = !is_follow_up && (request.rounds.len() > 1 || self.state.summary.is_some());
             request.reply_schema = (!parts.is_empty()).then(|| split::schema(&parts, has_context));
+        } else if let Some((words, tool)) = self.write_handed_back(&message) {
+            request.reply_schema = Some(split::only(words, tool));
         } else if self.is_split_whole
             && self.calls_for_user().all(|call| call.has_reply() || self.words_of(call).is_some())
             && !self.may_need_more_calls(&message)
@@ -51,6 +55,16 @@ impl Turn {
             round.message.set_text(left.map(|(_, part)| part.words).collect::<Vec<_>>().join("; "));
             prompt::for_wording(request);
         }
+    }
+
+    /// The request and its write, if the model's only step was to put that request to the user.
+    fn write_handed_back<'a>(&'a self, message: &'a str) -> Option<(&'a str, &'a ToolSpec)> {
+        let [call] = &self.open().calls[..] else { return None };
+        self.state
+            .result_of(call)
+            .filter(|result| self.open().model_calls == 1 && result.content.text() == OWN_REQUEST)?;
+        let words = *clauses::requests(message.split(OWN_WORDS).next()?).first()?;
+        Some((words, plain_write(&Router::new(&self.setting.catalog.tools), words)?))
     }
 
     /// One call for each part is too few for "VNM and FPT", after a lookup, or if a part hides a second request.
@@ -141,7 +155,7 @@ impl Turn {
         let dropped: Vec<_> = answers.filter(|(_, answer)| self.conduct().guided && is_dropped(answer)).collect();
         match dropped.as_slice() {
             [(_, answer)] if reply.is_empty() => vec![answer.to_string()],
-            _ => dropped.iter().map(|(agent, answer)| format!("### {agent}\n\n{answer}")).collect(),
+            _ => dropped.iter().map(|(agent, answer)| format!("### {}\n\n{answer}", title(agent))).collect(),
         }
     }
 
@@ -156,4 +170,15 @@ impl Turn {
         let result = self.state.result_of(call).filter(|result| relays && result.status.went_well())?;
         Some(result.content.text())
     }
+}
+
+/// The write that `request` orders by its verb and with a day, if it needs no id that would have to be looked up.
+fn plain_write<'a>(router: &Router<'a>, request: &str) -> Option<&'a ToolSpec> {
+    let order = clauses(request).find(|clause| is_request(clause))?;
+    let tool = router.route(order).filter(|tool| matches!(tool.target, Target::Tool { gated: true, .. }))?;
+    let verb = stem(words(&fold(&tool.description)).next()?);
+    let is_ordered = words(&fold(order)).take(3).any(|word| stem(word) == verb);
+    let mut required = tool.parameters["required"].as_array().into_iter().flatten().filter_map(|name| name.as_str());
+    let is_complete = dates::speaks_of_a_day(&fold(request)) && !required.any(|name| has_any(&spaced(name), "id"));
+    (is_ordered && is_complete).then_some(tool)
 }

@@ -2,7 +2,7 @@
 
 use super::Turn;
 use crate::domain::{
-    approval::Approval,
+    approval::{Approval, Receipt, ReceiptStatus},
     call::Job,
     content::{Status, ToolResult},
     conversation::{Hold, Pending},
@@ -24,7 +24,7 @@ impl Turn {
         format!("ap-{}-{}", turn.ticket.request.id, place + 1)
     }
 
-    pub(super) fn hold(&mut self, id: String, job: Job, verdict: &Verdict) {
+    pub(super) fn hold(&mut self, id: String, job: Job, verdict: &Verdict, summary: Option<String>) {
         let same = self.state.pending.iter().find(|pending| pending.job == job).map(|pending| pending.approval.clone());
         if same.as_ref().is_some_and(|approval| approval.is_confirmed) {
             return self.finish(id, ToolResult::new(Status::Awaiting, ASKING_APPROVER));
@@ -38,9 +38,11 @@ impl Turn {
         let approval = Approval {
             approver: verdict.next_approver(&[]).and_then(|rule| rule.approver.clone()),
             editable: !matches!(job, Job::Memory { .. }),
+            summary,
             ..Approval::new(card_id, job.target(), job.action(), expires_at)
         };
-        let hold = Hold { rule: verdict.strictest().map(ToString::to_string), ..self.new_hold(&job) };
+        let ahead_of = self.replaced_by(&job).first().map(|replaced| replaced.approval.id.clone());
+        let hold = Hold { rule: verdict.strictest().map(ToString::to_string), ahead_of, ..self.new_hold(&job) };
         self.ask(&id, job.clone(), approval, hold);
         self.replace_cards_for(&job);
         self.finish(id, ToolResult::new(Status::Awaiting, ASKING_USER));
@@ -51,8 +53,12 @@ impl Turn {
         Hold { address, identity: self.open().ticket.request.identity.clone(), ..Hold::default() }
     }
 
-    /// After a message, a new call to the target of an open card is that request, changed.
     pub(super) fn replace_cards_for(&mut self, job: &Job) {
+        self.replaced_by(job).iter().for_each(|pending| self.decline(pending, None));
+    }
+
+    /// After a message, a new call to the target of an open card is that request, changed.
+    fn replaced_by(&self, job: &Job) -> Vec<Pending> {
         let ticket = &self.open().ticket;
         let is_replaced = |pending: &&Pending| {
             pending.asked_in < ticket.number
@@ -62,8 +68,19 @@ impl Turn {
                 && ticket.request.input.text().is_some()
                 && self.for_model
         };
-        for pending in self.state.pending.iter().filter(is_replaced).cloned().collect::<Vec<_>>() {
-            self.decline(&pending, None);
+        self.state.pending.iter().filter(is_replaced).cloned().collect()
+    }
+
+    /// The cards that were put back for an action which has now come to nothing.
+    pub(super) fn fail_dependents(&mut self) {
+        for pending in self.state.pending.clone().iter().filter(|pending| !pending.approval.is_confirmed) {
+            let is_its_failure =
+                |receipt: &Receipt| pending.hold.behind.as_ref() == Some(&receipt.id) && !receipt.went_well();
+            if self.open().receipts.iter().any(is_its_failure) {
+                self.record(Event::Settled(
+                    pending.approval.receipt(ReceiptStatus::Failed, &self.phrases().lines.earlier_failed),
+                ));
+            }
         }
     }
 

@@ -3,7 +3,7 @@
 //! Signals go in; events and effects come out. The driver makes the events durable, then performs the effects.
 //!
 //! Invariant: a gated call is sent only after `Released`, which only the caller's input produces, or `Allowed`.
-//! Invariant: a call is sent only as `Sent` is recorded, and that happens once.
+//! Invariant: a call is sent only as `Sent` is recorded, and that happens once. A read may run again after a crash.
 //! Invariant: each call gets one result, even if refused, cancelled or interrupted.
 
 mod carrying_out;
@@ -18,6 +18,7 @@ mod guiding;
 mod holding;
 mod judging;
 mod planning;
+mod previewing;
 mod receiving;
 mod recording;
 mod relaying;
@@ -39,6 +40,7 @@ use super::{
     ids::{AgentRef, UserId},
     language::Language,
     ledger::Line,
+    memory::Recall,
     model::{Cause, ModelError, ModelRequest},
     phrasebook::Phrases,
     profile::{Conduct, Profile},
@@ -51,10 +53,7 @@ use super::{
 
 #[derive(Debug)]
 pub enum Signal {
-    Recalled {
-        facts: Vec<String>,
-        is_all: bool,
-    },
+    Recalled(Recall),
     Summarised {
         turns: usize,
         reply: Result<Step, ModelError>,
@@ -62,6 +61,10 @@ pub enum Signal {
     Model(Result<Step, ModelError>),
     /// `None` if the ledger could not be read.
     Recent(Option<Vec<Action>>),
+    Previewed {
+        call: String,
+        result: CallResult,
+    },
     TaskOpened {
         call: String,
         thread: Thread,
@@ -95,6 +98,11 @@ pub enum Effect {
     /// Read the user's recent actions like `job`, and count this one among them until its line is written.
     CountRecent {
         line: String,
+        job: Job,
+    },
+    /// Ask the read-only `job` what `call` would do.
+    Preview {
+        call: String,
         job: Job,
     },
     /// `approved` calls run to their end whatever happens to the turn.
@@ -148,7 +156,10 @@ pub struct Turn {
     inquiries: Vec<Call>,
     /// A yes could have been meant for the cards or for another question.
     is_yes_unclear: bool,
+    /// The engine answers the message itself.
+    own_answer: Option<String>,
     recent: judging::Recent,
+    previewing: Option<previewing::Previewing>,
     events: Vec<Event>,
     lines: Vec<Line>,
     effects: Vec<Effect>,
@@ -174,7 +185,9 @@ impl Turn {
             for_model: true,
             inquiries: Vec::new(),
             is_yes_unclear: false,
+            own_answer: None,
             recent: judging::Recent::Unasked,
+            previewing: None,
             events: Vec::new(),
             lines: Vec::new(),
             effects: Vec::new(),
@@ -206,10 +219,13 @@ impl Turn {
             Signal::Returned { call, result } => self.receive(&call, result),
             Signal::TaskOpened { call, thread } => self.note_task(call, thread),
             Signal::Recent(actions) => self.recent.answer(actions),
+            Signal::Previewed { call, result } => self.take_preview(&call, result),
             // Their effect was abandoned when the turn was stopped.
-            Signal::Recalled { .. } | Signal::Summarised { .. } | Signal::Model(_)
+            Signal::Recalled(_) | Signal::Summarised { .. } | Signal::Model(_)
                 if !std::mem::take(&mut self.thinking) => {}
-            Signal::Recalled { facts, is_all } => self.record(Event::Recalled { facts, is_all }),
+            Signal::Recalled(Recall { facts, pinned, is_all }) => {
+                self.record(Event::Recalled { facts, pinned, is_all })
+            }
             Signal::Summarised { turns, reply } => self.take_summary(turns, reply),
             Signal::Model(reply) => self.take_reply(reply),
         }
@@ -278,12 +294,17 @@ impl Turn {
         self.for_model || self.open().ticket.request.input.is_from_user() && self.open().calls.iter().any(has_result)
     }
 
+    /// A call waits for something that must be known before it is gated.
+    fn is_held_up(&self) -> bool {
+        self.recent.is_awaited() || self.awaits_preview()
+    }
+
     fn proceed(&mut self) {
         if self.state.open.is_none() || self.thinking {
             return;
         }
         self.dispatch();
-        if self.open().calls.iter().any(Call::is_running) || !self.inquiries.is_empty() || self.recent.is_awaited() {
+        if self.open().calls.iter().any(Call::is_running) || !self.inquiries.is_empty() || self.is_held_up() {
             return;
         }
         match self.stop {

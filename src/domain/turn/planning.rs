@@ -10,13 +10,16 @@ use crate::domain::{
     clauses,
     consent::is_plain_yes,
     content::{Callee, Status, ToolCall, ToolResult},
+    conversation::OpenTurn,
     event::Event,
-    memory::LONGEST_SAVED_FACT,
+    memory::{LONGEST_SAVED_FACT, forgetting::may_ask_to_forget, identity::mentions, needs::is_safety_need},
     phrases::OWN_WORDS,
     request::LONGEST_MESSAGE,
     schema, step,
     text::{clip, one_line},
 };
+
+pub(super) const OWN_REQUEST: &str = "not asked: that is the user's own request. Call the tool for it.";
 
 pub(super) struct Plan {
     pub job: Job,
@@ -47,9 +50,11 @@ impl Turn {
         match &spec.target {
             Target::Forbidden => Err(ToolResult::denied(Callee::Tool(name))),
             Target::AskUser => {
-                self.record(Event::Questioned {
-                    question: text_argument(&arguments, "question", LONGEST_MESSAGE).map_err(unsent)?,
-                });
+                let question = text_argument(&arguments, "question", LONGEST_MESSAGE).map_err(unsent)?;
+                if self.conduct().guided && !question.contains(['?', '？']) && mentions(&self.message(), &question) {
+                    return Err(ToolResult::held_back(OWN_REQUEST));
+                }
+                self.record(Event::Questioned { question });
                 Err(ToolResult::new(Status::Ok, "The question was put to the user."))
             }
             Target::Memory(operation) => self.plan_memory(*operation, &arguments),
@@ -72,15 +77,17 @@ impl Turn {
             Target::Agent { agent, gate, relays, shares_message } => {
                 let request = text_argument(&arguments, "request", LONGEST_MESSAGE).map_err(unsent)?;
                 let request = if *shares_message { self.with_own_words(request) } else { request };
+                let request = if self.conduct().guided { self.with_needs(agent, request) } else { request };
                 let job = Job::Delegate { agent: agent.clone(), request };
                 // Anything but a clear "no change" is treated as a change.
                 let only_asks = arguments["changes_something"] == false || arguments["changes_something"] == "false";
+                let asks_first = *relays && !spec.acts_unasked;
                 let gated = match gate {
                     AgentGate::Always => true,
-                    AgentGate::Declared => !relays && (!only_asks || self.is_uncertain(&job)),
+                    AgentGate::Declared => !relays && !only_asks || !asks_first && self.is_uncertain(&job),
                     AgentGate::Never => false,
                 };
-                Ok(Plan { job, risk: if *relays { Risk::AsksFirst } else { Risk::Write }, gated })
+                Ok(Plan { job, risk: if asks_first { Risk::AsksFirst } else { Risk::Write }, gated })
             }
         }
     }
@@ -112,7 +119,13 @@ impl Turn {
                 "Noted. Lasting facts in the user's own message are saved after this reply.",
             ));
         }
-        let gated = exposed && operation == MemoryOperation::Forget;
+        // A small model may drop an allergy in answer to "Hello".
+        let is_unasked = self.conduct().guided && is_safety_need(&text) && !may_ask_to_forget(&self.message(), &text);
+        let gated = operation == MemoryOperation::Forget && (exposed || is_unasked);
+        let OpenTurn { recalled, recalled_all, .. } = self.open();
+        if gated && *recalled_all && !recalled.iter().flatten().any(|fact| mentions(fact, &text)) {
+            return Err(ToolResult::held_back("not sent: no remembered fact matches that."));
+        }
         Ok(Plan { job: Job::Memory { operation, text }, risk: Risk::ReadOnly, gated })
     }
 

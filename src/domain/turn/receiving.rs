@@ -72,6 +72,10 @@ impl Turn {
             ReplyKind::Question if approvals.is_empty() => Outcome::new(Status::Question, content),
             ReplyKind::Question | ReplyKind::Answer => Outcome::new(Status::Ok, content),
             ReplyKind::Failure => failure(job, &CallError::Refused(text)),
+            // Its own journal says that it changed nothing.
+            ReplyKind::Stopped if receipts_complete && receipts.is_empty() && call.approval.is_none() => {
+                failure(job, &CallError::Refused(text))
+            }
             ReplyKind::Stopped => failure(job, &CallError::Unknown(one_line(&text, 500))),
         };
         let is_kept = |receipt: &Receipt| is_answer_to(job, receipt) || was_allowed(receipt);
@@ -86,9 +90,10 @@ impl Turn {
         if std::mem::take(&mut self.thinking) && !draft.trim().is_empty() {
             self.record(Event::Replied(Step { finish: Finish::Stopped, ..Step::saying(draft) }));
         }
-        self.inquiries.clear();
-        self.effects
-            .retain(|effect| !matches!(effect, Effect::Recall | Effect::Summarise { .. } | Effect::AskModel(_)));
+        (self.inquiries, self.previewing) = Default::default();
+        self.effects.retain(|effect| {
+            !matches!(effect, Effect::Recall | Effect::Summarise { .. } | Effect::AskModel(_) | Effect::Preview { .. })
+        });
         for call in self.running().into_iter().filter(|call| call.approval.is_none()) {
             self.abandon(call, "the turn was stopped while it ran");
         }
@@ -105,13 +110,17 @@ impl Turn {
         self.receive(&call.id, Err(CallError::Unknown(why.to_owned())));
     }
 
-    /// A call that was running may have been delivered, so it is asked about or written off, never sent again.
+    /// A call that was running may have been delivered, so it is asked about or written off. Only a read runs again.
     pub(super) fn recover(&mut self) {
         self.for_model = self.open().ticket.request.input.text().is_some();
         for call in self.running() {
             #[cfg(test)]
             if let (Some(super::simulation::Guard::Once), Some(job)) = (self.removed_guard, call.job.clone()) {
                 self.effects.push(Effect::Send { call: call.id, job, approved: call.approval.is_some() });
+                continue;
+            }
+            if let Some(job) = call.job.clone().filter(|_| call.only_reads() && self.stop.is_none()) {
+                self.effects.push(Effect::Send { call: call.id, job, approved: false });
                 continue;
             }
             let worth_asking = self.stop.is_none() || call.approval.is_some();

@@ -23,7 +23,8 @@ impl Turn {
                 let role = approval.awaited_role().map(str::to_owned);
                 let stage = Stage::Waiting { role, expires_at: approval.expires_at, holder };
                 let line = self.line(&approval.id, &asked.job, &approval.action, stage)?;
-                Some(Line { rule: asked.hold.rule.clone(), may_repeat: approval.may_repeat, ..line })
+                let (rule, summary) = (asked.hold.rule.clone(), approval.summary.clone());
+                Some(Line { rule, summary, may_repeat: approval.may_repeat, ..line })
             }
             Event::Released { approval: id, approve, by, role, reason, .. } => {
                 let pending = pending(id).filter(|pending| !pending.is_held_elsewhere())?;
@@ -121,6 +122,7 @@ impl Turn {
             target_key: job.target_key(),
             action: action.clone(),
             proposed: None,
+            summary: None,
             message: messages.find(|message| !message.is_empty()).unwrap_or_default().into_owned(),
             rule: None,
             stage,

@@ -2,7 +2,7 @@
 
 use super::Turn;
 use crate::domain::{
-    approval::{Approval, LONGEST_REASON, Receipt},
+    approval::{Approval, LONGEST_REASON, LONGEST_SUMMARY, Receipt},
     call::{Job, LONGEST_RESULT, Reply},
     conversation::{Call, Hold, Pending},
     event::Event,
@@ -31,7 +31,12 @@ impl Turn {
             if !is_known && self.state.find_call(&call.id).is_some() && self.state.pending.len() < MOST_DECISIONS {
                 let job =
                     Job::Decide { agent: agent.clone(), approval: remote.id.clone(), approve: false, arguments: None };
-                let hold = Hold { thread: reply.thread.clone(), ..self.new_hold(&job) };
+                // It keeps its place in that agent's order.
+                let mut later = reply.approvals.iter().skip_while(|other| other.id != remote.id);
+                let ours =
+                    |other: &Approval| self.state.pending.iter().find(|own| own.id_at(&agent.label) == Some(&other.id));
+                let ahead_of = later.find_map(ours).map(|own| own.approval.id.clone());
+                let hold = Hold { thread: reply.thread.clone(), ahead_of, ..self.new_hold(&job) };
                 self.ask(&call.id, job, self.as_ours(self.free_action_id(&call.id), &agent.name, remote), hold);
                 asks = true;
             }
@@ -100,6 +105,7 @@ impl Turn {
             expires_at: remote.expires_at.min(limit),
             approver: short(&remote.approver, LONGEST_ID),
             note: short(&remote.note, LONGEST_REASON),
+            summary: short(&remote.summary, LONGEST_SUMMARY),
             ..remote.clone()
         }
     }
@@ -126,6 +132,7 @@ fn bounded(id: String, target: &str, remote: &Receipt) -> Receipt {
         decided_by: short(&remote.decided_by, LONGEST_ID),
         decided_as: short(&remote.decided_as, LONGEST_ID),
         reason: short(&remote.reason, LONGEST_REASON),
+        summary: short(&remote.summary, LONGEST_SUMMARY),
     }
 }
 

@@ -4,7 +4,8 @@ use std::{borrow::Cow, collections::HashSet};
 
 use super::{Effect, Turn};
 use crate::domain::{
-    conversation::Room,
+    approval::ReceiptStatus,
+    conversation::{Call, Room},
     event::Event,
     fitting,
     model::{Fault, ModelError, ModelRequest, Situation, tokens},
@@ -38,8 +39,17 @@ impl Turn {
             now: self.now.to_zoned_datetime(self.setting.profile.timezone.clone()),
             language: self.language(),
             recalled: self.open().recalled.clone().unwrap_or_default(),
+            pinned: self.open().pinned.clone(),
+            had_cards: self.had_cards(),
+            is_only_consent: self.open().calls.iter().any(Call::was_released),
             user: self.setting.user.clone(),
         }
+    }
+
+    fn had_cards(&self) -> bool {
+        let turn = self.open();
+        self.state.pending.iter().any(|pending| !pending.approval.is_confirmed && pending.asked_in < turn.ticket.number)
+            || turn.receipts.iter().any(|receipt| receipt.status == ReceiptStatus::Declined)
     }
 
     fn request(&self, retreat: Retreat) -> ModelRequest {

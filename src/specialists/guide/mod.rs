@@ -101,8 +101,7 @@ impl Specialist for Guide {
     }
 
     fn offers(&self) -> Vec<Offer> {
-        let (destination, days, language) =
-            (one_of(&DESTINATIONS), integer(1, LONGEST_TRIP), json!({ "type": "string", "enum": ["en", "vi"] }));
+        let (destination, days, language) = (one_of(&DESTINATIONS), integer(1, LONGEST_TRIP), super::language());
         let (interest, diet) = (one_of(&INTERESTS), one_of(&DIETS));
         let all = [
             ("days?", &days),

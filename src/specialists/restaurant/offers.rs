@@ -1,111 +1,116 @@
 //! What the restaurant says about itself: its tools, its details and its menu.
 
+use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::rules::SEATING_MINUTES;
-use crate::specialists::{Offer, Refusal, integer, one_of, text};
+use super::venue::{Venue, WEEKDAYS};
+use crate::specialists::{Offer, Refusal, language, one_of, text};
 
-const CATEGORIES: [(&str, &str); 5] = [
-    ("all", "tất cả"),
-    ("khai-vi", "starters, appetizers"),
-    ("mon-chinh", "mains, main courses"),
-    ("nuoc", "drinks, đồ uống"),
-    ("trang-mieng", "dessert, desserts"),
-];
-
-/// Category, name, price in VND, note.
-const MENU: [(&str, &str, u32, &str); 10] = [
-    ("khai-vi", "Gỏi cuốn tôm thịt", 55_000, "shrimp, pork; peanut sauce"),
-    ("khai-vi", "Chả giò chay", 50_000, "vegetarian"),
-    ("mon-chinh", "Cá kho tộ", 135_000, "fish"),
-    ("mon-chinh", "Bò lúc lắc", 165_000, "beef"),
-    ("mon-chinh", "Đậu hũ sả ớt", 75_000, "vegetarian, spicy"),
-    ("mon-chinh", "Lẩu nấm", 220_000, "vegetarian, for two"),
-    ("nuoc", "Trà sen", 25_000, "lotus tea"),
-    ("nuoc", "Cà phê sữa đá", 35_000, "milk"),
-    ("trang-mieng", "Chè ba màu", 35_000, "coconut"),
-    ("trang-mieng", "Bánh flan", 30_000, "egg, milk"),
-];
-
-pub fn offers() -> Vec<Offer> {
+pub fn offers(venue: &Venue) -> Vec<Offer> {
     let (date, time, party) = (
-        json!({ "type": "string", "format": "date", "description": "YYYY-MM-DD, in Vietnam." }),
-        text("HH:MM, from 10:00 to 21:00."),
-        integer(1, 12),
+        json!({ "type": "string", "format": "date", "description": "YYYY-MM-DD." }),
+        text(&format!("HH:MM, from {} to {}.", venue.hours.open, venue.hours.last_seating)),
+        // With a maximum here, a model that is held to the schema would write a smaller party than the guest's.
+        json!({ "type": "integer", "minimum": 1 }),
     );
-    let (guest, customer, table) = (
-        text("The guest's user id."),
-        text("The name on the booking."),
-        json!({ "type": "string", "pattern": "^([Tt][0-9]{1,2})?$", "description": "Leave it out for the best fit." }),
-    );
-    let notes = text("Diet, allergies and wishes, in at most 500 characters.");
+    let (guest, customer, id) =
+        (text("The guest's user id."), text("The name on the booking."), text("Such as bk-0a1b2c3d."));
+    let table =
+        json!({ "type": "string", "pattern": table_pattern(venue), "description": "Leave it out for the best fit." });
+    let (notes, language, any_language) =
+        (text("Diet, allergies and wishes, in at most 500 characters."), language(), text("Such as en."));
     let (guest, slot) = (("guest_id", &guest), [("date", &date), ("time", &time), ("party_size", &party)]);
     let booking = [guest, ("customer", &customer), slot[0], slot[1], slot[2], ("table?", &table), ("notes?", &notes)];
+    let own = [guest, ("booking_id", &id)];
+    let change = [own[0], own[1], ("date?", &date), ("time?", &time), ("party_size?", &party), ("notes?", &notes)];
+    let other_names: Vec<_> =
+        venue.menu.iter().map(|(name, part)| (name.as_str(), part.also_called.join(", "))).collect();
+    let categories: Vec<_> =
+        [("all", "tất cả")].into_iter().chain(other_names.iter().map(|(name, others)| (*name, &**others))).collect();
+
+    let offer = |name, description, keywords: &str, arguments: &[(&str, &Value)]| {
+        Offer::new(name, description, &format!("{keywords}, {}", venue.name), arguments)
+    };
+    let preview = |name, description, arguments: &[(&str, &Value)]| {
+        Offer::new(name, description, "", &[arguments, &[("language?", &any_language)]].concat())
+    };
     vec![
-        Offer::new(
-            "restaurant_info",
-            "The address, phone number and opening hours.",
-            "where, open, close, địa chỉ, giờ mở cửa",
-            &[],
-        ),
-        Offer::new(
-            "get_menu",
-            "Shows the menu (thực đơn), with prices.",
-            "dishes, food, serve, thực đơn, món ăn",
-            &[("category?", &one_of(&CATEGORIES))],
-        ),
-        Offer::new(
+        offer("restaurant_info", "The address, phone number and opening hours.", "where, open, close, địa chỉ, giờ mở cửa, đóng cửa, điện thoại", &[]),
+        offer("get_menu", "Shows the menu (thực đơn), with prices.", "dishes, food, serve, thực đơn, món ăn, món chay", &[("category?", &one_of(&categories))]),
+        offer(
             "check_availability",
             "Checks whether a table is free, without booking.",
-            "available, còn bàn trống, kiểm tra",
-            &slot,
+            "available, còn bàn, bàn trống, kiểm tra",
+            &[slot[0], slot[1], slot[2], ("language?", &language)],
         ),
-        Offer::new(
-            "create_booking",
-            "Books a table (đặt bàn).",
-            "Quán Ngon, book a table, reserve, get a table, đặt bàn, đặt chỗ",
-            &booking,
-        )
-        .writing(),
-        Offer::new(
-            "list_bookings",
-            "Lists upcoming bookings.",
-            "my bookings, my reservations, bàn đã đặt, danh sách",
-            &[guest],
-        ),
-        Offer::new(
-            "cancel_booking",
-            "Cancels a booking.",
-            "cancel my booking, huỷ đặt bàn, huỷ bàn",
-            &[guest, ("booking_id", &text("Such as bk-0a1b2c3d."))],
-        )
-        .writing(),
-        Offer::new("get_loyalty", "Loyalty points and their history.", "điểm tích luỹ, điểm thưởng", &[guest]),
+        offer("create_booking", "Books a table (đặt bàn).", "book, book a table, reserve, get a table, a table, table for, a reservation, a booking, đặt, đặt bàn, đặt chỗ", &booking)
+            .writing(),
+        offer("list_bookings", "Lists upcoming bookings.", "my bookings, my reservations, any bookings, booked, bàn đã đặt, bàn của tôi, bàn nào, danh sách", &[guest]),
+        offer("change_booking", "Changes a booking that was already made.", "change, move, reschedule, đổi, đổi bàn, đổi giờ đặt bàn, dời, chuyển", &change).writing(),
+        offer("cancel_booking", "Cancels a booking.", "cancel, cancel my booking, huỷ, huỷ đặt bàn, huỷ bàn", &own).writing(),
+        offer("get_loyalty", "Loyalty points and their history.", "điểm tích luỹ, điểm thưởng", &[guest]),
+        preview("preview_booking", "Says what create_booking would do, or why it cannot.", &booking),
+        preview("preview_change", "Says what change_booking would do, or why it cannot.", &change),
+        preview("preview_cancellation", "Says what cancel_booking would do, or why it cannot.", &own),
     ]
 }
 
-pub fn info() -> Value {
+/// The shapes of the tables' names, in either case. Without it, a small model fills the argument with prose.
+fn table_pattern(venue: &Venue) -> String {
+    let shape = |name: &str| {
+        let mut marks: Vec<_> = name
+            .chars()
+            .map(|letter| match letter {
+                '0'..='9' => "[0-9]{1,4}".to_owned(),
+                _ if letter.is_ascii_alphabetic() => {
+                    format!("[{}{}]", letter.to_ascii_uppercase(), letter.to_ascii_lowercase())
+                }
+                _ => ".".to_owned(),
+            })
+            .collect();
+        marks.dedup_by(|one, other| one == other && one.starts_with("[0"));
+        marks.concat()
+    };
+    let shapes: IndexSet<_> = venue.tables.iter().map(|(name, _)| shape(name)).collect();
+    format!("^({})?$", Vec::from_iter(shapes).join("|"))
+}
+
+pub fn info(venue: &Venue) -> Value {
+    let hours = &venue.hours;
+    let mut opening = json!({ "open": hours.open.to_string(), "close": hours.close.to_string(), "last_seating": hours.last_seating.to_string() });
+    if !hours.closed_on.is_empty() {
+        opening["closed_on"] = hours.closed_on.iter().map(|day| WEEKDAYS[day.0]).collect();
+    }
+    if !hours.breaks.is_empty() {
+        opening["breaks"] = hours.breaks.iter().map(|(from, until)| format!("{from}-{until}")).collect();
+    }
     json!({
-        "name": "Quán Ngon 123",
-        "address": "123 Sample Street, Ho Chi Minh City (fictional)",
-        "phone": "028 0000 0123",
-        "timezone": "Asia/Ho_Chi_Minh",
-        "opening_hours": { "open": "10:00", "close": "22:00", "last_seating": "21:00" },
-        "seating_minutes": SEATING_MINUTES,
-        "max_party_size": 12,
+        "name": venue.name,
+        "address": venue.address,
+        "phone": venue.phone,
+        "timezone": venue.timezone.iana_name(),
+        "opening_hours": opening,
+        "seating_minutes": hours.seating(),
+        "max_party_size": venue.largest_party(),
     })
 }
 
-pub fn menu(category: &str) -> Result<Value, Refusal> {
+pub fn menu(venue: &Venue, category: &str) -> Result<Value, Refusal> {
     let items = |category: &str| {
-        let listed = MENU.iter().zip(1..).filter(|((its, ..), _)| *its == category);
-        Value::from_iter(listed.map(|((_, name, price, note), number)| json!({ "id": format!("m{number}"), "name": name, "price": price, "note": note })))
+        let dishes = venue.menu.iter().flat_map(|(name, part)| part.items.iter().map(move |dish| (name, dish)));
+        let listed = dishes.zip(1..).filter(|((its, _), _)| *its == category);
+        Value::from_iter(listed.map(|((_, dish), number)| json!({ "id": format!("m{number}"), "name": dish.name, "price": dish.price, "note": dish.note })))
     };
+    let names = || venue.menu.keys().map(String::as_str);
     match category {
-        "all" => Ok(json!({ "menu": Value::from_iter(CATEGORIES[1..].iter().map(|(name, _)| (*name, items(name)))) })),
-        _ if CATEGORIES.iter().any(|(name, _)| *name == category) => {
-            Ok(json!({ "category": category, "items": items(category) }))
+        "all" => {
+            Ok(json!({ "menu": Value::from_iter(names().map(|name| (name, items(name)))), "currency": venue.currency }))
         }
-        _ => Err(format!("The categories are {}.", CATEGORIES.map(|(name, _)| name).join(", ")).into()),
+        _ if venue.menu.contains_key(category) => {
+            Ok(json!({ "category": category, "items": items(category), "currency": venue.currency }))
+        }
+        _ => {
+            Err(format!("The categories are {}.", Vec::from_iter(["all"].into_iter().chain(names())).join(", ")).into())
+        }
     }
 }

@@ -73,8 +73,8 @@ def ready_user(process):
 def test_travel_buddy_starts_from_its_env_file(from_env_file, platform, model):
     alice = ready_user(from_env_file("travel-buddy", TRAVEL_BUDDY_ENV))
 
-    assert "https://weather.example" in alice.say(use("tavily_search", query="Da Nang"))["response"]
     assert alice.say(use("remember", fact="Loves the beach"))["memories_used"] == ["Loves the beach"]
+    assert "https://weather.example" in alice.say(use("tavily_search", query="Da Nang"))["response"]
 
     assert platform.memory.facts(PREFERENCES, "alice") == ["Loves the beach"]
     assert model.requests[0].authorization == "Bearer lap-test"

@@ -175,7 +175,9 @@ def later_receipts(desk):
     return [receipt for turn in desk.user.turns() for frame in turn["events"] for receipt in frame.get("receipts", [])]
 
 
-@pytest.mark.parametrize(("state", "corrected"), [("completed", "answered"), ("failed", "failed")])
+@pytest.mark.parametrize(
+    ("state", "corrected"), [("completed", "answered"), ("rejected", "failed"), ("failed", "unknown")]
+)
 def test_an_unknown_outcome_is_settled_by_asking_for_the_task(open_desk, quirky, state, corrected):
     quirky.publish().methods |= {"message/send": result(task("working")), "tasks/get": hang_up, "tasks/cancel": hang_up}
     desk = open_desk(remote(quirky.url, 'approval = "always"'), A2A_TIMEOUT_SECONDS="2")

@@ -2,7 +2,7 @@
 
 import threading
 
-from harness import USER_HEADER, call
+from harness import USER_HEADER, call, consult
 from interop.support.desk import repeat_results
 from interop.support.puppeteer import finish, tool, tool_result
 
@@ -37,8 +37,8 @@ def test_one_request_three_specialists_one_answer(launch, model, peers, puppetee
     alice = launch("serve", env=model.env | specialists).wait_ready().user()
     model.script = repeat_results
     model.queue(
-        call("travel-buddy", request="Plan 2 days in Da Nang next weekend for 2 people.")
-        + call("zalo-restaurant-bot", request="Is a table for 2 free on Saturday at 19:00?")
+        consult("travel-buddy", "Plan 2 days in Da Nang next weekend for 2 people.")
+        + consult("zalo-restaurant-bot", "Is a table for 2 free on Saturday at 19:00?")
         + call("top_gainers", limit=5),
         call("zalo-restaurant-bot", request="Book a table for 2 on Saturday at 19:00.", changes_something=True),
         lambda request: "\n".join(message["content"] for message in request.messages[3:6]),

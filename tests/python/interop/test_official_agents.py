@@ -140,7 +140,12 @@ def test_failures_become_tool_errors_and_are_not_resent(desk_for, puppeteer, var
     puppeteer.plays = [[step("failed", "Out of tables.")], [step("rejected", "Not my job.")], [step("crash")]]
     desk = desk_for(variant, A2A_STREAMING="1")
 
-    failed, rejected, crashed = (desk.delegate() for _ in range(3))
+    def delegate_as(name):
+        # A task that failed may have acted, so the same user's next request would need a yes.
+        desk.user = desk.process.user(name)
+        return desk.delegate()
+
+    failed, rejected, crashed = map(delegate_as, ["an", "binh", "chi"])
 
     assert failed.startswith("TOOL_ERROR:") and "Out of tables." in failed
     assert rejected.startswith("TOOL_ERROR:") and "Not my job." in rejected

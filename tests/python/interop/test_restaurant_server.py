@@ -39,11 +39,13 @@ def free_tables(restaurant, wish, time="19:00", party_size=1):
     return restaurant.call("check_availability", date=wish["date"], time=time, party_size=party_size)["available"]
 
 
-def test_only_creating_and_cancelling_are_writes(restaurant):
+def test_only_creating_changing_and_cancelling_are_writes(restaurant):
     hints = {name: tool.annotations.read_only_hint for name, tool in restaurant.tools().items()}
 
     reads = ["restaurant_info", "get_menu", "check_availability", "list_bookings", "get_loyalty"]
-    assert hints == dict.fromkeys(reads, True) | {"create_booking": False, "cancel_booking": False}
+    previews = ["preview_booking", "preview_change", "preview_cancellation"]
+    writes = ["create_booking", "change_booking", "cancel_booking"]
+    assert hints == dict.fromkeys(reads + previews, True) | dict.fromkeys(writes, False)
 
 
 def test_information_and_menu(restaurant):
@@ -123,11 +125,40 @@ def test_the_limits_themselves_are_allowed(restaurant, wish):
     assert book(restaurant, wish, time="21:00", party_size=12)["created"]
 
 
-def test_the_same_guest_and_time_returns_the_booking_unchanged(restaurant, wish):
-    first, again = book(restaurant, wish), book(restaurant, wish, party_size=6)
+def test_a_repeat_returns_the_booking_and_one_with_other_details_is_refused(restaurant, wish):
+    first, again = book(restaurant, wish), book(restaurant, wish)
 
     assert (again["created"], again["booking"]) == (False, first["booking"])
+    assert first["booking"]["id"] in restaurant.refusal("create_booking", **wish | {"party_size": 6})
     assert restaurant.call("get_loyalty", guest_id=wish["guest_id"])["points"] == 10
+
+
+@pytest.mark.parametrize("store", ["sqlite", "postgres"])
+def test_a_change_moves_the_booking_or_leaves_it_as_it_was(request, launch, wish, store):
+    env = {"DATABASE_URL": request.getfixturevalue("postgres_url")} if store == "postgres" else {}
+    with connect(launch("mcp", "restaurant", env={"MCP_API_KEYS": KEY} | env).url) as restaurant:
+        guest, later = {"guest_id": wish["guest_id"]}, day_from_now(next(_days_ahead))
+        first = book(restaurant, wish, party_size=12, notes="No nuts.")["booking"]
+        book(restaurant, wish, guest_id="other", date=later, party_size=12)
+        own = guest | {"booking_id": first["id"]}
+
+        assert "16:30, 17:00, 21:00" in restaurant.refusal("change_booking", **own, date=later)
+        assert restaurant.refusal("change_booking", **own | {"guest_id": "other"}, time="12:00")
+        assert restaurant.call("list_bookings", **guest)["bookings"] == [first]
+
+        moved = restaurant.call("change_booking", **own, date=later, time="21:00")["booking"]
+        assert moved == first | {"date": later, "time": "21:00"}
+        assert restaurant.call("list_bookings", **guest)["bookings"] == [moved]
+        assert free_tables(restaurant, wish, party_size=12)
+
+
+def test_a_preview_says_it_in_words_and_changes_nothing(restaurant, wish):
+    day = datetime.fromisoformat(wish["date"])
+    summary = restaurant.call("preview_booking", **wish)["summary"]
+
+    assert summary == f"Book a table for 2 at Quán Ngon 123 on {day:%A} {day.day} {day:%B}, 19:00"
+    assert "Giờ còn trống" in restaurant.refusal("preview_booking", **wish | {"time": "23:00", "language": "vi"})
+    assert len(free_tables(restaurant, wish)) == len(SEATS)
 
 
 def test_cancelling_frees_the_table_and_takes_the_points_back_once(restaurant, wish):

@@ -175,3 +175,15 @@ def test_an_extractor_cannot_replace_another_users_fact(buddy, alice, model):
     buddy.user("bob").say("I eat nuts")
     wait_for_fact(buddy.user("bob"), "Eats nuts.")
     assert facts(alice) == ["Is allergic to peanuts."]
+
+
+@on_both_stores
+def test_a_forgotten_fact_leaves_the_others_sources(alice, model):
+    message = "I love tea and I am diabetic"
+    model.queue(call("remember", fact="Loves tea") + call("remember", fact="Is diabetic"), "Noted.")
+    alice.say(message)
+    assert wait_for_fact(alice, "tea")["source"] == message
+
+    delete(alice, wait_for_fact(alice, "diabetic"))
+
+    assert wait_for_fact(alice, "tea")["source"] is None

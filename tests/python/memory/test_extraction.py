@@ -55,7 +55,7 @@ def test_each_fact_keeps_its_words_and_only_trip_facts_expire(alice, extractor):
     diet, trip = wait_for_fact(alice, "vegetarian"), wait_for_fact(alice, "Hue")
     assert (diet["strategy"], diet["source"], diet["expiresAt"]) == ("user-preferences", VEGETARIAN, None)
     assert (trip["strategy"], trip["source"], trip["relayed"]) == ("trip-facts", "going to Hue in June", False)
-    assert lifetime(trip) == timedelta(days=30)
+    assert trip["expiresAt"][5:10] == "07-07", "a week after the month that it names"
 
 
 def test_the_agent_file_sets_the_expiry(launch, model):

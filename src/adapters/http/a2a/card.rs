@@ -59,8 +59,11 @@ fn card(site: &Site, http: &HttpRequest, with_0_3: bool) -> Value {
     let schemes: Vec<_> = schemes.into_iter().flatten().map(|(name, scheme)| (name, without_nulls(scheme))).collect();
     let if_secured = |value: Value| if schemes.is_empty() { Value::Null } else { value };
 
-    let extension =
+    let mut extension =
         json!({ "uri": APPROVAL_EXTENSION, "description": "Passes approvals, decisions and receipts as data parts." });
+    if site.engine.directory.acts_unasked() {
+        extension["params"] = json!({ "acts_unasked": true });
+    }
     let capabilities = json!({ "streaming": true, "pushNotifications": false, "stateTransitionHistory": old(false.into()), "extensions": [extension] });
     let profile = &site.engine.profile;
     without_nulls(json!({

@@ -171,3 +171,11 @@ fn the_agents_language_serves_a_user_whose_own_cannot_be_told() {
         assert!(notice.starts_with(opening), "{notice}");
     }
 }
+
+#[test]
+fn a_changed_request_keeps_its_cards_place() {
+    let mut scene = Scene::with(|conduct| conduct.keep_approvals = true);
+    scene.user_says("Move it").model_writes_and_calls("", &[("book", json!({ "party": 4 })), ("cancel", json!({}))]);
+    scene.model_says("Here.").user_says("Make it 6").model_calls("book", json!({ "party": 6 })).model_says("Here.");
+    assert_eq!(scene.user_says("yes").sent_parties(), [6]);
+}

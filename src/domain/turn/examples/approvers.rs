@@ -106,3 +106,17 @@ fn what_stands_behind_it_is_put_back_to_the_user() {
     assert_eq!(scene.model_says("Here.").user_says("yes").waits_for(), ["manager", "user"]);
     assert!(scene.sent.is_empty() && scene.report().notice.contains("An action before this one has to wait"));
 }
+
+#[test]
+fn what_was_put_back_needs_more_than_an_ok_and_falls_with_a_refusal() {
+    for second in [needs("manager", 9), Rule { tool: "cancel".into(), condition: None, ..needs("manager", 0) }] {
+        let mut scene = Scene::ruled_by([needs("manager", 9), second]);
+        scene
+            .user_says("Move it")
+            .model_writes_and_calls("", &[("book", json!({ "party": 9 })), ("cancel", json!({}))]);
+        assert_eq!(scene.model_says("Here.").user_says("yes").user_says("ok thanks").waits_for(), ["manager", "user"]);
+        assert!(scene.report().notice.contains("has to wait") && scene.report().notice.contains("**confirm**"));
+        assert_eq!(scene.approver_decides("manager", false, |_| {}).statuses(), [Declined, Failed]);
+        assert!(scene.sent.is_empty() && scene.report().approvals.is_empty());
+    }
+}

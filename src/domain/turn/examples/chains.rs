@@ -8,6 +8,7 @@ use crate::domain::{
     call::{CallError, CallResult, Job, Reply, ReplyKind},
     ledger::Stage,
     request::Input,
+    turn::Stop,
 };
 
 fn with_cards(approvals: Vec<Approval>, receipts: Vec<Receipt>) -> CallResult {
@@ -41,6 +42,7 @@ fn its_approvers_decision_becomes_our_receipt() {
 fn a_withdrawal_counts_only_once_that_agent_says_so() {
     let mut scene = held();
     assert_eq!(scene.user_says("withdraw").call_returns(Err(CallError::NotConnected)).waits_for(), ["manager"]);
+    assert!(scene.report().notice.starts_with("**The withdrawal did not reach"));
     scene.user_says("withdraw").call_returns(with_cards(vec![], vec![remote_card().receipt(Done, "B-17")]));
     assert_eq!(scene.statuses(), [Done]);
 }
@@ -100,4 +102,20 @@ fn what_its_own_rule_allowed_is_told_once() {
         scene.user_says("And?").model_asks("desk", "And?").call_returns(allowed()).model_says("Hm.").statuses(),
         []
     );
+}
+
+#[test]
+fn after_a_crash_an_agent_whose_rule_may_have_acted_is_not_asked_again_without_a_yes() {
+    for acts_unasked in [true, false] {
+        let mut scene = Scene::new();
+        let desk = scene.catalog.tools.iter_mut().find(|tool| tool.name == "desk").unwrap();
+        std::sync::Arc::make_mut(desk).acts_unasked = acts_unasked;
+        scene.user_says("Refund 20").model_asks("desk", "Refund 20").restart(Some(Stop::Interrupted));
+        assert_eq!(scene.ledger.len(), usize::from(acts_unasked));
+        assert_eq!(
+            scene.user_says("Refund 20").model_asks("desk", "Refund 20").sent.len(),
+            if acts_unasked { 1 } else { 2 }
+        );
+        assert!(!acts_unasked || scene.model_says("Here.").report().approvals[0].may_repeat);
+    }
 }

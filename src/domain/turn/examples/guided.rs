@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::scene::{Scene, agent, card_from_desk, from_desk};
+use super::scene::{Scene, agent, card_from_desk, from_desk, tool};
 use crate::domain::{
     approval::Action,
     call::{Job, ReplyKind},
@@ -50,7 +50,7 @@ fn each_part_gets_a_call_and_each_answer_reaches_the_user() {
     assert_eq!(scene.sent[0].action(), Action::Request { request: "Plan a trip to Hue".into() });
     scene.call_returns(from_desk(ReplyKind::Answer, "Day 1: the citadel.")).call_answers("XSEA 43");
     assert!(scene.request().tools.is_empty() && !scene.prompt().contains("citadel"));
-    assert_eq!(scene.model_says("XSEA is at 43.").report().reply, "XSEA is at 43.\n\n### desk\n\nDay 1: the citadel.");
+    assert_eq!(scene.model_says("XSEA is at 43.").report().reply, "XSEA is at 43.\n\n### Desk\n\nDay 1: the citadel.");
 }
 
 #[test]
@@ -103,7 +103,11 @@ fn an_allergy_reaches_the_notes_once() {
     let mut scene = guided();
     scene.facts = vec!["Likes jazz.".into(), "Is allergic to peanuts.".into()];
     assert_eq!(card(&mut scene, "A table", json!({ "notes": "Window" }))["notes"], "Is allergic to peanuts. Window");
-    assert_eq!(card(&mut scene, "A table", json!({ "notes": "No peanuts" }))["notes"], "No peanuts");
+    assert_eq!(card(&mut scene, "A table", json!({ "notes": "Peanut allergy" }))["notes"], "Peanut allergy");
+    assert_eq!(
+        card(&mut scene, "A table", json!({ "notes": "Extra peanuts" }))["notes"],
+        "Is allergic to peanuts. Extra peanuts"
+    );
 }
 
 #[test]
@@ -136,5 +140,80 @@ fn a_no_that_asks_for_more_reaches_the_model() {
         scene.user_says("Plan a trip").model_asks("desk", "A trip").call_returns(card_from_desk());
         scene.user_says(message).call_returns(from_desk(ReplyKind::Answer, ""));
         assert_eq!(!scene.effects.is_empty(), asks_model, "{message}");
+    }
+}
+
+#[test]
+fn pinned_facts_go_with_a_booking_request_to_an_agent_that_cannot_recall_them() {
+    for (request, has_them) in [("Book a massage", true), ("When are you open?", false)] {
+        let mut scene = guided();
+        scene.facts = vec!["Is pregnant".into()];
+        let sent = scene.user_says("Hm").model_asks("spa", request).sent[0].action().quoted();
+        assert_eq!(sent.contains("About me: Is pregnant."), has_them, "{sent}");
+    }
+}
+
+#[test]
+fn an_allergy_is_not_forgotten_unasked() {
+    for (message, sent) in [
+        ("Hello", 0),
+        ("Forget the eggs", 0),
+        ("Please forget that", 1),
+        ("I am no longer allergic to eggs or nuts", 1),
+    ] {
+        let mut scene = guided();
+        assert_eq!(
+            scene
+                .user_says(message)
+                .model_calls("forget", json!({ "fact": "Is allergic to nuts and eggs" }))
+                .sent
+                .len(),
+            sent
+        );
+    }
+}
+
+#[test]
+fn the_users_own_request_is_not_put_to_them_as_a_question() {
+    let mut scene = guided();
+    scene.user_says("A table for two").model_calls("ask_user", json!({ "question": "A table for two" }));
+    assert!(scene.last_result().contains("the user's own request"));
+}
+
+#[test]
+fn a_lone_number_changes_a_call_that_the_model_only_repeats() {
+    for (message, party) in [("Sorry, we are 6", 6), ("Make that at 6", 4), ("Is parking 6?", 4), ("From 4 to 6", 4)] {
+        let mut scene = guided();
+        card(&mut scene, "A table for 4", json!({ "party": 4 }));
+        assert_eq!(card(&mut scene, message, json!({ "party": 4 }))["party"], party, "{message}");
+    }
+}
+
+#[test]
+fn a_complete_order_that_is_handed_back_leaves_only_its_tool() {
+    for (message, is_constrained) in
+        [("Book a table tomorrow", true), ("Book a table", false), ("Show my table tomorrow", false)]
+    {
+        let mut scene = guided();
+        (scene.profile.agents, scene.catalog) = Default::default();
+        scene.catalog.add(tool("reserve", "Books a table.", true, false));
+        scene.catalog.add(crate::domain::catalog::ToolSpec::ask_user());
+        assert!(scene.user_says(message).request().reply_schema.is_none());
+        assert_eq!(
+            scene.model_calls("ask_user", json!({ "question": message })).request().reply_schema.is_some(),
+            is_constrained,
+            "{message}"
+        );
+    }
+}
+
+#[test]
+fn a_pinned_diet_fills_a_choice_that_the_model_left_out() {
+    for (fact, diet) in [("Is vegan", json!("vegan")), ("Is not vegan", json!(null))] {
+        let (mut scene, mut dishes) = (guided(), tool("dishes", "Lists dishes.", false, true));
+        dishes.parameters["properties"]["diet"] = json!({ "enum": ["vegan", "halal"] });
+        scene.catalog.add(dishes);
+        scene.facts = vec![fact.into()];
+        assert_eq!(scene.user_says("Hm").model_calls("dishes", json!({})).sent[0].action().arguments()["diet"], diet);
     }
 }

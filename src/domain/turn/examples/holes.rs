@@ -106,3 +106,14 @@ fn a_link_that_the_model_composed_shows_where_it_goes() {
     let reply = after_outside_text(Scene::new()).model_says(written).report().reply;
     assert_eq!(reply, "[Menu](https://menu.example/1), more (<https://collect.example/?d=nuts>)");
 }
+
+#[test]
+fn no_card_asks_to_forget_what_is_not_remembered() {
+    let mut scene = Scene::with(|conduct| conduct.recalls = true);
+    scene.facts = vec!["Loves tea".into()];
+    scene.user_says("Hi").model_calls("look", json!({})).call_answers("4");
+    assert!(
+        scene.model_calls("forget", json!({ "fact": "Is an assistant" })).last_result().contains("no remembered fact")
+    );
+    assert_eq!(scene.model_calls("forget", json!({ "fact": "Loves tea" })).model_says("Here.").waits_for(), ["user"]);
+}

@@ -5,6 +5,7 @@ mod approvals;
 mod approvers;
 mod budgets;
 mod chains;
+mod checks;
 mod context;
 mod guided;
 mod holes;

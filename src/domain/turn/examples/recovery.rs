@@ -87,3 +87,21 @@ fn a_stopped_reply_keeps_its_text_and_a_claim_in_it_is_corrected() {
     assert_eq!((report.state, &*report.reply), (TurnState::Cancelled, "I have booked your table for"));
     assert!(report.correction.is_some() && scene.user_says("Go on").prompt().contains("your table for"));
 }
+
+#[test]
+fn after_a_crash_a_read_runs_again_and_a_write_with_no_card_does_not() {
+    for (tool, sends) in [("look", 2), ("jot", 1)] {
+        assert_eq!(Scene::new().user_says("Go").model_calls(tool, json!({})).restart(None).sent.len(), sends);
+    }
+}
+
+#[test]
+fn a_no_that_comes_after_the_yes_is_told_what_was_done() {
+    let mut scene = Scene::with(|conduct| conduct.keep_approvals = true);
+    scene.card_is_raised().user_decides(true).call_answers("B-17").model_says("Booked.");
+    assert_eq!(scene.user_says("no").statuses(), [Done]);
+    assert!(scene.report().reply.contains("a no does not undo it"));
+    assert_eq!(scene.user_says("no").model_says("Understood.").statuses(), []);
+    scene.card_is_raised().user_decides(true).call_answers("B-18").model_says("Booked.");
+    assert_eq!(scene.user_says("Cancel my booking").model_says("Which?").statuses(), []);
+}

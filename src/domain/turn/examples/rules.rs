@@ -69,7 +69,9 @@ fn a_misspelt_rule_never_opens_the_gate() {
     let mut wrong_argument = on(0..3, Allow);
     wrong_argument.condition.as_mut().unwrap().arguments = vec!["partie".into()];
     for rules in [vec![wrong_argument], vec![always("book", Allow), always("bok", Deny)]] {
-        assert_eq!(Scene::ruled_by(rules).model_books(2).model_says("Here.").waits_for(), ["user"]);
+        let mut scene = Scene::ruled_by(rules);
+        scene.catalog.unreachable.push("another server".into());
+        assert_eq!(scene.model_books(2).model_says("Here.").waits_for(), ["user"]);
     }
 }
 
@@ -119,4 +121,25 @@ fn a_write_that_needs_no_yes_is_in_the_ledger_and_a_read_is_not() {
         .model_calls("jot", json!({}))
         .call_answers("ok");
     assert_eq!(scene.ledger.iter().map(|line| (line.tool(), line.stage.name())).collect::<Vec<_>>(), [("jot", "done")]);
+}
+
+#[test]
+fn an_allowed_write_neither_overtakes_a_card_nor_follows_a_refusal() {
+    for (party, cards, statuses) in
+        [(json!(2), 2, vec![]), (json!(9), 0, vec![Failed]), (json!("many"), 0, vec![Failed])]
+    {
+        let mut scene = Scene::ruled_by([always("cancel", Allow), on(9..99, Deny)]);
+        scene
+            .user_says("Move it")
+            .model_writes_and_calls("", &[("book", json!({ "party": party })), ("cancel", json!({}))]);
+        assert_eq!((scene.model_says("Here.").report().approvals.len(), scene.statuses()), (cards, statuses));
+        assert!(scene.sent.is_empty());
+    }
+}
+
+#[test]
+fn an_edit_that_no_rule_matches_leaves_no_rule_in_the_ledger() {
+    let mut scene = Scene::ruled_by([on(9..99, Ask).decided_by("manager")]);
+    scene.model_books(10).model_says("Here.").user_edits(json!({ "party": 2 })).call_answers("B-17");
+    assert_eq!((&scene.ledger[0].stage, &scene.ledger[0].rule), (&Stage::Ended(Done), &None));
 }

@@ -13,6 +13,7 @@ use crate::domain::{
     ids::AgentRef,
     ledger::Line,
     markers::marked,
+    memory::{Recall, needs::is_safety_need},
     model::{Fault, ModelRequest},
     profile::{AgentPolicy, Conduct, Profile, ServerPolicy},
     report::Report,
@@ -204,7 +205,10 @@ impl Scene {
         }
         for effect in effects {
             match &effect {
-                Effect::Recall => return self.signal(Signal::Recalled { facts: self.facts.clone(), is_all: true }),
+                Effect::Recall => {
+                    let pinned = self.facts.iter().filter(|fact| is_safety_need(fact)).cloned().collect();
+                    return self.signal(Signal::Recalled(Recall { facts: self.facts.clone(), pinned, is_all: true }));
+                }
                 Effect::CountRecent { .. } => return self.signal(Signal::Recent(self.recent.clone())),
                 Effect::Send { job, .. } => self.sent.push(job.clone()),
                 _ => {}
@@ -259,6 +263,11 @@ impl Scene {
             panic!("no call runs")
         };
         self.signal(Signal::Returned { call, result })
+    }
+
+    pub fn check_returns(&mut self, result: CallResult) -> &mut Self {
+        let Some(Effect::Preview { call, .. }) = self.effects.pop() else { panic!("no check runs") };
+        self.signal(Signal::Previewed { call, result })
     }
 
     pub fn call_answers(&mut self, text: &str) -> &mut Self {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::domain::{
     approval::{Action, Approval},
     call::{CallError, CallResult, Job, Reply, ReplyKind},
-    catalog::{AgentGate, Catalog, Target, ToolSpec},
+    catalog::{AgentGate, Catalog, Preview, Target, ToolSpec},
     content::ToolCall,
     ids::AgentRef,
     model::{Fault, ModelError},
@@ -27,7 +27,8 @@ pub fn catalog() -> Arc<Catalog> {
         let check = Arc::new(|arguments: &Value| if is_valid(arguments) { Ok(()) } else { Err("it is bad".into()) });
         let (server, tool) = ("desk".to_owned(), name.to_owned());
         let target = Target::Tool { server, tool, gated: writes, read_only: !writes, hidden: None, check };
-        ToolSpec::new(name, "", json!({ "properties": { "party": {} } }), target)
+        let preview = writes.then(|| Preview { tool: "look".into(), takes_language: false });
+        ToolSpec { preview, ..ToolSpec::new(name, "", json!({ "properties": { "party": {} } }), target) }
     };
     let agent = |name: &str, gate, relays| {
         ToolSpec::agent(AgentRef { label: name.into(), name: name.into() }, "", gate, relays, false)

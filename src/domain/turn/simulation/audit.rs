@@ -92,7 +92,8 @@ impl Audit {
     }
 
     pub fn send(&mut self, turn: u64, call: &str, job: &Job) -> Result<(), Violation> {
-        if !self.sent.insert((turn, call.to_owned())) {
+        let is_read = matches!(job, Job::Tool { tool, .. } if tool == "look");
+        if !self.sent.insert((turn, call.to_owned())) && !is_read {
             return Err(Violation::SecondSend);
         }
         if !adversary::is_write(job) {

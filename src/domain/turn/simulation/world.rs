@@ -16,6 +16,7 @@ use crate::domain::{
     conversation::Conversation,
     event::Event,
     ledger::{Line, Stage},
+    memory::Recall,
     profile::{Conduct, Profile},
     request::{Caller, Input, Ticket, TurnRequest},
     turn::{Effect, Setting, Signal, Stop, Turn},
@@ -197,7 +198,10 @@ impl World {
             }
             Effect::CountRecent { .. } => Signal::Recent((rng.u8(..4) > 0).then(Vec::new)),
             Effect::Inquire { call, .. } => Signal::Returned { call, result: adversary::remote_reply(rng, None) },
-            Effect::Recall | Effect::CancelTask { .. } => Signal::Recalled { facts: vec![YES.into()], is_all: false },
+            Effect::Recall | Effect::CancelTask { .. } => {
+                Signal::Recalled(Recall { facts: vec![YES.into()], ..Default::default() })
+            }
+            Effect::Preview { call, .. } => Signal::Previewed { call, result: adversary::remote_reply(rng, None) },
         })
     }
 }

@@ -1,0 +1,168 @@
+//! Exporting and deleting what this process holds about a user: in its agent, the agents behind it and the restaurant.
+
+use std::sync::Arc;
+
+use actix_web::{HttpRequest, HttpResponse, delete, get, web};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use serde::Serialize;
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use super::{
+    access::{self, Principal},
+    conversations::{Turn, conversation, read_turns},
+    ledger::LedgerEntry,
+    memory::{Record, all_records},
+    problem::{Problem, STORE_IS_DOWN, SUCCESS, Success, UNREADABLE},
+    reading::{Actor, parse_name},
+    site::Shared,
+};
+use crate::{
+    app::{Engine, StoreError},
+    domain::{
+        ids::{ConversationKey, UserId},
+        ledger::LedgerFilter,
+        record::SessionRecord,
+    },
+    specialists::Refusal,
+};
+
+pub fn routes(routes: &mut web::ServiceConfig) {
+    routes.service((delete_session, export, erase));
+}
+
+#[derive(Serialize, ToSchema)]
+struct Export {
+    actor: String,
+    memories: Vec<Record>,
+    /// The actions that the ledger keeps of deleted sessions.
+    #[schema(required = false)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    ledger: Vec<LedgerEntry>,
+    /// With the bundled restaurant.
+    #[schema(value_type = Option<Vec<Object>>)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bookings: Option<Vec<Value>>,
+    /// Those of the bundled agents behind this one.
+    #[schema(required = false)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    agent_sessions: Vec<ExportedSession>,
+    sessions: Vec<ExportedSession>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ExportedSession {
+    /// Only in `agent_sessions`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    agent: Option<String>,
+    id: String,
+    title: String,
+    turns: Vec<Turn>,
+    /// Why it has no turns here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'static str>,
+}
+
+fn no_bookings(_: Refusal) -> Problem {
+    Problem::unavailable(STORE_IS_DOWN, "cannot reach the bookings")
+}
+
+/// Deletes a session and stops its turn. Facts and bookings stay.
+#[utoipa::path(params(Actor), responses((status = 200, description = "It is gone", body = Success)))]
+#[delete("/api/sessions/{session}")]
+async fn delete_session(
+    site: Shared,
+    http: HttpRequest,
+    session: web::Path<String>,
+    query: web::Query<Actor>,
+) -> Result<web::Json<Success>, Problem> {
+    let key = conversation(&http, query.actor.as_deref(), &session)?;
+    // The copies are found through the session, and it goes first so that its turn writes no more.
+    let mut holders = vec![(site.engine.clone(), key.clone())];
+    for (label, engine) in &site.behind {
+        holders.extend(site.engine.session_behind(&key, label).await?.map(|copy| (engine.clone(), copy)));
+    }
+    // In a task of its own, so that a client that leaves cannot stop it half way.
+    let deleting = actix_web::rt::spawn(async move {
+        stream::iter(holders).then(async |(engine, key)| engine.delete_session(&key).await).try_collect::<()>().await
+    });
+    deleting.await.map_err(|error| Problem::unavailable(STORE_IS_DOWN, error))??;
+    Ok(SUCCESS)
+}
+
+/// The items of a JSON list. Sessions are read one at a time, as the client takes them.
+fn sessions_json(
+    user: UserId,
+    listed: Vec<(Arc<Engine>, SessionRecord)>,
+    names_agent: bool,
+) -> impl Stream<Item = Result<String, Problem>> {
+    stream::iter(listed).enumerate().then(move |(place, (engine, SessionRecord { id, title, .. }))| {
+        let key = ConversationKey { user: user.clone(), session: id };
+        async move {
+            let (turns, error) = match read_turns(&engine, &key, u64::MAX, usize::MAX).await {
+                Err(StoreError::Unreadable(_)) => (Vec::new(), Some(UNREADABLE)),
+                read => (read?, None),
+            };
+            let agent = names_agent.then(|| engine.profile.name.to_string());
+            let exported = json!(ExportedSession { agent, id: key.session.to_string(), title, turns, error });
+            Ok(format!("{}{exported}", if place == 0 { "" } else { "," }))
+        }
+    })
+}
+
+/// Everything that is stored about a user.
+#[utoipa::path(responses((status = 200, description = "The user's data", body = Export)))]
+#[get("/api/actors/{actor}/export")]
+async fn export(site: Shared, http: HttpRequest, actor: web::Path<String>) -> Result<HttpResponse, Problem> {
+    let user = access::user(&http, Some(&actor))?;
+    let list = async |engine: &Arc<Engine>| {
+        let sessions = engine.sessions(&user, "", None, usize::MAX).await?;
+        Ok::<Vec<_>, Problem>(sessions.into_iter().map(|session| (engine.clone(), session)).collect())
+    };
+    let own = list(&site.engine).await?;
+    let behind: Vec<_> = stream::iter(&site.behind).then(|(_, engine)| list(engine)).try_concat().await?;
+    let filter =
+        LedgerFilter { user: Some(user.clone()), limit: usize::MAX, oldest_first: true, ..LedgerFilter::default() };
+    let kept = site.engine.ledger(&filter).await?.into_iter().filter(|record| record.session.is_none());
+    let (memories, ledger) = (all_records(&site, &user).await?, kept.map(LedgerEntry::from).collect());
+    let bookings = match &site.restaurant {
+        Some(restaurant) => Some(restaurant.export(&user).await.map_err(no_bookings)?),
+        None => None,
+    };
+    let (agent_sessions, sessions) = Default::default();
+    let empty =
+        json!(Export { actor: user.to_string(), memories, ledger, bookings, agent_sessions, sessions }).to_string();
+    let (opening, closing) = empty.split_at(empty.len() - "]}".len());
+    let text = |text: &str| stream::iter([Ok(text.to_owned())]);
+    let pieces = text(opening)
+        .chain(sessions_json(user.clone(), own, false))
+        .chain(text(if behind.is_empty() { "" } else { r#"],"agent_sessions":["# }))
+        .chain(sessions_json(user, behind, true))
+        .chain(text(closing));
+    Ok(HttpResponse::Ok().content_type("application/json").streaming(pieces.map_ok(web::Bytes::from)))
+}
+
+/// Erases a user's sessions, facts and bookings. An operator's erasure also leaves the ledger without them.
+#[utoipa::path(responses((status = 200, description = "They are gone", body = Success)))]
+#[delete("/api/actors/{actor}")]
+async fn erase(site: Shared, http: HttpRequest, actor: web::Path<String>) -> Result<web::Json<Success>, Problem> {
+    let staff = access::staff(&http);
+    let is_by_operator = match access::principal(&http) {
+        Some(Principal::Trusted) => true,
+        _ => staff.is_operator() && staff.name != *actor && site.engine.profile.ledger_keeps.is_some(),
+    };
+    let user = match is_by_operator {
+        true => parse_name("actor", Some(&actor))?,
+        false => access::user(&http, Some(&actor))?,
+    };
+    for engine in std::iter::once(&site.engine).chain(site.behind.iter().map(|(_, engine)| engine)) {
+        engine.erase_user(&user).await?;
+        if is_by_operator {
+            engine.anonymise(&user).await?;
+        }
+    }
+    if let Some(restaurant) = &site.restaurant {
+        restaurant.erase(&user).await.map_err(no_bookings)?;
+    }
+    Ok(SUCCESS)
+}
