@@ -15,11 +15,12 @@ export class ApiError extends Error {
   constructor(status, body) {
     super(typeof body?.error === "string" ? body.error : `HTTP ${status}`);
     this.status = status;
-    /** Set when a turn was started. @type {string | undefined} */
-    this.requestId = body?.details?.request_id;
-    /** False for a gateway's own 5xx, after which the agent may well be working. */
-    this.isFinal = status < 500 || typeof body?.error_type === "string";
   }
+}
+
+/** Whether the same request would be refused again, however long one waited. @param {unknown} error */
+export function isFinal(error) {
+  return error instanceof ApiError && error.status < 500 && ![408, 429].includes(error.status);
 }
 
 let clockOffset = 0;

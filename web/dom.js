@@ -48,6 +48,14 @@ export function redraw(element, inputs, draw) {
   if (focused) document.getElementById(focused)?.focus();
 }
 
+/** A date or an id: a short word with a hyphen and a digit. */
+const CODE = /(?<![\w-])(?=[\w-]{0,39}\d)(?=\w{1,39}-\w)([\w-]{3,40})(?![\w-])/;
+
+/** Keeps each date and id in a text on one line. @param {string} text */
+export function unbroken(text) {
+  return text.split(CODE).map((part, index) => (index % 2 ? h("span", { class: "unbroken" }, part) : part));
+}
+
 /**
  * Whether an input method (Telex, VNI) is using this key. Safari ends the composition before it
  * reports the Enter, and tells only through the key code.

@@ -13,8 +13,8 @@ export function labelOf(name) {
 }
 
 /** `travel-buddy` becomes "Travel Buddy". @param {string} name */
-export function titleCase(name) {
-  return sentenceCase(name).replace(/ \p{Ll}/gu, (start) => start.toUpperCase());
+export function titleOf(name) {
+  return term(name) ?? sentenceCase(name).replace(/ \p{Ll}/gu, (start) => start.toUpperCase());
 }
 
 /** @param {number} milliseconds */

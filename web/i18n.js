@@ -1,11 +1,16 @@
 import { byId, h } from "./dom.js";
-import { preferences } from "./storage.js";
+import { device } from "./storage.js";
 import { en } from "./strings/en.js";
 import { vi, viTerms } from "./strings/vi.js";
 
 /** @typedef {keyof typeof en} StringName */
 
-let language = preferences.get("language") ?? (navigator.language.startsWith("vi") ? "vi" : "en");
+let language = chosenLanguage() ?? (navigator.language.startsWith("vi") ? "vi" : "en");
+
+/** Null while the page follows the browser. @returns {string | null} */
+export function chosenLanguage() {
+  return device.get("language");
+}
 
 /** The browser's own region decides how dates look, when it speaks the page's language. */
 export function locale() {
@@ -17,14 +22,14 @@ export function t(name, values = {}) {
   return (language === "vi" ? vi : en)[name].replace(/\{(\w+)\}/g, (_, key) => String(values[key]));
 }
 
-/** Translates a common name from a tool's schema. @param {string} name */
+/** Translates a common name of a tool, a field or an agent. @param {string} name */
 export function term(name) {
   return language === "vi" && Object.hasOwn(viTerms, name) ? viTerms[name] : undefined;
 }
 
 export function toggleLanguage() {
   language = language === "vi" ? "en" : "vi";
-  preferences.set("language", language);
+  device.set("language", language);
   translatePage();
 }
 

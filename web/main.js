@@ -4,7 +4,6 @@ import { Chat } from "./chat/chat.js";
 import { wentWrong } from "./chat/outcome.js";
 import { byId } from "./dom.js";
 import { toggleLanguage } from "./i18n.js";
-import { report } from "./notices.js";
 import { closeDrawer, openDrawer } from "./panels/drawers.js";
 import { MemoryPanel } from "./panels/memory.js";
 import { SessionList } from "./panels/sessions.js";
@@ -25,15 +24,19 @@ const users = new UserPicker(place.user, info);
 const sessions = new SessionList(place, info);
 const memory = new MemoryPanel(place.user, info.memory, (facts) => chat.showFacts(facts));
 const chat = new Chat(info, {
-  accepted: () => Promise.allSettled([sessions.refresh(), users.refresh()]),
+  began: (message) => sessions.nameOpenChat(message),
   finished(turn) {
+    if (!turn.id) return void refreshStatus();
     memory.watchForNewFacts();
-    Promise.allSettled([sessions.refresh(), turn.steps.some(wentWrong) ? probeStatus() : refreshStatus()]);
+    sessions.refresh();
+    if (turn.steps.some(wentWrong)) probeStatus();
+    else refreshStatus();
   },
 });
 
 function refreshPanels() {
-  return Promise.all([users.refresh(), sessions.refresh(), memory.refresh()]);
+  sessions.refresh();
+  memory.refresh();
 }
 
 async function refreshStatus() {
@@ -55,9 +58,13 @@ async function watchForRecovery() {
   setTimeout(watchForRecovery, RETRY_MS);
 }
 
-/** Catches up with other tabs and clients. The status strip is what reports a failure here. */
+/** Catches up with other tabs and clients. */
 function refreshQuietly() {
-  if (!document.hidden) Promise.allSettled([refreshStatus(), refreshPanels(), chat.catchUp()]);
+  chat.deliver();
+  if (document.hidden) return;
+  refreshStatus();
+  refreshPanels();
+  chat.catchUp();
 }
 
 function openPlace() {
@@ -67,7 +74,7 @@ function openPlace() {
   sessions.open(place);
   memory.open(place.user);
   chat.open(place);
-  refreshPanels().catch(report);
+  refreshPanels();
 }
 
 function newChat() {
@@ -78,7 +85,7 @@ byId("new-chat").addEventListener("click", newChat);
 byId("language").addEventListener("click", () => {
   toggleLanguage();
   drawStatus(info, connected);
-  for (const view of [sessions, memory, chat]) view.draw();
+  for (const view of [users, sessions, memory, chat]) view.draw();
 });
 addEventListener("keydown", (event) => {
   if (!(event.ctrlKey || event.metaKey) || document.querySelector("dialog[open]")) return;

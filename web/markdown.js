@@ -1,37 +1,52 @@
 // The server renders and sanitises Markdown. All that waits is sent in one request, and one request
 // runs at a time, which batches a history and throttles a stream alike.
-import { json } from "./api.js";
-import { h } from "./dom.js";
+//
+// Of a text that still grows, only the blocks that may yet change are sent, and only within a budget.
+// What has not been rendered is shown as plain text.
+import { isFinal, json } from "./api.js";
+import { h, unbroken } from "./dom.js";
 
 const PAUSE_MS = 90;
-const MAX_TEXTS = 200;
+const RETRY_MS = 3000;
+/** Each is sent in up to two pieces, and the server takes 200. */
+const MAX_TEXTS = 100;
 /** At three bytes a character this stays under the server's default body limit. */
 const MAX_CHARACTERS = 250_000;
 const TIMEOUT_MS = 10_000;
+/** While a text grows, all that is sent of it stays within this many times its length, plus the allowance. */
+const BUDGET = 3;
+const ALLOWANCE = 2000;
 
-/** @typedef {{text: string, isVetted: boolean}} Source */
+/**
+ * `vetted` is a finished reply, whose links the server has checked. In any other text a link may carry
+ * the user's data to a stranger, so its address is shown.
+ * @typedef {"growing" | "whole" | "vetted"} Stage
+ * @typedef {{characters: number, nodes: number}} Extent
+ * @typedef {object} View
+ * @property {Element} element
+ * @property {string} text
+ * @property {Stage} stage
+ * @property {string} rendered The start of a text that is shown as HTML.
+ * @property {Extent} closed The start of that which cannot change.
+ * @property {number} spent
+ * @typedef {{view: View, text: string, stage: Stage, from: Extent, pieces: string[]}} Job
+ */
 
-/** @type {Map<Element, Source>} */
-const waiting = new Map();
-/** @type {WeakMap<Element, Source>} */
-const wanted = new WeakMap();
-/** @type {WeakMap<Element, string>} */
-const rendered = new WeakMap();
+const NOTHING = { characters: 0, nodes: 0 };
+/** @type {WeakMap<Element, View>} */
+const views = new WeakMap();
+/** @type {Set<View>} */
+const waiting = new Set();
 /** @type {Promise<void> | null} */
 let running = null;
 
-/**
- * @param {Element} element
- * @param {string} text
- * @param {boolean} [isVetted] True for a finished reply, whose links the server has checked. In any
- *   other text a link may carry the user's data to a stranger, so its address is shown.
- */
-export function showMarkdown(element, text, isVetted = false) {
-  const shown = wanted.get(element) ?? { text: "", isVetted };
-  if (shown.text === text && shown.isVetted === isVetted) return;
-  wanted.set(element, { text, isVetted });
-  waiting.set(element, { text, isVetted });
-  running ??= Promise.resolve().then(renderWaiting);
+/** @param {Element} element @param {string} text @param {Stage} [stage] */
+export function showMarkdown(element, text, stage = "whole") {
+  const view = views.get(element) ?? { element, text: "", stage, rendered: "", closed: NOTHING, spent: 0 };
+  if (view.text === text && view.stage === stage) return;
+  views.set(element, Object.assign(view, { text, stage }));
+  if (stage === "growing") showRest(view);
+  enqueue(view);
 }
 
 /** Resolves when nothing waits to be rendered. */
@@ -39,31 +54,74 @@ export async function markdownSettled() {
   await running;
 }
 
+/** @param {View} view */
+function enqueue(view) {
+  waiting.add(view);
+  running ??= Promise.resolve().then(renderWaiting);
+}
+
 async function renderWaiting() {
   while (waiting.size) {
-    const batch = takeBatch();
-    try {
-      const body = { texts: batch.map(([, { text }]) => text) };
-      const { html } = await json("POST", "api/render", { body, signal: AbortSignal.timeout(TIMEOUT_MS) });
-      batch.forEach(([element, source], index) => showHtml(element, source, html[index]));
-    } catch {
-      for (const [element, { text }] of batch) showPlain(element, text);
-    }
+    const jobs = takeJobs();
+    if (jobs.length) await render(jobs);
     await new Promise((resume) => setTimeout(resume, PAUSE_MS));
   }
   running = null;
 }
 
-function takeBatch() {
-  const batch = [];
-  let characters = 0;
-  for (const entry of waiting) {
-    characters += entry[1].text.length;
-    if (batch.length && (batch.length === MAX_TEXTS || characters > MAX_CHARACTERS)) break;
-    batch.push(entry);
-    waiting.delete(entry[0]);
+/** @param {Job[]} jobs */
+async function render(jobs) {
+  try {
+    const body = { texts: jobs.flatMap(({ pieces }) => pieces) };
+    const { html } = await json("POST", "api/render", { body, signal: AbortSignal.timeout(TIMEOUT_MS) });
+    for (const job of jobs) showHtml(job, html.splice(0, job.pieces.length));
+  } catch (error) {
+    for (const { view } of jobs) {
+      if (!view.text.startsWith(view.rendered)) {
+        view.element.replaceChildren();
+        Object.assign(view, { rendered: "", closed: NOTHING });
+      }
+      if (!isFinal(error)) setTimeout(() => view.element.isConnected && enqueue(view), RETRY_MS);
+    }
   }
-  return batch;
+  for (const { view } of jobs) showRest(view);
+}
+
+function takeJobs() {
+  const jobs = [];
+  let characters = 0;
+  for (const view of waiting) {
+    characters += view.text.length;
+    if (jobs.length && (jobs.length === MAX_TEXTS || characters > MAX_CHARACTERS)) break;
+    waiting.delete(view);
+    const job = jobFor(view);
+    if (job) jobs.push(job);
+  }
+  return jobs;
+}
+
+/** @param {View} view @returns {Job | null} Null if the text has to grow first. */
+function jobFor(view) {
+  const { text, stage } = view;
+  if (stage !== "growing") return { view, text, stage, from: NOTHING, pieces: [text] };
+  const goesOn = text.startsWith(view.rendered);
+  const from = goesOn ? view.closed : NOTHING;
+  const rest = text.slice(from.characters);
+  const spent = (goesOn ? view.spent : 0) + rest.length;
+  if (spent > BUDGET * text.length + ALLOWANCE) return null;
+  view.spent = spent;
+  const end = endOfClosedBlocks(rest);
+  return { view, text, stage, from, pieces: [rest.slice(0, end), rest.slice(end)] };
+}
+
+/** Where the last block begins that follows a blank line, outside fenced code. @param {string} text */
+function endOfClosedBlocks(text) {
+  let [end, fence] = [0, ""];
+  for (const { 1: marks, index } of text.matchAll(/^ *(`{3,}|~{3,})|(?<=\n\n)(?=[^\s`~])/gm)) {
+    if (!fence && text.startsWith("\n\n", index - 2) && text[index] !== " ") end = index;
+    if (marks) fence = !fence ? marks : marks.startsWith(fence) ? "" : fence;
+  }
+  return end;
 }
 
 /** @param {HTMLAnchorElement} link */
@@ -72,38 +130,56 @@ function showAddress(link) {
   link.after(" ", h("bdi", { class: "address", dir: "ltr" }, `(${link.href})`));
 }
 
-/** @param {Element} element @param {Source} source @param {string} html */
-function showHtml(element, { text, isVetted }, html) {
+/** @param {string} html @param {Stage} stage */
+function nodesOf(html, stage) {
   const template = h("template");
   template.innerHTML = html;
-  for (const link of template.content.querySelectorAll("a")) {
+  const { content } = template;
+  for (const parent of content.querySelectorAll(":is(p, li, td, th, strong, em):not(a *)")) {
+    for (const node of [...parent.childNodes]) if (node instanceof Text) node.replaceWith(...unbroken(node.data));
+  }
+  for (const link of content.querySelectorAll("a")) {
     Object.assign(link, { target: "_blank", rel: "noopener noreferrer", title: link.getAttribute("href") ?? "" });
-    if (!isVetted) showAddress(link);
+    if (stage !== "vetted") showAddress(link);
   }
   // What scrolls sideways must be reachable by keyboard.
-  for (const code of template.content.querySelectorAll("pre")) code.tabIndex = 0;
-  for (const table of template.content.querySelectorAll("table")) {
+  for (const code of content.querySelectorAll("pre")) code.tabIndex = 0;
+  for (const table of content.querySelectorAll("table")) {
     const frame = h("div", { class: "table-frame", tabindex: "0" });
     table.replaceWith(frame);
     frame.append(table);
   }
-
-  // Unchanged blocks stay, so that a selection survives streaming.
-  const blocks = [...template.content.childNodes];
-  let kept = 0;
-  while (blocks[kept]?.isEqualNode(element.childNodes[kept] ?? null)) kept++;
-  for (const stale of [...element.childNodes].slice(kept)) stale.remove();
-  element.append(...blocks.slice(kept));
-  rendered.set(element, text);
+  return [...content.childNodes];
 }
 
-/** Without the server, what is new is still readable. @param {Element} element @param {string} text */
-function showPlain(element, text) {
-  if (!text.startsWith(rendered.get(element) ?? "")) {
-    element.replaceChildren();
-    rendered.delete(element);
-  }
+/** @param {Job} job @param {string[]} html One for each piece. */
+function showHtml({ view, text, stage, from, pieces }, html) {
+  const { element } = view;
+  const [closed, open = []] = html.map((piece) => nodesOf(piece, stage));
+  const stops = () => /** @type {HTMLElement[]} */ ([...element.querySelectorAll("a, [tabindex]")]);
+  const focused = stops().findIndex((stop) => stop === document.activeElement);
   element.querySelector(".plain")?.remove();
-  element.append(h("p", { class: "plain" }, text.slice(rendered.get(element)?.length)));
-  if (!waiting.has(element)) wanted.delete(element);
+
+  // Unchanged blocks stay, so that a selection survives streaming.
+  const [shown, wanted] = [[...element.childNodes].slice(from.nodes), [...closed, ...open]];
+  let kept = 0;
+  while (wanted[kept]?.isEqualNode(shown[kept] ?? null)) kept++;
+  for (const stale of shown.slice(kept)) stale.remove();
+  element.append(...wanted.slice(kept));
+  stops()[focused]?.focus({ preventScroll: true });
+
+  view.rendered = text;
+  const extent = { characters: from.characters + pieces[0].length, nodes: from.nodes + closed.length };
+  view.closed = stage === "growing" ? extent : NOTHING;
+}
+
+/** Adds what is not rendered yet, on the last line where it goes on from there. @param {View} view */
+function showRest({ element, text, rendered }) {
+  if (!text.startsWith(rendered)) return;
+  element.querySelector(".plain")?.remove();
+  if (text === rendered) return;
+  const rest = text.slice(rendered.trimEnd().length);
+  const line = element.querySelector(":scope > p:last-child, :scope > :is(ul, ol):last-child > li:last-child");
+  if (line) line.append(h("span", { class: "plain" }, rest));
+  else element.append(h("p", { class: "plain" }, rest.trimStart()));
 }

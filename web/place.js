@@ -1,6 +1,6 @@
 // The user and session on show live in the address, so reload, Back and bookmarks work.
 /** @import { Place } from "./types.js" */
-import { preferences } from "./storage.js";
+import { device } from "./storage.js";
 
 /** The API's alphabet, less the ids that a URL would read as a relative path. @param {string} id */
 export function isValidId(id) {
@@ -25,9 +25,9 @@ export function linkTo(user, session = randomId()) {
 export function currentPlace(signedInUser) {
   const named = new URLSearchParams(location.hash.slice(1));
   const valid = (/** @type {string | null} */ id) => (id && isValidId(id) ? id : null);
-  const user = signedInUser ?? valid(named.get("user")) ?? valid(preferences.get("user")) ?? "guest";
+  const user = signedInUser ?? valid(named.get("user")) ?? valid(device.get("user")) ?? "guest";
   const session = valid(named.get("session")) ?? randomId();
   history.replaceState(null, "", linkTo(user, session));
-  preferences.set("user", user);
+  device.set("user", user);
   return { user, session };
 }

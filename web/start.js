@@ -1,7 +1,7 @@
 /** @import { Info } from "./types.js" */
 import { loadInfo } from "./auth.js";
 import { byId } from "./dom.js";
-import { titleCase } from "./format.js";
+import { titleOf } from "./format.js";
 import { t, translatePage } from "./i18n.js";
 import { drawPageIcons } from "./icons.js";
 import { toggleTheme } from "./theme.js";
@@ -26,7 +26,7 @@ export async function startPage() {
   translatePage();
   const info = await waitForServer();
   byId("theme").addEventListener("click", toggleTheme);
-  byId("brand").textContent = titleCase(info.agent);
+  byId("brand").textContent = titleOf(info.agent);
   byId("starting").remove();
   byId("app").hidden = false;
   return info;

@@ -7,7 +7,9 @@
  * @property {"none" | "key" | "jwt"} auth
  * @property {string | null} user
  * @property {string} llm_model
+ * @property {Cause | null} llm_error How the last call of the model went.
  * @property {boolean} offline
+ * @property {boolean} bookings
  * @property {boolean} memory
  * @property {{label: string, name: string | null, reachable: boolean}[]} agents
  * @property {{name: string, reachable: boolean}[]} servers
@@ -20,22 +22,34 @@
 /**
  * @typedef {{user: string, session: string}} Place
  * @typedef {{id: string, title: string, updated_at: string}} Session
- * @typedef {{id: string, memory: string, source: string | null, relayed: boolean, createdAt: string,
- *   expiresAt: string | null}} Fact
- * @typedef {{strategy: string, records: Fact[], error?: string}} FactGroup
+ * @typedef {{id: string, memory: string, source: string | null, relayed: boolean, pinned: boolean,
+ *   createdAt: string, expiresAt: string | null}} Fact
+ * @typedef {{strategy: string, records: Fact[], next: string | null, error?: string}} FactGroup
  * @typedef {"recalled" | "remembered" | "forgotten"} MemoryChange
  */
 
 /**
  * @typedef {{tool: string, arguments: unknown} | {request: string}} Action
  * @typedef {{id: string, target: string, action: Action, expires_at: string, may_repeat?: boolean,
- *   waiting_for?: string, approver?: string, editable?: boolean, note?: string}} Approval
+ *   waiting_for?: string, approver?: string, editable?: boolean, note?: string, summary?: string}} Approval
  * @typedef {"done" | "answered" | "failed" | "declined" | "expired" | "unknown"} ReceiptStatus
  * @typedef {{id: string, target: string, action: Action, status: ReceiptStatus, result: string | null,
- *   decided_by?: string, decided_as?: string, reason?: string}} Receipt
+ *   decided_by?: string, decided_as?: string, reason?: string, summary?: string}} Receipt
  * @typedef {{id: string, approve: boolean, arguments?: unknown}} Decision
  * @typedef {{message: string} | {decisions: Decision[]}} Input
- * @typedef {{key: string, input: Input}} Submission An input with its idempotency key.
+ */
+
+/**
+ * An input that the server has not confirmed, as the browser stores it.
+ * @typedef {object} Submission
+ * @property {string} key Its idempotency key.
+ * @property {Input} input
+ * @property {Place} place
+ * @property {number} at
+ * @property {"answer" | "stopped" | "paused" | null} held Why only the user may send it: it could answer a card,
+ *   the user pressed Stop, or it did not go for another reason that waiting will not mend.
+ * @property {string | null} [after] The chat's newest turn before it was first tried. Absent if that is not known.
+ * @property {{status: number, error: string}} [refusal] Of the last attempt.
  */
 
 /**
@@ -56,7 +70,7 @@
  *   | {type: "memory", change: MemoryChange, facts: string[]}
  *   | {type: "done"} & Reply
  *   | {type: "error", request_id: string, state: Failure, receipts?: Receipt[], cause?: Cause,
- *      correction?: string}} Frame
+ *      reply?: string, correction?: string}} Frame
  */
 
 /**
@@ -77,6 +91,7 @@
  * @property {string | null} session
  * @property {string} target
  * @property {Action} action
+ * @property {string} [summary]
  * @property {Action} [proposed] What it was before an edit.
  * @property {string} message
  * @property {string | null} rule

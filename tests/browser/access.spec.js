@@ -33,9 +33,7 @@ test("a wrong key is refused, and the right one is asked for once in each tab", 
 test("behind a sign-in proxy with a path prefix, the token names the user", async ({ chat, signedIn }) => {
   const desk = await signedIn();
   await chat.open(await desk.as("token-user", [], "/hotel/desk"));
-  const user = chat.sidebar.getByRole("combobox", { name: "User" });
-  await expect(user).toHaveValue("token-user");
-  await expect(user).toBeDisabled();
+  await expect(chat.button("User: token-user")).toBeDisabled();
   await expect(chat.button("Add a user")).toHaveCount(0);
 
   desk.model.says("Hello, **you**.");

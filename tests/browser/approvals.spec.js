@@ -1,5 +1,5 @@
 import { expect, test } from "./support/fixtures.js";
-import { call, HANG_UP } from "./support/mocks.js";
+import { call, HANG_UP, MODEL_ERROR } from "./support/mocks.js";
 
 const BOOKING = { date: "2031-03-08", party_size: 2, notes: "Window seat" };
 
@@ -87,15 +87,88 @@ test("a decision made elsewhere shows on coming back to the tab", async ({ chat,
   await page.goto(`${desk.url}/#user=${chat.user}&session=shared`);
   await propose(chat, desk);
   desk.model.says("Booked.");
-  await page.request.post(`${desk.url}/invocations`, {
-    headers: { "X-GreenNode-AgentBase-User-Id": chat.user, "X-GreenNode-AgentBase-Session-Id": "shared" },
-    data: { message: "yes" },
-    failOnStatusCode: true,
-  });
+  await chat.postElsewhere(desk, { message: "yes" });
   await page.evaluate(() => [1, 2].forEach(() => dispatchEvent(new Event("focus"))));
   await expect(chat.card("Done")).toContainText("bk-1");
   await expect(chat.turns).toHaveCount(2);
   await expect(chat.button("Approve")).toHaveCount(0);
+});
+
+test("an open card shows another device's decision by itself", async ({ chat, scripted }) => {
+  const desk = await scripted();
+  await chat.open(desk);
+  await propose(chat, desk);
+  desk.model.says("Booked.");
+  await chat.postElsewhere(desk, { message: "yes" });
+  await expect(chat.card("Done")).toContainText("bk-1");
+});
+
+for (const [how, bubble, sayNo] of [
+  ["typed", "no", (chat) => chat.box.fill("no").then(() => chat.box.press("Enter"))],
+  ["clicked", "Your answer came too late: Book table", (chat) => chat.button("Decline").click()],
+]) {
+  test(`a no that is ${how} after another device's yes shows the booking`, async ({ chat, page, scripted }) => {
+    const desk = await scripted();
+    await chat.open(desk);
+    await chat.hide();
+    await propose(chat, desk);
+    desk.model.says("Booked.");
+    await chat.postElsewhere(desk, { message: "yes" });
+    desk.model.says("Understood.");
+    await sayNo(chat);
+
+    await expect(page.locator(".bubble")).toHaveText(["Book a table", "yes", bubble]);
+    await expect(chat.card("Done")).toContainText("bk-1");
+    await expect(chat.lastTurn.locator(".badge")).toHaveText("Done");
+    await expect(page.getByRole("main")).not.toContainText(/No longer waiting|Declined/);
+  });
+}
+
+test("a no that joins another device's click on Approve shows that click", async ({ chat, page, scripted }) => {
+  const desk = await scripted();
+  await chat.open(desk);
+  await chat.hide();
+  await propose(chat, desk);
+  const id = (await chat.button("Approve").getAttribute("id")).replace("approve/", "");
+  desk.model.says("Booked.");
+  await chat.postElsewhere(desk, { decisions: [{ id, approve: true }] });
+  await chat.button("Decline").click();
+  await expect(chat.card("Done")).toContainText("bk-1");
+  await expect(page.locator(".bubble")).toHaveText(["Book a table", "Approved: Book table"]);
+});
+
+test("a reply that fails after a booking does not advise another try", async ({ chat, scripted }) => {
+  const desk = await scripted();
+  await chat.open(desk);
+  await propose(chat, desk);
+  desk.model.says(MODEL_ERROR);
+  await chat.button("Approve").click();
+  await expect(chat.card("Done")).toContainText("bk-1");
+  await chat.finished();
+  await expect(chat.lastTurn).not.toContainText("Try again");
+});
+
+test("a card and its receipt give the action in words, as text", async ({ chat, page, scripted }) => {
+  const desk = await scripted();
+  const summary = "Book a table for 2 at <b>Quán Ngon</b>";
+  await chat.open(desk);
+  await propose(chat, desk);
+  await page.route("**/turns?*", async (route) => {
+    const json = await (await route.fetch()).json();
+    for (const { approvals = [], receipts = [] } of json.turns.flatMap(({ events }) => events))
+      for (const entry of [...approvals, ...receipts]) entry.summary = summary;
+    await route.fulfill({ json });
+  });
+  const expectSummary = async (status) => {
+    await page.reload();
+    await expect(chat.card(status).locator(".card-body > :first-child")).toHaveText(summary);
+  };
+  await expectSummary("Needs your approval");
+  desk.model.says("Booked.");
+  await chat.button("Approve").click();
+  await expect(chat.card("Done")).toBeVisible();
+  await expectSummary("Done");
+  await page.unrouteAll({ behavior: "ignoreErrors" });
 });
 
 test("an approval that expires loses its buttons", async ({ chat, scripted }) => {
@@ -103,6 +176,7 @@ test("an approval that expires loses its buttons", async ({ chat, scripted }) =>
   await chat.open(desk);
   await propose(chat, desk);
   await expect(chat.card("Expired")).toContainText("Nothing was sent.");
+  await expect(chat.lastTurn).toContainText(/This reply is out of date.*It is ready for you/);
   await expect(chat.button("Approve")).toHaveCount(0);
 });
 

@@ -52,8 +52,7 @@ test("a refusal and its reason show even if the guest writes first", async ({ ch
   await chat.open(await desk.as("gwen"));
   await askForRefund(chat, desk, 900);
   await approveForManager(chat);
-  // A hidden page does not poll.
-  await page.evaluate(() => Object.defineProperty(document, "hidden", { value: true }));
+  await chat.hide();
 
   await staff.open(await desk.as("mai", ["manager"]));
   await staff.button("Refuse").tap();
@@ -112,6 +111,7 @@ test("in the bundled example, a party of twelve needs the manager", async ({ cha
   await approveForManager(chat);
 
   await staff.open(restaurant);
+  await expect(staff.page.getByText("Book a table for 12 at Quán Ngon 123").first()).toBeVisible();
   await staff.button("Approve").tap();
   await staff.confirm("Approve");
   await expect(chat.card("Done")).toContainText(/bk-[0-9a-f]{8}/);

@@ -10,6 +10,7 @@ test("the headline request ends in a booking, and the session reopens with all o
 }) => {
   await chat.open(bundled);
   await expect(chat.status).toContainText("Offline planner");
+  await expect(page.locator("#welcome")).toContainText("concierge init");
   await expect(chat.status).toContainText("Travel Buddy reachable");
   await chat.ask(HEADLINE);
 
@@ -18,6 +19,7 @@ test("the headline request ends in a booking, and the session reopens with all o
   await expect(chat.answer).toContainText(/Da Nang|Đà Nẵng/);
   await expect(chat.card("Needs your approval")).toContainText(/Sat, \d{4}-\d\d-\d\d/);
   await expect(chat.card("Needs your approval")).toContainText("19:00");
+  await expect(chat.card("Needs your approval").locator(".in-words")).toContainText("Quán Ngon 123");
   await expect(chat.lastTurn).not.toContainText(BOOKING_ID);
 
   await chat.button("Approve").click();
@@ -58,7 +60,8 @@ test("a preference from one session is recalled in the next, for that user only"
   await expect(chat.memory).toContainText("Lasting likes and needs");
   await expect(facts).toHaveCount(0);
 
-  await chat.sidebar.getByRole("combobox", { name: "User" }).selectOption(chat.user);
+  await chat.button(`User: ${chat.user}-friend`).click();
+  await chat.dialog.getByRole("link", { name: chat.user, exact: true }).click();
   await expect(chat.sidebar.getByRole("link")).toHaveCount(2);
   await expect(facts).toHaveCount(1);
 });

@@ -1,6 +1,7 @@
 import { text } from "node:stream/consumers";
 import { expect, test } from "./support/fixtures.js";
 import { call } from "./support/mocks.js";
+import { gate } from "./support/server.js";
 
 test("Enter sends, but not with Shift, not while an input method composes, and not too much", async ({
   chat,
@@ -52,6 +53,27 @@ test("the keyboard alone reaches a starter and approves an action", async ({ cha
   await pressBackTo(chat.button("Approve"));
   await expect(chat.card("Done")).toBeVisible();
   await expect(chat.box).toBeFocused();
+});
+
+test("the focus moves from Stop to the message box when the reply ends", async ({ chat, scripted }) => {
+  const desk = await scripted();
+  const end = gate();
+  desk.model.says("One, ", end, "two.");
+  await chat.open(desk);
+  await chat.send("Count");
+  await chat.button("Stop").focus();
+  end.open();
+  await chat.finished();
+  await expect(chat.box).toBeFocused();
+});
+
+test("the server's own lines follow a language chosen on the page", async ({ chat, scripted }) => {
+  const desk = await scripted();
+  desk.model.says("I have booked your table.");
+  await chat.open(desk);
+  await chat.button("Tiếng Việt").click();
+  await chat.ask("19:00");
+  await expect(chat.lastTurn.locator(".callout")).toContainText(/không|chưa/i);
 });
 
 test("a reply is copied and downloaded as Markdown", async ({ chat, page, context, scripted }) => {

@@ -31,12 +31,7 @@ test("an edit keeps each value's type, and a bad value is named", async ({ chat,
 
   // A turn from another client moves the card while the form is open.
   desk.model.says("From seven.");
-  const session = new URLSearchParams(new URL(page.url()).hash.slice(1)).get("session");
-  await page.request.post(`${desk.url}/invocations`, {
-    headers: { "X-GreenNode-AgentBase-User-Id": chat.user, "X-GreenNode-AgentBase-Session-Id": session },
-    data: { message: "What time is breakfast?", keep_approvals: true },
-    failOnStatusCode: true,
-  });
+  await chat.postElsewhere(desk, { message: "What time is breakfast?", keep_approvals: true });
   await page.evaluate(() => dispatchEvent(new Event("focus")));
   await expect(chat.answer).toHaveText("From seven.");
 
@@ -78,5 +73,7 @@ test("a request to an agent is edited as text", async ({ chat, scripted }) => {
   desk.model.says("It answered.");
   await chat.confirm("Save and approve");
   await expect(chat.card("Answered")).toBeVisible();
-  expect(desk.agent.requests).toEqual(["Move my tour to Friday"]);
+  expect(desk.agent.requests).toEqual([
+    "Move my tour to Friday\n\nThe user has confirmed this request. Carry it out now, without asking again.",
+  ]);
 });

@@ -1,5 +1,6 @@
 import { json } from "node:stream/consumers";
 import { expect, test } from "./support/fixtures.js";
+import { gate } from "./support/server.js";
 
 test("chats are titled, searched without accents and deleted", async ({ chat, page, scripted }) => {
   const desk = await scripted();
@@ -18,6 +19,7 @@ test("chats are titled, searched without accents and deleted", async ({ chat, pa
 
   await links.first().hover();
   await chat.button("Delete chat: Trains to Hue").click();
+  await expect(chat.dialog).toContainText(/bundled agents’ copies.*Facts already saved from it stay/);
   await chat.button("Delete").click();
   await expect(chat.turns).toHaveCount(0);
   await page.reload();
@@ -73,6 +75,45 @@ test("facts are added, edited, forgotten, exported and erased", async ({ chat, p
   expect(memories.map(({ memory }) => memory)).toEqual(["Likes coffee"]);
 
   await chat.button("Erase this user’s data").click();
+  await expect(chat.dialog).toContainText("will be gone for good");
+  await expect(chat.dialog).not.toContainText("bookings");
   await chat.button("Erase").click();
   await expect(facts).toHaveCount(0);
+});
+
+test("the erase dialog tells of bookings where the server keeps them", async ({ chat, bundled }) => {
+  await chat.open(bundled);
+  await chat.button("Erase this user’s data").click();
+  await expect(chat.dialog).toContainText(/bookings are erased too, which frees the tables.*includes them/);
+});
+
+test("a slow erase cannot be cancelled, and its end shows even if the dialog is closed", async ({
+  chat,
+  page,
+  scripted,
+}) => {
+  const desk = await scripted();
+  const slow = gate();
+  desk.model.says("Noted.");
+  await chat.open(desk);
+  await chat.ask("Hello");
+  await page.route("**/api/actors/*", (route) => slow.then(() => route.continue()));
+  await chat.button("Erase this user’s data").click();
+  await chat.confirm("Erase");
+  await expect(chat.button("Cancel")).toBeDisabled();
+  await page.keyboard.press("Escape");
+  await expect(chat.dialog).toHaveCount(0);
+  slow.open();
+  await expect(chat.turns).toHaveCount(0);
+  await expect(chat.sidebar.getByRole("link")).toHaveCount(0);
+});
+
+test("a chat that was deleted elsewhere leaves the tab", async ({ chat, page, scripted }) => {
+  const desk = await scripted();
+  desk.model.says("Noted.");
+  await chat.open(desk);
+  await chat.ask("Hello");
+  await page.request.delete(`${desk.url}/api/sessions/${chat.session}?actor=${chat.user}`, { failOnStatusCode: true });
+  await page.evaluate(() => dispatchEvent(new Event("focus")));
+  await expect(chat.turns).toHaveCount(0);
 });

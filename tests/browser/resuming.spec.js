@@ -59,7 +59,7 @@ test("a message sent with no network survives a reload", async ({ chat, page, sc
   await chat.open(network);
   network.cut();
   await chat.send("Count");
-  await expect(chat.lastTurn).toContainText("Connection lost.");
+  await expect(chat.lastTurn).toContainText("Not sent yet.");
 
   const address = page.url();
   await page.goto("about:blank");
@@ -94,9 +94,37 @@ test("Stop cancels the reply in the server", async ({ chat, page, scripted }) =>
 
   await page.reload();
   await expect(chat.lastTurn).toContainText("Stopped.");
+  await expect(chat.answer).toHaveText("One,");
   desk.model.says("Still here.");
   await chat.ask("Hello?");
   await expect(chat.answer).toHaveText("Still here.");
+});
+
+test("a double click on Send does not stop the reply", async ({ chat, page, scripted }) => {
+  const desk = await scripted();
+  const { middle, end } = slowReply(desk);
+  await chat.open(desk);
+  await chat.box.fill("Count");
+  await page.locator("#send").dblclick({ delay: 50 });
+  await expect(chat.answer).toHaveText("One,");
+  middle.open();
+  end.open();
+  await expectWholeReplyOnce(chat, desk);
+});
+
+test("a chat that was opened offline loads by itself", async ({ chat, scripted, behindProxy }) => {
+  const desk = await scripted();
+  const network = await behindProxy(desk);
+  desk.model.says("Hello there.");
+  await chat.open(network);
+  await chat.ask("Hello");
+  await chat.newChat();
+  await expect(chat.sidebar.getByRole("link")).toHaveText(["Hello"]);
+  network.cut();
+  await chat.sidebar.getByRole("link").click();
+  await expect(chat.page.locator("#welcome")).toContainText("This chat could not be loaded.");
+  network.up = true;
+  await expect(chat.answer).toHaveText("Hello there.");
 });
 
 for (const streams of ["502", "buffer"]) {

@@ -1,5 +1,5 @@
 import { expect, test } from "./support/fixtures.js";
-import { call, consult, MODEL_ERROR } from "./support/mocks.js";
+import { call, consult, MODEL_ERROR, WRONG_KEY } from "./support/mocks.js";
 import { gate } from "./support/server.js";
 
 test("parallel calls show their requests, a partial answer, results and a timeline", async ({ chat, scripted }) => {
@@ -41,11 +41,17 @@ test("an agent that goes down fails its step, and a retry reaches it once it is 
 
   desk.agent.down = false;
   desk.model.says(consult("planner", "Two days in Hue"));
-  desk.model.says("Here it is.");
+  desk.model.says("Please confirm.");
   await chat.button("Try again").click();
+  // The first request may have arrived, so the server asks before it repeats it.
+  await expect(chat.card("Needs your approval")).toContainText("An earlier attempt may have gone through.");
+  desk.model.says("Here it is.");
+  await chat.button("Approve").click();
   await expect(chat.answer).toHaveText("Here it is.");
   await expect(chat.step("Planner").last()).toContainText("finished");
-  expect(desk.agent.requests).toEqual(["Two days in Hue"]);
+  expect(desk.agent.requests).toEqual([
+    "Two days in Hue\n\nThe user has confirmed this request. Carry it out now, without asking again.",
+  ]);
 });
 
 test("a failed part says why, and its retry leaves a card open", async ({ chat, scripted }) => {
@@ -90,12 +96,37 @@ test("a failed turn gives its reference and can be tried again", async ({ chat, 
   await expect(chat.answer).toHaveText("Hello again.");
 });
 
-test("a message over the rate limit stays on the page with a retry", async ({ chat, scripted }) => {
+test("a refused key is named in the reply and in the strip, until a call works", async ({ chat, scripted }) => {
+  const desk = await scripted({ env: { LONG_TERM_MEMORY: "0" } });
+  desk.model.says(WRONG_KEY);
+  await chat.open(desk);
+  await chat.ask("Hello");
+  await expect(chat.lastTurn).toContainText("refused this server’s key. Tell whoever runs it.");
+  await expect(chat.status).toContainText("scripted · key refused");
+  desk.model.says("Hello again.");
+  await chat.button("Try again").click();
+  await expect(chat.status.getByRole("listitem").first()).toHaveText("scripted");
+});
+
+test("a model that hangs is called slow, and then silent", async ({ chat, scripted }) => {
+  const desk = await scripted({ env: { LLM_TIMEOUT_SECONDS: "18", LONG_TERM_MEMORY: "0" } });
+  desk.model.says("One, ", gate());
+  await chat.open(desk);
+  await chat.send("Count");
+  await expect(chat.answer).toHaveText("One,");
+  await expect(chat.lastTurn).toContainText(/The model has been silent for 1\d s\. You can wait, or stop/);
+  await expect(chat.lastTurn).toContainText("The model did not answer in time.");
+  await expect(chat.status).toContainText("scripted · not answering");
+});
+
+test("a message over the rate limit stays on the page with a retry", async ({ chat, page, scripted }) => {
   const desk = await scripted({ env: { TURNS_PER_MINUTE: "1" } });
   desk.model.says("First answer.");
   await chat.open(desk);
   await chat.ask("One");
   await chat.ask("Two");
+  await expect(chat.lastTurn).toContainText(/Two.*Too many messages.*Try again/);
+  await page.reload();
   await expect(chat.lastTurn).toContainText(/Two.*Too many messages.*Try again/);
   expect(desk.model.requests).toHaveLength(1);
 });

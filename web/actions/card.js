@@ -2,8 +2,8 @@
 /** @import { Action } from "../types.js" */
 /** @import { Child } from "../dom.js" */
 /** @import { IconName } from "../icons.js" */
-import { h } from "../dom.js";
-import { dateText, isToday, labelOf, moment, revealHidden, titleCase } from "../format.js";
+import { h, unbroken } from "../dom.js";
+import { dateText, isToday, labelOf, moment, revealHidden, titleOf } from "../format.js";
 import { t } from "../i18n.js";
 import { icon } from "../icons.js";
 import { fields, jsonBlock } from "./fields.js";
@@ -25,7 +25,10 @@ export const LOOKS = /** @type {const} */ ({
   closed: { symbol: "clock", tone: "neutral" },
 });
 
-/** @typedef {{target: string, action: Action, status: keyof typeof LOOKS, waiting_for?: string | null}} Subject */
+/**
+ * @typedef {{target: string, action: Action, status: keyof typeof LOOKS, waiting_for?: string | null,
+ *   summary?: string}} Subject
+ */
 
 /** @param {Action} action */
 export function actionTitle(action) {
@@ -66,6 +69,11 @@ export function expiryNote(instant) {
   return h("span", { class: "note" }, text);
 }
 
+/** The action in its tool server's words. @param {{summary?: string}} subject */
+export function inWords({ summary }) {
+  return summary && h("p", { class: "in-words", dir: "auto" }, ...unbroken(revealHidden(summary)));
+}
+
 /** Someone's own words. @param {string | null | undefined} text */
 export function quotation(text) {
   return text && h("blockquote", { class: "quotation", dir: "auto" }, text);
@@ -87,10 +95,10 @@ export function cardFrame(subject, ...body) {
         "div",
         { class: "card-title" },
         h("strong", {}, title),
-        h("span", { class: "note" }, revealHidden(titleCase(subject.target))),
+        h("span", { class: "note" }, revealHidden(titleOf(subject.target))),
       ),
       h("span", { class: "badge" }, status),
     ),
-    h("div", { class: "card-body" }, ...body),
+    h("div", { class: "card-body" }, inWords(subject), ...body),
   );
 }

@@ -1,11 +1,12 @@
-import { h } from "../dom.js";
+import { h, unbroken } from "../dom.js";
 import { dateText, labelOf, revealHidden } from "../format.js";
-import { t } from "../i18n.js";
+import { t, term } from "../i18n.js";
 
 /** Deeper values are shown as JSON. */
 const MAX_DEPTH = 2;
 /** Longer values get a row of their own. */
 const SHORT_VALUE = 24;
+const LONG_WORD = /\S{15}/;
 const INSTANT = /^\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)$/;
 
 /** @param {unknown} value @returns {value is Record<string, unknown>} */
@@ -27,7 +28,8 @@ function field(name, value, depth) {
   const text = textOf(value);
   // People ask for "Saturday"; the weekday lets them check the date at a glance.
   const weekday = /^\d{4}-\d\d-\d\d$/.test(text) && dateText(text, { weekday: "short", timeZone: "UTC" });
-  return h("div", { class: text.length > SHORT_VALUE && "wide" }, label, h("dd", {}, weekday && `${weekday}, `, text));
+  const isWide = text.length > SHORT_VALUE || LONG_WORD.test(text);
+  return h("div", { class: isWide && "wide" }, label, h("dd", {}, weekday && `${weekday}, `, ...unbroken(text)));
 }
 
 /** Shows a JSON value as labelled fields, leaving nothing out. @param {unknown} value */
@@ -49,7 +51,9 @@ export function tidied(value) {
   const filled = Object.entries(value).filter(([, inner]) => inner !== null && inner !== "");
   // What was made, such as a booking, matters more than the flags beside it.
   filled.sort(([, a], [, b]) => Number(isRecord(b)) - Number(isRecord(a)));
-  return Object.fromEntries(filled.map(([name, inner]) => [name, tidied(inner)]));
+  const eased = (/** @type {string} */ name, /** @type {unknown} */ inner) =>
+    (name === "status" && term(String(inner).toLowerCase())) || tidied(inner);
+  return Object.fromEntries(filled.map(([name, inner]) => [name, eased(name, inner)]));
 }
 
 /** @param {unknown} value */
@@ -61,6 +65,6 @@ export function jsonBlock(value) {
 export function oneLine(input) {
   if (typeof input !== "object" || input === null) return String(input ?? "");
   return Object.entries(input)
-    .map(([name, value]) => `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`)
+    .map(([name, value]) => `${term(name) ?? name}: ${typeof value === "string" ? value : JSON.stringify(value)}`)
     .join(" · ");
 }

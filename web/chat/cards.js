@@ -5,7 +5,7 @@ import { actionFields, actionTitle, cardFrame, disclosure, expiryNote } from "..
 import { LOOKS, proposal, quotation, statusText } from "../actions/card.js";
 import { fields, tidied } from "../actions/fields.js";
 import { h } from "../dom.js";
-import { revealHidden, structured, titleCase } from "../format.js";
+import { revealHidden, structured, titleOf } from "../format.js";
 import { t } from "../i18n.js";
 import { icon } from "../icons.js";
 import { showMarkdown } from "../markdown.js";
@@ -51,14 +51,16 @@ function choices(entry, { enabled, decide, edit }) {
 
 /** @param {Entry} entry @param {Controls} controls */
 function question(entry, controls) {
-  const { action, approval, status } = entry;
+  const { action, approval, status, hasUnsentAnswer } = entry;
+  const isAsking = status !== "deciding" && !hasUnsentAnswer;
   const { note, approver, may_repeat, expires_at = "" } = approval ?? {};
   return [
     note && h("p", { class: "callout warn" }, icon("alert"), note),
     ...proposal(action, may_repeat),
     status === "pending" && approver && h("p", {}, t("approverNext", { role: revealHidden(approver) })),
     status === "waiting" && h("p", {}, t("approverNow")),
-    status !== "deciding" && h("div", { class: "buttons" }, ...choices(entry, controls), expiryNote(expires_at)),
+    hasUnsentAnswer && h("p", { class: "note" }, t("answerUnsent")),
+    isAsking && h("div", { class: "buttons" }, ...choices(entry, controls), expiryNote(expires_at)),
   ];
 }
 
@@ -90,7 +92,7 @@ function outcome({ action, status, result, target }, { enabled, say }) {
         t("check"),
       );
       return [
-        h("p", {}, t("unknownNote", { target: titleCase(target) })),
+        h("p", {}, t("unknownNote", { target: titleOf(target) })),
         actionFields(action),
         h("div", { class: "buttons" }, check),
       ];
@@ -114,7 +116,8 @@ export function card(entry, controls) {
 
 /** @param {Entry[]} entries In the order shown, which is the order of sending. @param {Controls} controls */
 export function approveAll(entries, { enabled, decide }) {
-  const decisions = entries.filter(({ status }) => status === "pending").map(({ id }) => ({ id, approve: true }));
+  const asking = entries.filter(({ status, hasUnsentAnswer }) => status === "pending" && !hasUnsentAnswer);
+  const decisions = asking.map(({ id }) => ({ id, approve: true }));
   if (decisions.length < 2 || decisions.length > MAX_DECISIONS) return null;
   return h(
     "div",

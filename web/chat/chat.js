@@ -2,35 +2,51 @@
 /** @import { Entry } from "./ledger.js" */
 /** @import { Turn } from "./turn.js" */
 /** @import { TurnControls } from "./turn-view.js" */
-import { now } from "../api.js";
+import { isFinal, now } from "../api.js";
 import { byId, h, redraw } from "../dom.js";
 import { t } from "../i18n.js";
 import { markdownSettled } from "../markdown.js";
-import { announce, report } from "../notices.js";
+import { announce, explain, report, toast } from "../notices.js";
 import { poll } from "../poll.js";
 import { Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
+import { deliverWaiting } from "./delivery.js";
 import { askForEdit } from "./edit.js";
-import { expiryOf, ledgerOf } from "./ledger.js";
+import { expiryOf, isOpen, ledgerOf } from "./ledger.js";
+import { MOST_UNSENT } from "./outbox.js";
 import { followEnd, stayPut } from "./scroll.js";
 import { spokenCards } from "./spoken.js";
 import { problemOf, TurnView } from "./turn-view.js";
 import { welcome } from "./welcome.js";
 
 const STEP_TICK_MS = 100;
+const PROGRESS_TICK_MS = 500;
 /** A sleeping device delays timers, so expiry is looked at again at least this often. */
 const EXPIRY_TICK_MS = 10_000;
-/** While an action waits for an approver. */
+/** While a card is open, which another device or an approver may decide, or something has not got through. */
 const POLL_MS = 3000;
 
 /** The last turn if it went wrong, or else the last message, of which a part may have. @param {Turn[]} turns */
 function retryableOf(turns) {
-  return turns.at(-1)?.state === "done" ? turns.findLast(({ message }) => message !== null) : turns.at(-1);
+  const sent = turns.filter(({ state }) => state !== "unsent");
+  return sent.at(-1)?.state === "done" ? sent.findLast(({ message }) => message !== null) : sent.at(-1);
 }
 
 /** @param {Conversation} conversation */
 function entriesOf({ turns, checkedAt }) {
   return [...ledgerOf(turns, now(), checkedAt).values()].map(({ entry }) => entry);
+}
+
+/**
+ * Moves the focus on, if a redraw has taken its element away.
+ * @param {Element | null} before @param {Composer} composer
+ */
+function rescueFocus(before, composer) {
+  const isUsable = (/** @type {Element | null} */ element) =>
+    element !== document.body && element?.checkVisibility() && !element.matches(":disabled");
+  if (!before || isUsable(document.activeElement)) return;
+  byId("scroller").focus({ preventScroll: true });
+  composer.focus();
 }
 
 /** The middle column. */
@@ -48,16 +64,16 @@ export class Chat {
     stop: () => this.#conversation?.stop().catch(report),
   });
 
-  /** @param {Info} info @param {{accepted: () => void, finished: (turn: Turn) => void}} listener */
+  /** @param {Info} info @param {{began: (message: string) => void, finished: (turn: Turn) => void}} listener */
   constructor(info, listener) {
     this.info = info;
     this.listener = listener;
     byId("earlier").addEventListener("click", () => this.#loadEarlier().catch(report));
-    addEventListener("online", () => this.draw());
-    poll(POLL_MS, () => {
-      const isHeld = this.#conversation && entriesOf(this.#conversation).some(({ status }) => status === "waiting");
-      return isHeld ? this.catchUp() : undefined;
+    poll(POLL_MS, async () => {
+      const conversation = this.#conversation;
+      if (conversation && (conversation.isInDoubt || entriesOf(conversation).some(isOpen))) await this.catchUp();
     });
+    poll(POLL_MS, () => this.deliver());
   }
 
   /** @param {Place} place */
@@ -65,7 +81,6 @@ export class Chat {
     this.#conversation?.close();
     this.#conversation = new Conversation(place, {
       changed: () => (this.#frame ||= requestAnimationFrame(() => this.draw())),
-      accepted: this.listener.accepted,
       finished: (turn) => {
         this.#announce([turn], place);
         this.listener.finished(turn);
@@ -76,6 +91,7 @@ export class Chat {
     followEnd();
     this.#composer.open(place);
     this.#conversation.open();
+    this.deliver();
   }
 
   /** @param {Fact[]} facts All that is remembered about the user. */
@@ -88,6 +104,11 @@ export class Chat {
     return this.#conversation?.catchUp();
   }
 
+  /** Sends the user's waiting messages, of any chat. */
+  deliver() {
+    return this.#conversation ? deliverWaiting(this.#conversation.place.user) : undefined;
+  }
+
   draw() {
     cancelAnimationFrame(this.#frame);
     this.#frame = 0;
@@ -95,14 +116,17 @@ export class Chat {
     if (!conversation) return;
     const { turns, busy, state, place, checkedAt } = conversation;
     const ledger = ledgerOf(turns, now(), checkedAt);
+    const focused = byId("chat").contains(document.activeElement) ? document.activeElement : null;
     /** @type {TurnControls} */
     const controls = {
       user: place.user,
-      enabled: !busy,
+      enabled: !busy && state !== "loading",
       say: (message) => this.#send({ message }),
       decide: (...decisions) => this.#send({ decisions }),
       edit: (entry) => this.#edit(conversation, entry),
-      retry: (turn) => this.#act((current) => current.retry(turn)),
+      retry: ({ isCutOff, message }) => (isCutOff || !message ? conversation.catchUp() : this.#send({ message })),
+      sendNow: (submission) => this.#act((current) => current.sendNow(submission)),
+      discard: (submission) => conversation.discard(submission),
     };
     const expiries = [...ledger.values()].flatMap(({ entry }) => (entry.status === "pending" ? expiryOf(entry) : []));
     const retryable = busy ? undefined : retryableOf(turns);
@@ -110,11 +134,14 @@ export class Chat {
     for (const [turn, view] of this.#views) view.update(ledger, this.#facts, controls, turn === retryable);
     this.#drawEmpty(conversation, controls);
     byId("earlier").hidden = !conversation.hasEarlier;
-    this.#composer.update({ ready: state === "ready", busy, awaitingApproval: expiries.length > 0 });
+    this.#composer.update({ ready: state !== "loading", busy, awaitingApproval: expiries.length > 0 });
+    rescueFocus(focused, this.#composer);
+    this.listener.began(turns.find(({ message }) => message)?.message ?? "");
 
     clearTimeout(this.#tick);
-    if (turns.some((turn) => turn.isWaiting)) {
-      this.#tick = setTimeout(() => this.draw(), STEP_TICK_MS);
+    if (busy) {
+      const pause = turns.some((turn) => turn.hasRunningStep) ? STEP_TICK_MS : PROGRESS_TICK_MS;
+      this.#tick = setTimeout(() => this.draw(), pause);
     } else if (expiries.length) {
       this.#tick = setTimeout(() => this.draw(), Math.min(EXPIRY_TICK_MS, Math.min(...expiries) - now()));
     }
@@ -129,23 +156,24 @@ export class Chat {
     }
     const list = byId("turns");
     turns.forEach((turn, index) => {
-      if (this.#views.has(turn)) return;
-      const view = new TurnView(turn);
+      const view = this.#views.get(turn) ?? new TurnView(turn);
       this.#views.set(turn, view);
-      list.insertBefore(view.element, list.children[index] ?? null);
+      if (list.children[index] !== view.element) list.insertBefore(view.element, list.children[index] ?? null);
     });
   }
 
   /** @param {Conversation} conversation @param {TurnControls} controls */
-  #drawEmpty({ state, turns, place }, { say }) {
+  #drawEmpty(conversation, { say }) {
+    const { state, turns, place, error } = conversation;
     const element = byId("welcome");
-    element.hidden = state === "loading" || turns.length > 0;
+    element.hidden = state === "loading" || (state === "ready" && turns.length > 0);
     const { agent, description, skills, offline } = this.info;
-    redraw(element, [state, place, agent, description, skills, offline], () =>
-      state === "failed"
+    const problem = state === "failed" && `${t("loadFailed")} ${isFinal(error) ? explain(error) : t("tryingAgain")}`;
+    redraw(element, [problem, place, agent, description, skills, offline], () =>
+      problem
         ? [
-            h("p", { class: "lead", role: "alert" }, t("loadFailed")),
-            h("button", { class: "button", click: () => this.open(place) }, t("retry")),
+            h("p", { class: "lead", role: "alert" }, problem),
+            h("button", { class: "button", click: () => conversation.catchUp() }, t("retry")),
           ]
         : welcome(this.info, say),
     );
@@ -161,9 +189,14 @@ export class Chat {
     if (decision) this.#send({ decisions: [decision] });
   }
 
-  /** @param {Input} input */
+  /** @param {Input} input @returns {boolean} Whether it was taken. */
   #send(input) {
-    this.#act((conversation) => conversation.send(input));
+    let isTaken = false;
+    this.#act((conversation) => {
+      isTaken = conversation.send(input, "decisions" in input || entriesOf(conversation).some(isOpen));
+      if (!isTaken) toast(t("outboxFull", { count: MOST_UNSENT }));
+    });
+    return isTaken;
   }
 
   /** Starts a turn, unless one runs: a double click must not send twice. @param {(conversation: Conversation) => void} start */
@@ -173,7 +206,7 @@ export class Chat {
     this.draw();
     followEnd();
     this.#composer.focus();
-    announce(t("thinking"));
+    announce(t(this.#conversation.busy ? "thinking" : "notSent"));
   }
 
   async #loadEarlier() {

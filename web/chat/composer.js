@@ -13,17 +13,15 @@ export class Composer {
   #draftName = "";
   #state = { ready: false, busy: false, awaitingApproval: false };
 
-  /** @param {{send: (message: string) => void, stop: () => void}} actions */
+  /** @param {{send: (message: string) => boolean, stop: () => void}} actions `send` may refuse. */
   constructor({ send, stop }) {
     /** @type {HTMLFormElement} */
     const form = byId("composer");
     form.addEventListener("submit", (event) => {
       event.preventDefault();
       if (this.#send.disabled) return;
-      const message = this.#box.value.trim();
-      this.#box.value = "";
+      if (send(this.#box.value.trim())) this.#box.value = "";
       this.#edited();
-      send(message);
       this.focus();
     });
     form.addEventListener("keydown", (event) => {
@@ -35,8 +33,9 @@ export class Composer {
       }
     });
     this.#box.addEventListener("input", () => this.#edited());
-    byId("stop").addEventListener("click", () => {
-      stop();
+    byId("stop").addEventListener("click", ({ detail }) => {
+      // Stop takes the place of Send, under the second click of a double click.
+      if (detail <= 1) stop();
       this.focus();
     });
     byId("skip").addEventListener("click", () => this.#box.focus());
@@ -47,8 +46,7 @@ export class Composer {
     this.#draftName = `draft/${user}/${session}`;
     this.#box.value = tab.get(this.#draftName) ?? "";
     this.#edited();
-    // Arrow keys in the list of users open a chat at every step, and must keep working.
-    if (document.activeElement !== byId("user")) this.focus();
+    this.focus();
   }
 
   /** Not on a touch screen, where the keyboard would cover the reply. */

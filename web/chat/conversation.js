@@ -1,34 +1,36 @@
 /** @import { Input, Place, StoredTurn, Submission } from "../types.js" */
-import { ApiError, now } from "../api.js";
-import { randomId } from "../place.js";
-import { tab } from "../storage.js";
-import { cancel, Follower, handOver, storedTurns } from "./transport.js";
+import { isFinal, now } from "../api.js";
+import { dropArrived } from "./delivery.js";
+import { outbox } from "./outbox.js";
+import { cancel, Follower, storedTurns } from "./transport.js";
 import { Turn } from "./turn.js";
 
 const PAGE = 30;
-/** A look that hangs must not hold up the next. */
-const LOOK_TIMEOUT_MS = 15_000;
 
 /**
  * @typedef {object} Listener
  * @property {() => void} changed
- * @property {() => void} accepted The server has a new turn.
  * @property {(turn: Turn) => void} finished
  * @property {(turns: Turn[]) => void} decidedElsewhere Approvers have added these.
  */
 
-/** The turns of one session, kept in step with the server until it is closed. */
+/** The turns of one session, kept in step with the server and the outbox until it is closed. */
 export class Conversation {
-  /** @type {Turn[]} */
+  /** Those that are unsent come last. @type {Turn[]} */
   turns = [];
   /** @type {"loading" | "ready" | "failed"} */
   state = "loading";
+  /** Why the last look at the server failed. @type {unknown} */
+  error = null;
   /** When the server was last known to have no further turn. */
   checkedAt = 0;
-  /** The id of the newest turn at that time. @type {string | undefined} */
-  #newestSeen;
+  /** The id of the newest turn at that time. Null has the next look read all. @type {string | undefined | null} */
+  #newestSeen = null;
   #oldestNumber = 1;
+  #looks = 0;
   #lifetime = new AbortController();
+  /** Ends the attempt to send a turn. */
+  #attempt = new AbortController();
 
   /** @param {Place} place @param {Listener} listener */
   constructor(place, listener) {
@@ -44,23 +46,16 @@ export class Conversation {
     return this.#oldestNumber > 1;
   }
 
-  /** Holds a submission until the server confirms it, so that a reload in between loses nothing. */
-  get #outbox() {
-    return `outbox/${this.place.user}/${this.place.session}`;
+  /** Whether the server may know more than is shown. */
+  get isInDoubt() {
+    if (this.error) return !isFinal(this.error);
+    return this.turns.some(({ state }) => state === "unsent" || state === "unavailable");
   }
 
-  async open() {
-    try {
-      const refused = await this.#flushOutbox();
-      const askedAt = now();
-      await this.#load({});
-      this.checkedAt = askedAt;
-      if (refused) this.turns.push(refused);
-      this.state = "ready";
-    } catch {
-      this.state = "failed";
-    }
-    if (!this.#lifetime.signal.aborted) this.listener.changed();
+  open() {
+    outbox.watch(() => this.#outboxChanged(), this.#lifetime.signal);
+    this.#showUnsent();
+    this.catchUp();
   }
 
   /** Stops listening. Running turns go on in the server. */
@@ -69,46 +64,67 @@ export class Conversation {
   }
 
   async loadEarlier() {
-    await this.#load({ before: this.#oldestNumber });
+    const stored = await storedTurns(this.place, { limit: PAGE, before: this.#oldestNumber }, this.#lifetime.signal);
+    this.#oldestNumber = stored[0]?.number ?? 1;
+    const missing = stored.filter(({ request_id }) => !this.turns.some(({ id }) => id === request_id));
+    this.turns.unshift(...missing.map((turn) => this.#adopt(turn)));
     this.listener.changed();
   }
 
-  /** Adds the turns that an approver, or another tab or client, has made. */
+  /** Shows the session as the server has it, with what an approver or another client has added or deleted. */
   async catchUp() {
-    if (this.state !== "ready" || this.busy) return;
-    const askedAt = now();
-    const signal = AbortSignal.any([this.#lifetime.signal, AbortSignal.timeout(LOOK_TIMEOUT_MS)]);
-    // Most looks find nothing new, and the newest turn alone tells that.
-    const [newest] = await storedTurns(this.place, { limit: 1 }, signal);
-    const hasNews = newest?.request_id !== this.#newestSeen;
-    const stored = hasNews ? await storedTurns(this.place, { limit: PAGE }, signal) : [];
-    // A turn that was sent meanwhile may have no id yet, and would be shown twice.
-    if (this.busy) return;
-    const added = this.#merge(stored);
-    this.#newestSeen = newest?.request_id;
-    this.checkedAt = askedAt;
-    this.listener.changed();
-    const decided = added.filter((turn) => turn.isFromApprover && !turn.working);
-    if (decided.length) this.listener.decidedElsewhere(decided);
-  }
-
-  /** @param {Input} input */
-  send(input) {
-    this.#submit({ key: randomId(), input });
-  }
-
-  /** @param {Turn} turn One that did not end well. */
-  retry(turn) {
-    const mayStillRun = turn.state === "refused" || turn.state === "unavailable";
-    if (mayStillRun && turn.submission) {
-      this.turns = this.turns.filter((other) => other !== turn);
-      this.#submit(turn.submission);
-    } else if (mayStillRun) {
-      turn.state = "working";
-      this.#follow(turn);
-    } else if (turn.message !== null) {
-      this.send({ message: turn.message });
+    const { signal } = this.#lifetime;
+    if (this.busy || signal.aborted) return;
+    const [look, askedAt] = [++this.#looks, now()];
+    const read = (/** @type {number} */ limit) => storedTurns(this.place, { limit }, signal);
+    try {
+      // Most looks find nothing new, and the newest turn alone tells that.
+      const hasNews =
+        this.#newestSeen === null ||
+        this.turns.some((turn) => turn.isCutOff) ||
+        (await read(1))[0]?.request_id !== this.#newestSeen;
+      const stored = hasNews && (await read(PAGE));
+      if (look !== this.#looks) return;
+      if (stored) this.#merge(stored);
+      Object.assign(this, { state: "ready", error: null, checkedAt: askedAt });
+    } catch (error) {
+      if (look !== this.#looks || signal.aborted) return;
+      this.error = error;
+      if (this.state === "loading") this.state = "failed";
     }
+    this.listener.changed();
+  }
+
+  /**
+   * @param {Input} input @param {boolean} mayAnswerCard
+   * @returns {boolean} False if the outbox is full.
+   */
+  send(input, mayAnswerCard) {
+    const isNext = this.state === "ready" && outbox.waiting(this.place).every(({ held }) => held);
+    const submission = outbox.add(this.place, input, mayAnswerCard);
+    if (submission && isNext) this.sendNow(submission);
+    return submission !== null;
+  }
+
+  /** Makes one attempt. If that fails, the submission waits in the outbox. @param {Submission} submission */
+  sendNow({ key, after }) {
+    this.#showUnsent();
+    const turn = this.turns.find((other) => other.state === "unsent" && other.submission?.key === key);
+    if (!turn) return;
+    turn.restart();
+    // A look that is under way knows nothing of this turn.
+    this.#looks++;
+    this.#newestSeen = null;
+    this.#attempt = new AbortController();
+    const newest = this.state === "ready" ? (this.turns.findLast(({ id }) => id)?.id ?? null) : undefined;
+    outbox.beginAttempt(key, after === undefined ? newest : after);
+    this.#follow(turn, AbortSignal.any([this.#lifetime.signal, this.#attempt.signal]));
+  }
+
+  /** @param {Submission} submission */
+  discard({ key }) {
+    outbox.drop(key);
+    this.#showUnsent();
   }
 
   async stop() {
@@ -116,7 +132,7 @@ export class Conversation {
     for (const turn of running) turn.stopping = true;
     this.listener.changed();
     try {
-      await Promise.all(running.map((turn) => cancel(this.place, turn)));
+      await Promise.all(running.map((turn) => (turn.id ? cancel(this.place, turn.id) : this.#holdBack(turn))));
     } catch (error) {
       for (const turn of running) turn.stopping = false;
       this.listener.changed();
@@ -124,72 +140,74 @@ export class Conversation {
     }
   }
 
-  /** @returns {Promise<Turn | void>} The turn, if the server would not take it. */
-  async #flushOutbox() {
-    /** @type {Submission | null} */
-    const submission = tab.get(this.#outbox);
-    if (!submission) return;
-    const refusal = await handOver(this.place, submission).then(
-      () => null,
-      (error) => (error instanceof ApiError && error.isFinal ? error : Promise.reject(error)),
-    );
-    tab.set(this.#outbox, null);
-    if (refusal) return Object.assign(new Turn(submission.input), { submission, refusal, state: "refused" });
-    this.listener.accepted();
-  }
-
-  /** @param {Record<string, number>} page */
-  async #load(page) {
-    const stored = await storedTurns(this.place, { limit: PAGE, ...page }, this.#lifetime.signal);
-    this.#oldestNumber = stored[0]?.number ?? 1;
-    this.turns.unshift(...this.#adopt(stored));
-  }
-
-  /**
-   * Puts the missing turns in their places: an approver's may have come just before one sent from here.
-   * @param {StoredTurn[]} stored The latest.
-   */
-  #merge(stored) {
-    const positionOf = (/** @type {Turn} */ { id }) => stored.findIndex(({ request_id }) => request_id === id);
-    const last = this.turns.findLast(({ id }) => id);
-    if (last && positionOf(last) < 0) return [];
-    if (!last) this.#oldestNumber = stored[0]?.number ?? 1;
-    const added = this.#adopt(stored);
-    for (const turn of added) {
-      const next = this.turns.findIndex((other) => positionOf(other) > positionOf(turn));
-      this.turns.splice(next < 0 ? this.turns.length : next, 0, turn);
-    }
-    return added;
-  }
-
-  /** Returns those that are not shown yet, and follows any that still run. @param {StoredTurn[]} stored */
-  #adopt(stored) {
-    const turns = stored.filter(({ request_id }) => !this.turns.some(({ id }) => id === request_id)).map(Turn.from);
-    for (const turn of turns) if (turn.working) this.#follow(turn);
-    return turns;
-  }
-
-  /** @param {Submission} submission */
-  #submit(submission) {
-    const turn = Object.assign(new Turn(submission.input), { submission });
-    tab.set(this.#outbox, submission);
-    this.turns.push(turn);
-    this.listener.changed();
-    this.#follow(turn);
-  }
-
   /** @param {Turn} turn */
-  async #follow(turn) {
-    const { signal } = this.#lifetime;
-    let unconfirmed = !turn.id;
-    await new Follower(this.place, turn, signal, () => {
-      if (unconfirmed && (turn.id || !turn.working)) {
-        unconfirmed = false;
-        tab.set(this.#outbox, null);
-        this.listener.accepted();
+  #holdBack({ submission }) {
+    if (submission) outbox.update(submission.key, { held: "stopped" });
+    this.#attempt.abort();
+  }
+
+  async #outboxChanged() {
+    const hasLeft = (/** @type {Turn} */ { state, submission }) =>
+      state === "unsent" && submission && !outbox.get(submission.key);
+    // One that was delivered stays on show until its turn can take its place.
+    if (this.turns.some(hasLeft)) await this.catchUp();
+    this.#showUnsent();
+  }
+
+  #showUnsent() {
+    const shown = this.turns.filter(({ state }) => state === "unsent");
+    const others = this.turns.filter(({ state }) => state !== "unsent");
+    const unsent = outbox.waiting(this.place).map((submission) => {
+      const turn = shown.find((other) => other.submission?.key === submission.key) ?? new Turn(submission.input);
+      return Object.assign(turn, { submission, state: "unsent" });
+    });
+    this.turns = [...others, ...unsent];
+    this.listener.changed();
+  }
+
+  /** @param {StoredTurn[]} stored The latest. */
+  #merge(stored) {
+    const known = new Map(this.turns.filter((turn) => !turn.isCutOff).map((turn) => [turn.id, turn]));
+    const start = this.turns.findIndex(({ id }) => id === stored[0]?.request_id);
+    // Without a turn in common, the chat was deleted or has gone on by more than a page.
+    if (start < 0) this.#oldestNumber = stored[0]?.number ?? 1;
+    const latest = stored.map((turn) => known.get(turn.request_id)?.confirm(turn) ?? this.#adopt(turn));
+    const decided = latest.filter((turn) => turn.isFromApprover && !turn.working && !known.has(turn.id));
+    const unsent = this.turns.filter(({ state, submission }) => state === "unsent" && submission);
+    this.turns = [...this.turns.slice(0, Math.max(start, 0)), ...latest, ...unsent];
+    this.#newestSeen = stored.at(-1)?.request_id;
+    dropArrived(this.place, stored);
+    this.#showUnsent();
+    if (decided.length && this.state === "ready") this.listener.decidedElsewhere(decided);
+  }
+
+  /** @param {StoredTurn} stored */
+  #adopt(stored) {
+    const turn = Turn.from(stored);
+    if (turn.working) this.#follow(turn, this.#lifetime.signal);
+    return turn;
+  }
+
+  /** @param {Turn} turn @param {AbortSignal} signal */
+  async #follow(turn, signal) {
+    const changed = () => {
+      if (turn.id && turn.submission) {
+        const { key } = turn.submission;
+        turn.submission = null;
+        outbox.drop(key);
       }
       this.listener.changed();
-    }).run();
-    if (!signal.aborted) this.listener.finished(turn);
+    };
+    try {
+      await new Follower(this.place, turn, signal, changed).run();
+    } catch (error) {
+      turn.state = "unsent";
+      if (turn.submission) outbox.attemptFailed(turn.submission.key, error);
+      this.#showUnsent();
+    }
+    if (this.#lifetime.signal.aborted) return;
+    this.listener.finished(turn);
+    // Another device may have acted just before, and the reply only makes sense after that.
+    if (!turn.isCutOff) this.catchUp();
   }
 }

@@ -1,7 +1,7 @@
 // What a reply shows whatever the model wrote: the specialists' own answers, and the engine's lines.
 /** @import { Turn } from "./turn.js" */
 import { h } from "../dom.js";
-import { titleCase } from "../format.js";
+import { titleOf } from "../format.js";
 import { t } from "../i18n.js";
 import { icon } from "../icons.js";
 import { showMarkdown } from "../markdown.js";
@@ -30,7 +30,7 @@ export function specialistAnswers(turn) {
     return h(
       "details",
       { class: "disclosure specialist", open: kept < PASSED_ON * words.length && !isInReceipt && "" },
-      h("summary", {}, icon("chevron"), t("answeredBy", { agent: titleCase(name) })),
+      h("summary", {}, icon("chevron"), t("answeredBy", { agent: titleOf(name) })),
       answer,
     );
   });
@@ -44,7 +44,7 @@ export function engineLines({ reply, correction }) {
     reply?.truncated && warning(t("truncated")),
     correction && warning(correction),
     ...(reply?.questions ?? []).map(({ agent, text }) =>
-      h("p", { class: "callout neutral" }, icon("question"), t("agentAsks", { agent: titleCase(agent), text })),
+      h("p", { class: "callout neutral" }, icon("question"), t("agentAsks", { agent: titleOf(agent), text })),
     ),
   ];
 }

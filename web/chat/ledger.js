@@ -8,7 +8,9 @@
  * @property {string} target
  * @property {Action} action
  * @property {"pending" | "waiting" | "deciding" | "closed" | ReceiptStatus} status
+ * @property {string} [summary]
  * @property {Approval} [approval]
+ * @property {boolean} [hasUnsentAnswer]
  * @property {string} [waiting_for]
  * @property {unknown} [draft] The user's last edit, to go on from if it was refused.
  * @property {string | null} [result]
@@ -23,6 +25,7 @@
  * @property {Turn} first The turn that spoke of it first.
  * @property {Turn} turn The last turn with news of it, which is where its card belongs.
  * @property {Turn} [withdrawnIn]
+ * @property {Turn[]} [lateIn] The turns that decided on it when it had ended already.
  * @typedef {Map<string, Placed>} Ledger
  */
 
@@ -45,6 +48,7 @@ function applyDecisions(placed, turn) {
   // A finished turn lists all that still waits.
   if (turn.state === "done") entry.status = "closed";
   else if (turn.working && decision) entry.status = "deciding";
+  else if (turn.state === "unsent" && decision) entry.hasUnsentAnswer = true;
 }
 
 /**
@@ -59,14 +63,18 @@ export function ledgerOf(turns, now, checkedAt) {
   /** @param {Turn} turn @param {Entry} entry */
   const place = (turn, entry) => ledger.set(entry.id, { first: turn, ...ledger.get(entry.id), turn, entry });
   for (const turn of turns) {
+    for (const { id } of turn.decisions) {
+      const placed = ledger.get(id);
+      if (placed && !isOpen(placed.entry)) (placed.lateIn ??= []).push(turn);
+    }
     for (const placed of ledger.values()) if (isOpen(placed.entry)) applyDecisions(placed, turn);
     for (const approval of turn.approvals) {
-      const { id, target, action, waiting_for = "user" } = approval;
+      const { id, target, action, summary, waiting_for = "user" } = approval;
       const status = waiting_for === "user" ? "pending" : "waiting";
-      place(turn, { id, target, action, approval, status, waiting_for, draft: ledger.get(id)?.entry.draft });
+      place(turn, { id, target, action, summary, approval, status, waiting_for, draft: ledger.get(id)?.entry.draft });
     }
     for (const receipt of turn.receipts) {
-      // The reply after an approver's decision repeats its receipt, which is on show already.
+      // The reply after a decision made elsewhere repeats its receipt, which is on show already.
       const isRepeat = ledger.get(receipt.id)?.entry.status === receipt.status;
       if (!isRepeat) place(turn, { ...receipt });
     }

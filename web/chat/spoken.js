@@ -6,11 +6,13 @@ import { verdictOf } from "./verdict.js";
 export function spokenCards({ receipts, approvals }, user) {
   const settled = receipts.flatMap((receipt) => [
     `${statusText(receipt)}: ${actionTitle(receipt.action)}`,
+    receipt.summary,
     verdictOf(receipt, user),
     receipt.reason,
   ]);
-  const open = approvals.flatMap(({ waiting_for = "user", note }) => [
+  const open = approvals.flatMap(({ waiting_for = "user", note, summary }) => [
     note,
+    summary,
     statusText({ status: waiting_for === "user" ? "pending" : "waiting", waiting_for }),
   ]);
   return [...settled, ...new Set(open)];

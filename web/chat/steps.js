@@ -2,7 +2,7 @@
 import { jsonBlock, oneLine } from "../actions/fields.js";
 import { now } from "../api.js";
 import { h, redraw } from "../dom.js";
-import { duration, labelOf, structured, titleCase } from "../format.js";
+import { duration, labelOf, structured, titleOf } from "../format.js";
 import { t } from "../i18n.js";
 import { icon } from "../icons.js";
 import { showMarkdown } from "../markdown.js";
@@ -28,7 +28,7 @@ function elapsedOf(step) {
 
 /** @param {Step} step */
 export function nameOf({ kind, name }) {
-  return kind === "agent" ? titleCase(name) : labelOf(name);
+  return kind === "agent" ? titleOf(name) : labelOf(name);
 }
 
 /** Why a step went wrong, to be seen without opening it. @param {Step} step */
@@ -82,7 +82,7 @@ class StepRow {
     this.#bar.style.setProperty("--length", String(elapsedOf(step) / span));
 
     this.#live.hidden = state !== "running" || !output;
-    if (!this.#live.hidden) showMarkdown(this.#partial, output);
+    if (!this.#live.hidden) showMarkdown(this.#partial, output, "growing");
 
     // Results are long and seldom opened, so they are drawn on demand.
     const drawDetail = () => {

@@ -2,7 +2,8 @@
 // turn id, so none can run the turn a second time.
 /** @import { Place, StoredTurn, Submission } from "../types.js" */
 /** @import { Turn } from "./turn.js" */
-import { ApiError, identity, json, request, route } from "../api.js";
+import { ApiError, identity, isFinal, json, request, route } from "../api.js";
+import { chosenLanguage } from "../i18n.js";
 import { readFrames } from "./sse.js";
 
 /** A new stream speaks at once; if it does not, a proxy is buffering it. */
@@ -10,38 +11,56 @@ const FIRST_FRAME_MS = 8000;
 /** The server breaks its silence every 15 seconds. */
 const SILENCE_MS = 35_000;
 const RETRY_MS = [250, 500, 1000, 2000, 4000];
+/** A plain request that hangs must not hold up the next. */
+const TIMEOUT_MS = 30_000;
+/** After this long, as when the device slept or the key was asked for, an attempt to send is over. */
+const ATTEMPT_MS = 20_000;
 /** More than can wait in one session. */
 const RECENT_TURNS = 20;
+
+/** @param {number} milliseconds @param {AbortSignal} [signal] */
+function within(milliseconds, signal) {
+  return AbortSignal.any([AbortSignal.timeout(milliseconds), ...(signal ? [signal] : [])]);
+}
 
 /**
  * @param {Place} place
  * @param {Record<string, number>} page
- * @param {AbortSignal} signal
+ * @param {AbortSignal} [signal]
  * @returns {Promise<StoredTurn[]>}
  */
 export async function storedTurns({ user, session }, page, signal) {
-  return (await json("GET", route`api/sessions/${session}/turns`, { query: { actor: user, ...page }, signal })).turns;
+  const options = { query: { actor: user, ...page }, signal: within(TIMEOUT_MS, signal) };
+  return (await json("GET", route`api/sessions/${session}/turns`, options)).turns;
 }
 
-/** @param {Place} place @param {Submission} submission @param {boolean} detach */
-function submitting(place, { key, input }, detach) {
-  const body = { ...input, keep_approvals: true, ...(detach && { detach }) };
-  return { headers: { ...identity(place), "Idempotency-Key": key }, body };
+/** @param {Place} place @param {AbortSignal} [signal] */
+export function recentTurns(place, signal) {
+  return storedTurns(place, { limit: RECENT_TURNS }, signal);
+}
+
+/** @param {Submission} submission */
+function submitting({ key, input, place }) {
+  const language = chosenLanguage();
+  return {
+    headers: { ...identity(place), "Idempotency-Key": key, ...(language && { "Accept-Language": language }) },
+    body: { ...input, keep_approvals: true, detach: true },
+  };
 }
 
 /**
  * Makes sure that the server has a submission, without waiting for the answer.
- * @param {Place} place @param {Submission} submission
+ * @param {Submission} submission @param {AbortSignal} [signal]
  * @returns {Promise<string>} The turn's id.
  */
-export async function handOver(place, submission) {
-  return (await json("POST", "invocations", submitting(place, submission, true))).request_id;
+export async function handOver(submission, signal) {
+  const options = { ...submitting(submission), signal: within(FIRST_FRAME_MS, signal) };
+  return (await json("POST", "invocations", options)).request_id;
 }
 
-/** @param {Place} place @param {Turn} turn */
-export async function cancel(place, turn) {
-  const id = turn.id ?? (turn.submission && (await handOver(place, turn.submission)));
-  if (id) await request("POST", route`api/turns/${id}/cancel`, { headers: identity(place) });
+/** @param {Place} place @param {string} id */
+export async function cancel(place, id) {
+  await request("POST", route`api/turns/${id}/cancel`, { headers: identity(place) });
 }
 
 /** Waits, but no longer than until the network returns. @param {number} milliseconds */
@@ -66,11 +85,18 @@ export class Follower {
     this.onChange = onChange;
   }
 
+  /** Throws if the server does not confirm a new turn. Sending it again later is not decided here. */
   async run() {
     const { turn, signal } = this;
+    const deadline = Date.now() + ATTEMPT_MS;
     while (!signal.aborted) {
       const streamed = await this.#stream();
-      if (!streamed && !signal.aborted) await this.#withoutStreaming();
+      if (!turn.id && turn.submission) {
+        if (Date.now() > deadline) throw new Error("The attempt took too long.");
+        turn.id = await handOver(turn.submission, signal);
+        this.onChange();
+      }
+      if (!streamed && !signal.aborted) await this.#readStored();
       if (signal.aborted) return;
       this.onChange();
       if (!turn.working) return;
@@ -81,8 +107,7 @@ export class Follower {
   /** @param {AbortSignal} signal */
   #open(signal) {
     const { id, submission } = this.turn;
-    if (!id && submission)
-      return request("POST", "api/chat/stream", { ...submitting(this.place, submission, true), signal });
+    if (!id && submission) return request("POST", "api/chat/stream", { ...submitting(submission), signal });
     const headers = { ...identity(this.place), ...(this.#lastEventId && { "Last-Event-ID": this.#lastEventId }) };
     return request("GET", route`api/turns/${id ?? ""}/events`, { headers, signal });
   }
@@ -117,40 +142,18 @@ export class Follower {
     return streamed;
   }
 
-  async #withoutStreaming() {
-    const { turn, place, signal } = this;
-    try {
-      if (!turn.id && turn.submission) {
-        const reply = await json("POST", "invocations", { ...submitting(place, turn.submission, false), signal });
-        turn.apply({ ...reply, type: "done" });
-      }
-      await this.#readStored();
-      turn.reconnecting = false;
-    } catch (error) {
-      if (turn.working) this.#failed(error);
-    }
-  }
-
-  /** The store has the steps that a plain reply lacks, and the progress of a turn that cannot stream. */
+  /** The store has the progress of a turn that cannot stream. */
   async #readStored() {
-    const recent = await storedTurns(this.place, { limit: RECENT_TURNS }, this.signal);
-    const stored = recent.find(({ request_id }) => request_id === this.turn.id);
-    if (!stored) throw new ApiError(404, { error: "this chat was deleted" });
-    this.turn.restore(stored);
-    this.#lastEventId = null;
-  }
-
-  /** @param {unknown} error */
-  #failed(error) {
     const { turn } = this;
-    if (!(error instanceof ApiError && error.isFinal)) {
-      turn.reconnecting = true;
-    } else if (!turn.id && error.requestId && error.status !== 503) {
-      // It ran and ended badly; the next attempt reads how.
-      turn.id = error.requestId;
-    } else {
-      turn.state = "refused";
-      turn.refusal = error;
+    try {
+      const stored = (await recentTurns(this.place, this.signal)).find(({ request_id }) => request_id === turn.id);
+      if (!stored) throw new ApiError(404, { error: "this chat was deleted" });
+      turn.restore(stored);
+      turn.reconnecting = false;
+      this.#lastEventId = null;
+    } catch (error) {
+      if (isFinal(error)) Object.assign(turn, { state: "refused", refusal: error });
+      else turn.reconnecting = true;
     }
   }
 }

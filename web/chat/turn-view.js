@@ -2,6 +2,7 @@
 /** @import { Controls } from "./cards.js" */
 /** @import { Ledger } from "./ledger.js" */
 /** @import { Turn } from "./turn.js" */
+/** @import { UnsentControls } from "./unsent.js" */
 import { actionTitle } from "../actions/card.js";
 import { now } from "../api.js";
 import { h, redraw } from "../dom.js";
@@ -15,8 +16,12 @@ import { isOpen } from "./ledger.js";
 import { learnedFrom, memoryNote } from "./memory-notes.js";
 import { engineLines, specialistAnswers } from "./last-word.js";
 import { nameOf, StepsView } from "./steps.js";
+import { unsentNotice, whyUnsent } from "./unsent.js";
 
-/** @typedef {Controls & {retry: (turn: Turn) => void}} TurnControls */
+/** @typedef {Controls & UnsentControls & {retry: (turn: Turn) => void}} TurnControls */
+
+/** A model that is silent for this long is called slow. */
+const SLOW_SECONDS = 15;
 
 /** @param {Turn} turn */
 function progressOf(turn) {
@@ -24,13 +29,24 @@ function progressOf(turn) {
   if (turn.stopping) return t("stopping");
   const busySeconds = Math.ceil((turn.modelBusyUntil - now()) / 1000);
   if (busySeconds > 0) return t("modelBusy", { seconds: busySeconds });
-  if (turn.steps.some((step) => step.state === "running")) return t("waitingForSteps");
+  if (turn.hasRunningStep) return t("waitingForSteps");
+  if (!turn.id) return t("sending");
+  const silentSeconds = Math.floor((now() - Math.max(turn.heardAt, turn.modelBusyUntil)) / 1000);
+  if (silentSeconds >= SLOW_SECONDS) return t("modelSlow", { seconds: silentSeconds });
   return t(turn.text ? "writing" : "thinking");
+}
+
+/** Whether it attempted an approved action. @param {Turn} turn */
+function hasActed({ receipts }) {
+  return receipts.some(({ status }) => status !== "declined" && status !== "expired");
 }
 
 /** What went wrong with a finished turn, if anything. @param {Turn} turn */
 export function problemOf(turn) {
+  if (turn.state === "unsent") return turn.submission && whyUnsent(turn.submission);
   if (turn.state === "refused") return explain(turn.refusal);
+  // "Try again" would be bad advice here.
+  if (turn.state === "failed" && hasActed(turn)) return t("failedAfterAction");
   if (turn.state === "failed" && turn.cause && turn.cause !== "internal") return t(turn.cause);
   if (turn.state !== "done" && turn.state !== "working") return t(`turn_${turn.state}`);
   return null;
@@ -41,6 +57,7 @@ export class TurnView {
   #prompt = h("div", { class: "prompt" });
   #recalled = h("div", { class: "stack" });
   #steps = new StepsView();
+  #outdated = h("div", { class: "stack" });
   #text = h("div", { class: "markdown answer" });
   #lastWord = h("div", { class: "stack" });
   #memoryChanges = h("div", { class: "stack" });
@@ -51,6 +68,7 @@ export class TurnView {
     { class: "reply" },
     this.#recalled,
     this.#steps.element,
+    this.#outdated,
     this.#text,
     this.#lastWord,
     this.#memoryChanges,
@@ -70,10 +88,12 @@ export class TurnView {
     const { recalled, forgotten } = turn.memory;
     const remembered = [...new Set([...(turn.memory.remembered ?? []), ...learnedFrom(turn, facts)])];
     this.#reply.setAttribute("aria-busy", String(turn.working));
+    this.element.classList.toggle("unsent", turn.state === "unsent");
     this.#drawPrompt(ledger);
     redraw(this.#recalled, recalled, () => [turn.message !== null && memoryNote("recalled", recalled)]);
     this.#steps.update(turn.steps);
-    showMarkdown(this.#text, turn.text, turn.state === "done");
+    this.#drawOutdated(ledger);
+    showMarkdown(this.#text, turn.text, turn.working ? "growing" : turn.state === "done" ? "vetted" : "whole");
     redraw(this.#lastWord, turn.state, () => [...specialistAnswers(turn), ...engineLines(turn)]);
     redraw(this.#memoryChanges, [remembered, forgotten], () => [
       memoryNote("remembered", remembered),
@@ -84,6 +104,9 @@ export class TurnView {
     if (turn.working) {
       const progress = progressOf(turn);
       redraw(this.#ending, progress, () => [h("p", { class: "progress" }, h("span", { class: "pulse" }), progress)]);
+    } else if (turn.submission) {
+      const { submission } = turn;
+      redraw(this.#ending, [submission, controls.enabled], () => [unsentNotice(submission, controls)]);
     } else {
       redraw(this.#ending, [turn.state, mayRetry], () => [this.#trouble(controls, mayRetry), this.#tools()]);
     }
@@ -97,9 +120,11 @@ export class TurnView {
       const placed = ledger.get(id);
       const yes = edit ? "youEdited" : "youApproved";
       const no = placed?.withdrawnIn === turn ? "youWithdrew" : "youDeclined";
-      return { approve, text: t(approve ? yes : no, { action: placed ? actionTitle(placed.entry.action) : "…" }) };
+      const action = placed ? actionTitle(placed.entry.action) : "…";
+      const isLate = placed?.lateIn?.includes(turn);
+      return { approve: approve && !isLate, text: t(isLate ? "tooLate" : approve ? yes : no, { action }) };
     });
-    redraw(this.#prompt, choices, () => [
+    redraw(this.#prompt, [choices, turn.message], () => [
       h("h2", { class: "visually-hidden" }, t("you")),
       turn.message !== null && h("p", { class: "bubble" }, turn.message),
       ...choices.map(({ approve, text }) =>
@@ -108,14 +133,27 @@ export class TurnView {
     ]);
   }
 
+  /** The reply that proposed an action still says that it is ready. @param {Ledger} ledger */
+  #drawOutdated(ledger) {
+    const { turn } = this;
+    const hasExpired = turn.approvals.some(({ id }) => {
+      const placed = ledger.get(id);
+      return placed?.first === turn && placed.entry.status === "expired";
+    });
+    redraw(this.#outdated, hasExpired, () => [
+      hasExpired && h("p", { class: "callout neutral" }, icon("clock"), t("outdated")),
+    ]);
+  }
+
   /** @param {Ledger} ledger @param {Controls} controls */
   #drawCards(ledger, controls) {
     const { turn } = this;
     const ids = new Set([...turn.receipts, ...turn.approvals].map(({ id }) => id));
+    const isOpenHere = (/** @type {{id: string}} */ entry) => turn.approvals.some(({ id }) => id === entry.id);
     // A card that stays open for days is in every reply, and need not leave a trace in each.
     const shown = [...ids]
       .flatMap((id) => ledger.get(id) ?? [])
-      .filter(({ first, turn: home }) => home === turn || first === turn || !turn.text)
+      .filter(({ entry, first, turn: home }) => home === turn || first === turn || !turn.text || !isOpenHere(entry))
       .map(({ entry, turn: home }) => ({ entry, here: home === turn }));
     const cards = shown.filter(({ here }) => here).map(({ entry }) => entry);
     const hasButtons = cards.some((entry) => isOpen(entry) || entry.status === "unknown");
@@ -131,10 +169,10 @@ export class TurnView {
     /** @param {() => void} click */
     const retry = (click) => mayRetry && h("button", { class: "button", click }, icon("retry"), t("retry"));
     // Once an approved action was attempted, its receipt says what to do; a blanket retry could repeat it.
-    const acted = turn.receipts.some(({ status }) => status !== "declined" && status !== "expired");
+    const acted = hasActed(turn);
     const problem = problemOf(turn);
     if (problem) {
-      const repeatable = !acted && (turn.message !== null || turn.state === "refused");
+      const repeatable = !acted && (turn.message !== null || turn.isCutOff);
       const reference =
         turn.state === "failed" && h("span", { class: "reference" }, t("reference", { id: turn.id ?? "" }));
       const stopped = turn.state === "cancelled";

@@ -20,15 +20,17 @@ import { outcomeOf } from "./outcome.js";
 export class Turn {
   /** Known once the server has accepted it. @type {string | null} */
   id = null;
-  /** Only on turns that this page sent. @type {Submission | null} */
+  /** Until then. @type {Submission | null} */
   submission = null;
-  /** @type {"working" | "done" | "refused" | Failure} */
+  /** @type {"unsent" | "working" | "done" | "refused" | Failure} */
   state = "working";
-  /** Why it was refused. @type {unknown} */
+  /** Why the server refused to say more of it. @type {unknown} */
   refusal = null;
   /** Why it failed. @type {Cause | undefined} */
   cause;
   startedAt = now();
+  /** When its last frame came. */
+  heardAt = now();
   /** Until when it waits for the model. */
   modelBusyUntil = 0;
   reconnecting = false;
@@ -78,20 +80,40 @@ export class Turn {
     return this.message === null && this.decisions.length === 0;
   }
 
-  /** For a call or for a busy model, with a clock on show. */
-  get isWaiting() {
-    return this.working && (this.modelBusyUntil > now() || this.steps.some((step) => step.state === "running"));
+  /** The page lost track of it, and it may have gone on. */
+  get isCutOff() {
+    return this.state === "refused" || this.state === "unavailable";
+  }
+
+  get hasRunningStep() {
+    return this.steps.some((step) => step.state === "running");
+  }
+
+  /** For an attempt to send it. */
+  restart() {
+    Object.assign(this, { state: "working", stopping: false, startedAt: now(), heardAt: now() });
+  }
+
+  /**
+   * A decision that came second joins the turn of the first, which may have said the opposite.
+   * @param {StoredTurn} stored
+   */
+  confirm({ message, decisions }) {
+    return Object.assign(this, { message, decisions: decisions ?? [] });
   }
 
   /** @param {StoredTurn} stored */
   restore({ request_id, created_at, events }) {
     this.startedAt = Date.parse(created_at);
+    const { heardAt, text, steps } = this;
     this.apply({ type: "turn", request_id });
     for (const frame of events) this.apply(frame);
+    if (this.text === text && this.steps.length === steps.length) this.heardAt = heardAt;
   }
 
   /** @param {Frame} frame */
   apply(frame) {
+    this.heardAt = now();
     if (frame.type === "token") {
       this.#freshText += frame.text;
       this.modelBusyUntil = frame.model_busy_seconds ? now() + 1000 * frame.model_busy_seconds : 0;
@@ -131,6 +153,7 @@ export class Turn {
         this.#end("done", frame);
         break;
       case "error":
+        this.#settledText = frame.reply ?? this.#settledText;
         this.cause = frame.cause;
         this.#end(frame.state, frame);
         break;

@@ -1,6 +1,6 @@
 /** @import { Info } from "../types.js" */
 import { h } from "../dom.js";
-import { titleCase } from "../format.js";
+import { titleOf } from "../format.js";
 import { t } from "../i18n.js";
 import { icon } from "../icons.js";
 
@@ -22,7 +22,7 @@ export function welcome(info, say) {
   });
   return [
     h("img", { src: "assets/logo.svg", alt: "", width: "52", height: "52" }),
-    h("h2", {}, t("greeting", { agent: titleCase(info.agent) })),
+    h("h2", {}, t("greeting", { agent: titleOf(info.agent) })),
     h("p", { class: "lead" }, info.description),
     starters.length > 0 && h("ul", { class: "starters", "aria-label": t("starters") }, ...starters),
     info.offline && h("p", { class: "callout warn" }, icon("alert"), t("offlineNote")),

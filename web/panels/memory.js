@@ -1,11 +1,12 @@
 /** @import { Fact, FactGroup } from "../types.js" */
-import { json, request, route } from "../api.js";
-import { ask } from "../dialog.js";
+import { json, request } from "../api.js";
 import { byId, h, redraw } from "../dom.js";
-import { dateText, sentenceCase } from "../format.js";
+import { sentenceCase } from "../format.js";
 import { t } from "../i18n.js";
-import { iconButton } from "../icons.js";
+import { askForFact, factRow } from "./fact.js";
+import { Listing } from "./listing.js";
 
+const PAGE = 50;
 /** Facts are extracted in the background after a reply, as fast as the model happens to be. */
 const LOOK_AGAIN_MS = [0, 700, 2000, 5000, 10_000, 20_000];
 
@@ -15,15 +16,34 @@ function headingOf(strategy) {
   return strategy === "trip-facts" ? t("tripFacts") : sentenceCase(strategy);
 }
 
+/** What an empty group says. @param {string} strategy */
+function hintOf(strategy) {
+  return t(strategy === "trip-facts" ? "noTripFacts" : "noPreferences");
+}
+
 /** The right column: what the agent remembers about the user. */
 export class MemoryPanel {
-  /** Null until loaded. @type {FactGroup[] | null} */
-  #groups = null;
-  /** Facts that were there before this chat was opened. @type {Set<string> | null} */
-  #old = null;
+  /** The first page of every group. @type {Listing<FactGroup>} */
+  #overview = new Listing(
+    async (_, signal) => ({ items: (await this.#read({}, signal)).groups, next: null }),
+    () => this.#showGroups(),
+  );
+  /** By strategy. @type {Map<string, Listing<Fact>>} */
+  #groups = new Map();
+  /** @type {Listing<Fact>} */
+  #matches = new Listing(
+    async (query, signal) => {
+      const { records, next } = await this.#read(query, signal);
+      return { items: records, next };
+    },
+    () => this.draw(),
+  );
+  /** @type {HTMLInputElement} */
+  #search = byId("fact-search");
+  /** When the newest fact was made that was there before this chat was opened. @type {number | null} */
+  #newAfter = null;
   /** @type {number[]} */
   #timers = [];
-  #refreshes = 0;
 
   /** @param {string} user @param {boolean} enabled @param {(facts: Fact[]) => void} onChange */
   constructor(user, enabled, onChange) {
@@ -31,122 +51,107 @@ export class MemoryPanel {
     this.enabled = enabled;
     this.onChange = onChange;
     byId("memory").hidden = byId("open-memory").hidden = !enabled;
-    byId("add-fact").addEventListener("click", () => this.#write(t("addFact"), "", "POST", "api/memory"));
+    byId("add-fact").addEventListener("click", () => this.#add());
+    this.#search.addEventListener("input", () => {
+      if (this.#search.value.trim()) return this.#matches.search(this.#search.value);
+      this.#matches.clear();
+      this.draw();
+    });
   }
 
   /** @param {string} user */
   open(user) {
-    if (user !== this.user) this.#groups = null;
+    if (user !== this.user) {
+      for (const listing of [this.#overview, this.#matches, ...this.#groups.values()]) listing.clear();
+      this.#groups.clear();
+      this.#search.value = "";
+    }
     this.user = user;
-    this.#old = null;
+    this.#newAfter = null;
     this.draw();
   }
 
   async refresh() {
-    if (!this.enabled) return;
-    const refresh = ++this.#refreshes;
-    /** @type {{groups: FactGroup[]}} */
-    const { groups } = await json("GET", "api/memory", { query: { actor: this.user } });
-    if (refresh !== this.#refreshes) return;
-    this.#groups = groups;
-    this.#old ??= new Set(groups.flatMap(({ records }) => records.map(({ id }) => id)));
-    this.draw();
+    if (this.enabled) await Promise.all([this.#overview.refresh(), this.#matches.words && this.#matches.refresh()]);
   }
 
   watchForNewFacts() {
     this.#timers.forEach((timer) => clearTimeout(timer));
-    // A failed look is made up for by the next.
-    this.#timers = LOOK_AGAIN_MS.map((delay) => setTimeout(() => this.refresh().catch(() => {}), delay));
+    this.#timers = LOOK_AGAIN_MS.map((delay) => setTimeout(() => this.refresh(), delay));
   }
 
   draw() {
-    const groups = this.#groups ?? [];
-    const facts = groups.flatMap(({ records }) => records);
-    const fresh = facts.map(({ id }) => id).filter((id) => this.#old && !this.#old.has(id));
+    const groups = [...this.#groups];
+    const facts = groups.flatMap(([, { items }]) => items ?? []);
+    const hasNews = facts.some((fact) => this.#isNew(fact));
     this.onChange(facts);
-    byId("open-memory").classList.toggle("has-news", fresh.length > 0);
+    byId("open-memory").classList.toggle("has-news", hasNews);
     byId("memory-about").textContent = t("memoryAbout", { user: this.user });
-    redraw(byId("facts"), [groups, fresh], () =>
-      groups.flatMap(({ strategy, records, error }) => [
-        h(
-          "h3",
-          { class: "eyebrow" },
-          headingOf(strategy),
-          records.length > 0 && h("span", { class: "count" }, String(records.length)),
-        ),
-        records.length
-          ? h(
-              "ul",
-              { "aria-label": headingOf(strategy) },
-              ...records.map((fact) => this.#row(fact, fresh.includes(fact.id))),
-            )
-          : h(
-              "p",
-              { class: "empty" },
-              t(error ? "memoryFailed" : strategy === "trip-facts" ? "noTripFacts" : "noPreferences"),
-            ),
-      ]),
+    const matches = this.#matches;
+    const inputs = [groups.map(([, { state }]) => state), matches.state, this.#overview.failed, hasNews];
+    redraw(byId("facts"), inputs, () =>
+      matches.items || matches.failed
+        ? this.#section(t("matches"), matches, t("noFactMatches"))
+        : [
+            ...groups.flatMap(([strategy, listing]) => this.#section(headingOf(strategy), listing, hintOf(strategy))),
+            ...this.#overview.footer("more-groups"),
+          ],
     );
   }
 
-  /** @param {Fact} fact @param {boolean} isNew */
-  #row({ id, memory, source, relayed, expiresAt }, isNew) {
-    const path = route`api/memory/${id}`;
-    const notes = [
-      source ? t(source === memory ? "ownWords" : "source", { source }) : t("noSource"),
-      relayed && t("relayed"),
-      expiresAt && t("keptUntil", { date: dateText(expiresAt, { day: "numeric", month: "short" }) }),
-    ];
-    return h(
-      "li",
-      { class: "fact" },
-      isNew && h("span", { class: "badge accent" }, t("new")),
-      h("p", { class: "fact-text" }, memory),
-      h(
-        "div",
-        { class: "fact-foot" },
-        h("span", { class: "note" }, notes.filter(Boolean).join(" · ")),
-        iconButton(
-          "edit",
-          t("editFactNamed", { fact: memory }),
-          () => this.#write(t("editFact"), memory, "PATCH", path),
-          `edit-fact/${id}`,
-        ),
-        iconButton(
-          "trash",
-          t("forgetFactNamed", { fact: memory }),
-          () => this.#forget(memory, path),
-          `forget-fact/${id}`,
-        ),
-      ),
-    );
+  /** @param {Record<string, string>} query @param {AbortSignal} signal */
+  #read(query, signal) {
+    return json("GET", "api/memory", { query: { actor: this.user, limit: PAGE, ...query }, signal });
   }
 
-  /** @param {string} title @param {string} value @param {string} method @param {string} path */
-  async #write(title, value, method, path) {
-    const query = { actor: this.user };
-    const saved = await ask({
-      title,
-      field: { label: t("fact"), kind: "paragraph", value },
-      confirm: t("save"),
-      submit: async (memory) => void (await request(method, path, { query, body: { memory } })),
-    });
-    if (saved) this.watchForNewFacts();
+  async #showGroups() {
+    const groups = this.#overview.items ?? [];
+    if (this.#overview.failed) return this.draw();
+    const made = groups.flatMap(({ records }) => records.map(({ createdAt }) => Date.parse(createdAt)));
+    this.#newAfter ??= Math.max(0, ...made);
+    const names = groups.map(({ strategy }) => strategy);
+    this.#groups = new Map(names.map((name) => [name, this.#groups.get(name) ?? this.#group(name)]));
+    await Promise.all([...this.#groups.values()].map((listing) => listing.refresh()));
+    this.draw();
   }
 
-  /** @param {string} fact @param {string} path */
-  async #forget(fact, path) {
-    const query = { actor: this.user };
-    const forgotten = await ask({
-      title: t("forgetTitle"),
-      text: fact,
-      confirm: t("forget"),
-      destructive: true,
-      submit: async () => {
-        await request("DELETE", path, { query });
-        await this.refresh();
+  /** @param {string} strategy @returns {Listing<Fact>} */
+  #group(strategy) {
+    return new Listing(
+      async ({ after }, signal) => {
+        // The overview has the first page, unless it could not be read.
+        const first = this.#overview.items?.find((group) => group.strategy === strategy && !group.error);
+        /** @type {FactGroup} */
+        const { records, next, error } =
+          first && !after ? first : (await this.#read({ strategy, ...(after && { after }) }, signal)).groups[0];
+        if (error) throw new Error(error);
+        return { items: records, next };
       },
-    });
-    if (forgotten) byId("add-fact").focus();
+      () => this.draw(),
+    );
+  }
+
+  /** @param {Fact} fact */
+  #isNew({ createdAt }) {
+    return this.#newAfter !== null && Date.parse(createdAt) > this.#newAfter;
+  }
+
+  /** @param {string} heading @param {Listing<Fact>} listing @param {string} whenEmpty */
+  #section(heading, listing, whenEmpty) {
+    const facts = listing.items ?? [];
+    const count = facts.length > 0 && h("span", { class: "count" }, `${facts.length}${listing.hasMore ? "+" : ""}`);
+    const row = (/** @type {Fact} */ fact) => factRow(fact, this.#isNew(fact), this.user, () => this.refresh());
+    return [
+      h("h3", { class: "eyebrow" }, heading, count),
+      facts.length > 0 && h("ul", { "aria-label": heading }, ...facts.map(row)),
+      listing.items?.length === 0 && h("p", { class: "empty" }, whenEmpty),
+      ...listing.footer(`more-facts/${heading}`),
+    ];
+  }
+
+  async #add() {
+    const query = { actor: this.user };
+    const save = (/** @type {string} */ memory) => request("POST", "api/memory", { query, body: { memory } });
+    if (await askForFact(t("addFact"), "", save)) this.watchForNewFacts();
   }
 }

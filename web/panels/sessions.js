@@ -1,14 +1,18 @@
 /** @import { Info, Place, Session } from "../types.js" */
 import { json, now, request, route } from "../api.js";
+import { outbox } from "../chat/outbox.js";
 import { ask } from "../dialog.js";
 import { byId, h, redraw } from "../dom.js";
-import { days, titleCase, withoutAccents } from "../format.js";
+import { days, titleOf } from "../format.js";
 import { t } from "../i18n.js";
 import { iconButton } from "../icons.js";
 import { linkTo } from "../place.js";
 import { closeDrawer } from "./drawers.js";
+import { Listing } from "./listing.js";
 
+const PAGE = 50;
 const DAY_MS = 86_400_000;
+const PERIODS = /** @type {const} */ (["today", "yesterday", "lastWeek", "older"]);
 
 /** @param {Session} session */
 function periodOf({ updated_at }) {
@@ -16,59 +20,89 @@ function periodOf({ updated_at }) {
   return daysAgo <= 0 ? "today" : daysAgo === 1 ? "yesterday" : daysAgo <= 7 ? "lastWeek" : "older";
 }
 
+/** The chats in which something waits to be sent, by id. @param {string} user @returns {Map<string, Session>} */
+function unsentChats(user) {
+  const chats = outbox.waiting({ user }).map(({ place, input, at }) => ({
+    id: place.session,
+    title: "message" in input ? input.message : t("unsentDecision"),
+    updated_at: new Date(at).toISOString(),
+  }));
+  return new Map(chats.reverse().map((chat) => [chat.id, chat]));
+}
+
 /** The user's chats in the left column, and the title of the open one. */
 export class SessionList {
-  /** Null until loaded. @type {Session[] | null} */
-  #sessions = null;
+  /** @type {Listing<Session>} */
+  #sessions = new Listing(
+    async (more, signal) => {
+      const query = { actor: this.place.user, limit: PAGE, ...more };
+      const { sessions, next } = await json("GET", "api/sessions", { query, signal });
+      return { items: sessions, next };
+    },
+    () => this.draw(),
+  );
   /** @type {HTMLInputElement} */
   #search = byId("session-search");
-  #refreshes = 0;
+  /** Stands for the open chat's title, while a search or the paging leaves that out. */
+  #firstMessage = "";
 
   /** @param {Place} place @param {Info} info */
   constructor(place, info) {
     this.place = place;
-    this.agentName = titleCase(info.agent);
+    this.agentName = titleOf(info.agent);
     this.ledgerDays = info.ledger_days;
-    this.#search.addEventListener("input", () => this.draw());
+    this.#search.addEventListener("input", () => this.#sessions.search(this.#search.value));
+    outbox.watch((key) => {
+      // One that has left the outbox may have begun a chat.
+      if (!outbox.get(key)) this.refresh();
+      queueMicrotask(() => this.draw());
+    });
   }
 
   /** @param {Place} place */
   open(place) {
     if (place.user !== this.place.user) {
-      this.#sessions = null;
+      this.#sessions.clear();
       this.#search.value = "";
     }
     this.place = place;
     this.draw();
   }
 
-  async refresh() {
-    const refresh = ++this.#refreshes;
-    const { sessions } = await json("GET", "api/sessions", { query: { actor: this.place.user } });
-    if (refresh !== this.#refreshes) return;
-    this.#sessions = sessions;
+  refresh() {
+    return this.#sessions.refresh();
+  }
+
+  /** @param {string} firstMessage */
+  nameOpenChat(firstMessage) {
+    if (firstMessage === this.#firstMessage) return;
+    this.#firstMessage = firstMessage;
     this.draw();
   }
 
   draw() {
-    const title = this.#sessions?.find(({ id }) => id === this.place.session)?.title;
+    const { items, words, state } = this.#sessions;
+    const title = items?.find(({ id }) => id === this.place.session)?.title || this.#firstMessage;
     byId("title").textContent = title || t("newChat");
     document.title = title ? `${title} · ${this.agentName}` : this.agentName;
 
-    const wanted = withoutAccents(this.#search.value.trim());
-    const matches = this.#sessions?.filter((session) => withoutAccents(session.title ?? "").includes(wanted));
-    redraw(byId("sessions"), [matches, this.place, wanted], () => {
-      if (!matches) return [];
-      if (!matches.length) return [h("p", { class: "empty" }, t(wanted ? "noMatches" : "noChats"))];
-      return [...new Set(matches.map(periodOf))].flatMap((period) => [
-        h("h2", { class: "eyebrow" }, t(period)),
-        h("ul", {}, ...matches.filter((session) => periodOf(session) === period).map((session) => this.#row(session))),
-      ]);
-    });
+    const unsent = unsentChats(this.place.user);
+    // The server knows nothing of a chat whose first message waits here.
+    const unlisted = words ? [] : [...unsent.values()].filter(({ id }) => !items?.some((listed) => listed.id === id));
+    const shown = [...unlisted, ...(items ?? [])];
+    redraw(byId("sessions"), [state, [...unsent], this.place], () => [
+      items && !shown.length && h("p", { class: "empty" }, t(words ? "noMatches" : "noChats")),
+      ...PERIODS.flatMap((period) => {
+        const chats = shown.filter((chat) => periodOf(chat) === period);
+        const rows = chats.map((chat) => this.#row(chat, unsent.has(chat.id)));
+        return rows.length ? [h("h2", { class: "eyebrow" }, t(period)), h("ul", {}, ...rows)] : [];
+      }),
+      ...this.#sessions.footer("more-sessions"),
+    ]);
   }
 
-  /** @param {Session} session */
-  #row({ id, title }) {
+  /** @param {Session} session @param {boolean} hasUnsent */
+  #row({ id, title }, hasUnsent) {
     const name = title || id;
     const current = id === this.place.session && "page";
     const link = { id: `session/${id}`, href: linkTo(this.place.user, id), title: name, "aria-current": current };
@@ -76,6 +110,7 @@ export class SessionList {
       "li",
       { class: "session" },
       h("a", { ...link, click: closeDrawer }, name),
+      hasUnsent && h("span", { class: "badge warn" }, t("notSent")),
       iconButton("trash", t("deleteChatNamed", { title: name }), () => this.#delete(id, name), `delete-session/${id}`),
     );
   }
@@ -91,6 +126,7 @@ export class SessionList {
       destructive: true,
       submit: async () => {
         await request("DELETE", route`api/sessions/${id}`, { query: { actor: user } });
+        outbox.dropAll({ user, session: id });
         await this.refresh();
       },
     });

@@ -1,6 +1,6 @@
 /** @import { Info } from "../types.js" */
 import { byId, h, redraw } from "../dom.js";
-import { titleCase } from "../format.js";
+import { titleOf } from "../format.js";
 import { t } from "../i18n.js";
 import { icon } from "../icons.js";
 
@@ -11,14 +11,21 @@ function pill({ kind, name, reachable }) {
     "li",
     { class: `pill ${reachable ? "" : "bad"}`, title: `${t(`kind_${kind}`)}: ${state}` },
     icon(kind),
-    h("span", { class: "pill-name" }, titleCase(name)),
+    h("span", { class: "pill-name" }, titleOf(name)),
     h("span", { class: reachable && "visually-hidden" }, reachable ? ` ${state}` : ` · ${state}`),
     reachable && h("span", { class: "dot" }),
   );
 }
 
+/** @param {string} name @param {Info["llm_error"]} cause */
+function modelPill(name, cause) {
+  const label = h("span", { class: "pill-name" }, name);
+  if (!cause) return h("li", { class: "pill", title: t("model") }, label);
+  return h("li", { class: "pill bad", title: t("lastCallFailed") }, icon("alert"), label, ` · ${t(`strip_${cause}`)}`);
+}
+
 /** @param {Info} info @param {boolean} connected Whether the server itself answers. */
-export function drawStatus({ agents, servers, offline, llm_model }, connected) {
+export function drawStatus({ agents, servers, offline, llm_model, llm_error }, connected) {
   const peers = [
     ...agents.map(({ label, name, reachable }) => ({
       kind: /** @type {const} */ ("agent"),
@@ -29,11 +36,11 @@ export function drawStatus({ agents, servers, offline, llm_model }, connected) {
   ];
   // What is down comes first, since a phone shows only the start of the strip.
   peers.sort((a, b) => Number(a.reachable) - Number(b.reachable));
-  redraw(byId("status"), [peers, offline, llm_model, connected], () => {
+  redraw(byId("status"), [peers, offline, llm_model, llm_error, connected], () => {
     if (!connected) return [h("li", { class: "pill bad" }, icon("alert"), t("disconnected"))];
     const model = offline
       ? h("li", { class: "pill warn", title: t("offlineNote") }, t("offlinePlanner"))
-      : h("li", { class: "pill", title: t("model") }, h("span", { class: "pill-name" }, llm_model));
+      : modelPill(llm_model, llm_error);
     return [model, ...peers.map(pill)];
   });
 }

@@ -1,19 +1,19 @@
 /** @import { Info } from "../types.js" */
-import { json, request, route } from "../api.js";
+import { request, route } from "../api.js";
+import { outbox } from "../chat/outbox.js";
 import { ask } from "../dialog.js";
-import { byId, h, redraw } from "../dom.js";
+import { byId } from "../dom.js";
 import { days } from "../format.js";
 import { t } from "../i18n.js";
 import { report } from "../notices.js";
 import { isValidId, linkTo } from "../place.js";
 import { download } from "../save.js";
+import { showUsers } from "./user-list.js";
 
 /** Chooses whose chats and memory are shown, and exports or erases them. */
 export class UserPicker {
-  /** @type {string[]} */
-  #known = [];
-  /** @type {HTMLSelectElement} */
-  #select = byId("user");
+  /** @type {HTMLButtonElement} */
+  #button = byId("user");
 
   /** @param {string} user @param {Info} info */
   constructor(user, info) {
@@ -21,9 +21,9 @@ export class UserPicker {
     this.info = info;
     // A token names the user.
     const fixed = Boolean(info.user);
-    this.#select.disabled = fixed;
+    this.#button.disabled = fixed;
     byId("add-user").hidden = fixed;
-    this.#select.addEventListener("change", () => location.assign(linkTo(this.#select.value)));
+    this.#button.addEventListener("click", () => showUsers(this.user));
     byId("add-user").addEventListener("click", () => this.#add());
     byId("export-user").addEventListener("click", () => this.#export().catch(report));
     byId("erase-user").addEventListener("click", () => this.#erase());
@@ -32,17 +32,15 @@ export class UserPicker {
   /** @param {string} user */
   open(user) {
     this.user = user;
-    const users = [...new Set([user, ...this.#known])].sort();
-    redraw(this.#select, users, () => users.map((id) => h("option", { value: id }, id)));
-    this.#select.value = user;
-    byId("avatar").textContent = user.charAt(0).toUpperCase();
+    this.draw();
   }
 
-  async refresh() {
-    /** @type {{actors: {actorId: string}[]}} */
-    const { actors } = await json("GET", "api/actors");
-    this.#known = actors.map(({ actorId }) => actorId);
-    this.open(this.user);
+  draw() {
+    const { user } = this;
+    byId("user-name").textContent = user;
+    byId("avatar").textContent = user.charAt(0).toUpperCase();
+    this.#button.setAttribute("aria-label", t("userNamed", { user }));
+    this.#button.title = t("switchUser");
   }
 
   async #add() {
@@ -67,17 +65,20 @@ export class UserPicker {
 
   async #erase() {
     const { user } = this;
-    const { ledger_days, user: signedIn } = this.info;
+    const { ledger_days, bookings, user: signedIn } = this.info;
     // Without a token the caller is an operator, whose erasure takes the person out of the ledger.
     const sentence = signedIn ? "ledgerKeeps" : "ledgerKeepsNameless";
     const kept = ledger_days !== null && t(sentence, { days: days(ledger_days) });
     const erased = await ask({
       title: t("eraseTitle", { user }),
-      text: [t("eraseText"), kept].filter(Boolean).join(" "),
+      text: [t("eraseText"), bookings && t("eraseBookings"), kept].filter(Boolean).join(" "),
       confirm: t("erase"),
       destructive: true,
-      submit: async () => void (await request("DELETE", route`api/actors/${user}`)),
+      async submit() {
+        await request("DELETE", route`api/actors/${user}`);
+        outbox.dropAll({ user });
+      },
     });
-    if (erased) location.replace(linkTo(user));
+    if (erased && user === this.user) location.replace(linkTo(user));
   }
 }

@@ -6,6 +6,7 @@ import { byId, h, redraw } from "../dom.js";
 import { t } from "../i18n.js";
 import { icon } from "../icons.js";
 import { announce, explain } from "../notices.js";
+import { readPages } from "../paging.js";
 import { poll } from "../poll.js";
 import { askForDecision } from "./decide.js";
 import { storyOf } from "./entry.js";
@@ -15,20 +16,14 @@ const PAGE = 25;
 const POLL_MS = 3000;
 const TIMEOUT_MS = 15_000;
 
-/** Reads from the start, since any page may have lost entries. @param {number} pages */
+/** @param {number} pages @returns {Promise<{entries: LedgerEntry[], hasMore: boolean}>} */
 async function waitingEntries(pages) {
-  /** @type {LedgerEntry[]} */
-  const entries = [];
-  /** @type {string | null} */
-  let after = null;
-  do {
-    const query = { limit: PAGE, ...(after !== null && { after }) };
-    /** @type {{approvals: LedgerEntry[], next: string | null}} */
-    const page = await json("GET", "api/approvals", { query, signal: AbortSignal.timeout(TIMEOUT_MS) });
-    entries.push(...page.approvals);
-    after = page.next;
-  } while (after !== null && --pages > 0);
-  return { entries, hasMore: after !== null };
+  const { items, next } = await readPages(pages, async (cursor) => {
+    const options = { query: { limit: PAGE, ...cursor }, signal: AbortSignal.timeout(TIMEOUT_MS) };
+    const { approvals, next } = await json("GET", "api/approvals", options);
+    return { items: approvals, next };
+  });
+  return { entries: items, hasMore: next !== null };
 }
 
 /** The actions that wait, oldest first. */

@@ -1,5 +1,5 @@
 /** @import { LedgerEntry, LedgerStatus } from "../types.js" */
-import { actionTitle, LOOKS, statusText } from "../actions/card.js";
+import { actionTitle, inWords, LOOKS, statusText } from "../actions/card.js";
 import { oneLine } from "../actions/fields.js";
 import { json, request } from "../api.js";
 import { byId, h, redraw } from "../dom.js";
@@ -63,6 +63,7 @@ function row(entry) {
     h(
       "div",
       { class: "card-body" },
+      inWords(entry),
       ...storyOf(entry),
       h("p", { class: "note" }, revealHidden(references.filter(Boolean).join(" · "))),
     ),

@@ -1,5 +1,5 @@
 import { byId, h, redraw } from "../dom.js";
-import { titleCase } from "../format.js";
+import { titleOf } from "../format.js";
 import { t, toggleLanguage } from "../i18n.js";
 import { startPage } from "../start.js";
 import { Inbox } from "./inbox.js";
@@ -29,7 +29,7 @@ function draw() {
   const current = currentSection();
   const roles = info.operator ? [t("operator")] : info.approver_roles;
   byId("viewer").textContent = [info.user, ...roles].filter(Boolean).join(" · ");
-  document.title = `${t(current ? `section_${current.name}` : "staffPage")} · ${titleCase(info.agent)}`;
+  document.title = `${t(current ? `section_${current.name}` : "staffPage")} · ${titleOf(info.agent)}`;
   redraw(byId("sections"), current?.name, () =>
     sections.map(({ name }) => {
       const link = { id: `to-${name}`, href: `#${name}`, "aria-current": name === current?.name && "page" };

@@ -22,6 +22,21 @@ export class ChatPage extends AnyPage {
     await expect(this.page.locator("#welcome")).toBeVisible();
   }
 
+  get session() {
+    return new URLSearchParams(new URL(this.page.url()).hash.slice(1)).get("session");
+  }
+
+  /** Acts as the same user on another device. */
+  async postElsewhere({ url }, data, { user = this.user, session = this.session } = {}) {
+    const headers = { "X-GreenNode-AgentBase-User-Id": user, "X-GreenNode-AgentBase-Session-Id": session };
+    return (await this.page.request.post(`${url}/invocations`, { headers, data, failOnStatusCode: true })).json();
+  }
+
+  /** A hidden page does not look for news. */
+  async hide() {
+    await this.page.evaluate(() => Object.defineProperty(document, "hidden", { value: true }));
+  }
+
   step(name) {
     return this.page.locator(".step").filter({ has: this.page.locator(".step-label strong", { hasText: name }) });
   }

@@ -1,4 +1,4 @@
-// What the binary talks to. A reply is a list of pieces: text is sent, and a gate is waited for.
+// What the binary talks to. A reply is a list of pieces: text is sent, and a gate or a function is waited for.
 import { bodyOf, listen, sendJson, startEvents } from "./server.js";
 
 /** A piece of a model's reply that calls a tool or an agent. */
@@ -15,6 +15,8 @@ export function consult(agent, request) {
 export const MODEL_ERROR = Symbol("model error");
 /** In place of a reply: a rate limit. */
 export const busyFor = (seconds) => ({ busy: seconds });
+/** In place of a reply: the provider does not know the key. */
+export const WRONG_KEY = Symbol("wrong key");
 /** Ends a reply as the token limit does. */
 export const CUT = Symbol("cut");
 /** In place of a tool's result: the connection closes without an answer. */
@@ -30,6 +32,7 @@ export async function startModel() {
     if (!isExtraction) model.requests.push(body);
     const pieces = isExtraction ? ['{"facts":[]}'] : (queue.shift() ?? [MODEL_ERROR]);
     if (pieces[0] === MODEL_ERROR) return sendJson(response, { error: { message: "refused by the mock" } }, 400);
+    if (pieces[0] === WRONG_KEY) return sendJson(response, { error: { message: "wrong key" } }, 401);
     if (pieces[0].busy) return response.writeHead(429, { "Retry-After": pieces[0].busy }).end();
 
     response.on("close", () => (model.abandoned += response.writableEnded ? 0 : 1));
@@ -45,6 +48,7 @@ export async function startModel() {
     let calls = 0;
     for (const piece of pieces) {
       if (piece instanceof Promise) await piece;
+      else if (typeof piece === "function") await piece();
       else if (typeof piece === "string") chunk({ content: piece });
       else if (piece !== CUT)
         chunk({
