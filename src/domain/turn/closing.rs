@@ -1,6 +1,10 @@
 //! The end of a turn: the reply, and the engine's own lines below it.
 
-use super::{Turn, checking::passes_on};
+use super::{
+    Turn,
+    checking::passes_on,
+    holding::{ASKING_APPROVER, ASKING_USER},
+};
 use crate::domain::{
     addresses,
     approval::{Receipt, ReceiptStatus},
@@ -84,6 +88,7 @@ impl Turn {
             Ending::Unanswered(_) if finish == Some(Finish::Stopped) => whole_reply(texts().collect()),
             Ending::Unanswered(_) => String::new(),
         };
+        let reply = without_instructions(reply);
         let reply = if self.state.has_outside_text {
             addresses::reveal(&reply, |address| self.was_given(address))
         } else {
@@ -170,6 +175,15 @@ fn whole_reply(mut texts: Vec<&str>) -> String {
     texts.dedup();
     texts.retain(|text| !is_lead_in(text) && !last.contains(text.trim()));
     if texts.is_empty() { last.to_owned() } else { paragraphs(texts.into_iter().chain([last])) }
+}
+
+/// A small model may repeat to the user what the engine told it about a card.
+fn without_instructions(reply: String) -> String {
+    let instructions = [ASKING_USER, ASKING_APPROVER].into_iter().filter_map(|note| Some(note.split_once(". ")?.1));
+    instructions.fold(reply, |reply, words| match reply.contains(words) {
+        true => reply.replace(words, "").trim().to_owned(),
+        false => reply,
+    })
 }
 
 /// Such as "Let me check.": one short sentence with no figure in it.

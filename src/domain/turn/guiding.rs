@@ -37,7 +37,9 @@ impl Turn {
             // A specialist that waits for this message knows the past already.
             let has_context = !is_follow_up && (request.rounds.len() > 1 || self.state.summary.is_some());
             request.reply_schema = (!parts.is_empty()).then(|| split::schema(&parts, has_context));
-        } else if let Some((words, tool)) = self.write_handed_back(&message) {
+        } else if (self.open().model_calls, self.open().calls.len()) == (1, 1)
+            && let Some((words, tool)) = self.write_avoided(&message)
+        {
             request.reply_schema = Some(split::only(words, tool));
         } else if self.is_split_whole
             && self.calls_for_user().all(|call| call.has_reply() || self.words_of(call).is_some())
@@ -57,14 +59,23 @@ impl Turn {
         }
     }
 
-    /// The request and its write, if the model's only step was to put that request to the user.
-    fn write_handed_back<'a>(&'a self, message: &'a str) -> Option<(&'a str, &'a ToolSpec)> {
-        let [call] = &self.open().calls[..] else { return None };
-        self.state
-            .result_of(call)
-            .filter(|result| self.open().model_calls == 1 && result.content.text() == OWN_REQUEST)?;
+    /// The request and the write that it orders, if the model's first call went round that write: it put the
+    /// request to the user, or only tried the write's details in a read.
+    fn write_avoided<'a>(&'a self, message: &'a str) -> Option<(&'a str, &'a ToolSpec)> {
+        let call = self.open().calls.first()?;
+        let result = self.state.result_of(call)?;
         let words = *clauses::requests(message.split(OWN_WORDS).next()?).first()?;
-        Some((words, plain_write(&Router::new(&self.setting.catalog.tools), words)?))
+        let write = plain_write(&Router::new(&self.setting.catalog.tools), words)?;
+        let is_avoided = match (&call.job, call.sent) {
+            // If the read found it impossible, the write's own check will say so.
+            (Some(Job::Tool { arguments, .. }), Some((Risk::ReadOnly, _))) => {
+                write.preview.is_some()
+                    && result.status.went_well()
+                    && required(write).filter(|name| arguments.get(name).is_some()).count() > 1
+            }
+            _ => result.content.text() == OWN_REQUEST,
+        };
+        is_avoided.then_some((words, write))
     }
 
     /// One call for each part is too few for "VNM and FPT", after a lookup, or if a part hides a second request.
@@ -128,7 +139,8 @@ impl Turn {
             return false;
         }
         let (turn, message) = (self.open(), self.message());
-        let calls: Vec<_> = self.calls_for_user().collect();
+        let has_detour = turn.calls.len() > 1 && self.write_avoided(&message).is_some();
+        let calls: Vec<_> = self.calls_for_user().skip(has_detour.into()).collect();
         if calls.is_empty() {
             // All that was sent is a no to a specialist's card.
             return !turn.calls.is_empty() && (message.is_empty() || is_plain_refusal(&message));
@@ -178,7 +190,11 @@ fn plain_write<'a>(router: &Router<'a>, request: &str) -> Option<&'a ToolSpec> {
     let tool = router.route(order).filter(|tool| matches!(tool.target, Target::Tool { gated: true, .. }))?;
     let verb = stem(words(&fold(&tool.description)).next()?);
     let is_ordered = words(&fold(order)).take(3).any(|word| stem(word) == verb);
-    let mut required = tool.parameters["required"].as_array().into_iter().flatten().filter_map(|name| name.as_str());
-    let is_complete = dates::speaks_of_a_day(&fold(request)) && !required.any(|name| has_any(&spaced(name), "id"));
+    let is_complete =
+        dates::speaks_of_a_day(&fold(request)) && !required(tool).any(|name| has_any(&spaced(name), "id"));
     (is_ordered && is_complete).then_some(tool)
+}
+
+fn required(tool: &ToolSpec) -> impl Iterator<Item = &str> {
+    tool.parameters["required"].as_array().into_iter().flatten().filter_map(|name| name.as_str())
 }

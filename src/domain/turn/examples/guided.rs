@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use super::scene::{Scene, agent, card_from_desk, from_desk, tool};
 use crate::domain::{
     approval::Action,
-    call::{Job, ReplyKind},
-    catalog::AgentGate,
-    request::Caller,
+    call::{Job, Reply, ReplyKind},
+    catalog::{AgentGate, Preview},
+    request::{Caller, Input},
 };
 
 const TWO_PARTS: &str = "Plan a trip to Hue, and show me the stock prices";
@@ -205,6 +205,34 @@ fn a_complete_order_that_is_handed_back_leaves_only_its_tool() {
             "{message}"
         );
     }
+}
+
+/// Another agent's request, whose details the model has tried in a read.
+fn after_a_trial(message: &str, tried: Value, has_check: bool) -> Scene {
+    let (mut scene, mut reserve) = (guided(), tool("reserve", "Books a table.", true, false));
+    reserve.parameters["required"] = json!(["party", "date"]);
+    reserve.preview = has_check.then(|| Preview { tool: "try_booking".into(), takes_language: false });
+    (scene.profile.agents, scene.catalog) = Default::default();
+    scene.catalog.add(reserve);
+    scene.catalog.add(tool("free", "Shows what is free.", false, true));
+    scene.arrives(Input::Message(message.into()), |ticket| ticket.request.caller = Caller::Relay);
+    scene.model_calls("free", tried).call_answers("T1");
+    scene
+}
+
+#[test]
+fn an_order_whose_details_were_tried_in_a_read_goes_on_to_its_card() {
+    let details = json!({ "party": 2, "date": "2099-01-02" });
+    for (message, tried, has_check) in [
+        ("Show what is free tomorrow", &details, true),
+        ("Book a table tomorrow", &json!({ "date": "2099-01-02" }), true),
+        ("Book a table tomorrow", &details, false),
+    ] {
+        assert_eq!(after_a_trial(message, tried.clone(), has_check).request().reply_schema, None, "{message} {tried}");
+    }
+    let mut scene = after_a_trial("Book a table tomorrow", details.clone(), true);
+    scene.model_says(&json!({ "Book a table tomorrow": { "name": "reserve", "arguments": details } }).to_string());
+    assert_eq!(scene.check_returns(Ok(Reply::answer("A table for two"))).report().approvals.len(), 1);
 }
 
 #[test]

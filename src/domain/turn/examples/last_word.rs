@@ -148,3 +148,11 @@ fn a_changed_memory_bears_out_a_change_of_diet_but_not_of_a_booking() {
         assert_eq!(!correction(scene.model_says(said)).is_empty(), is_corrected, "{said}");
     }
 }
+
+#[test]
+fn what_the_model_was_told_about_a_card_is_not_repeated_to_the_user() {
+    let mut scene = Scene::new();
+    let told = scene.user_says("A table").model_books(2).last_result();
+    let parroted = format!("Here it is. {}", told.split_once(". ").unwrap().1);
+    assert_eq!(scene.model_says(&parroted).report().reply, "Here it is.");
+}
