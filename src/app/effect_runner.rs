@@ -119,6 +119,7 @@ impl EffectRunner<'_> {
             request_id: self.request.id.clone(),
             via,
             keeps_approvals: false,
+            language: None,
         }
     }
 
@@ -141,7 +142,8 @@ impl EffectRunner<'_> {
             let form = policy.map_or(ContextForm::Uuid, |policy| policy.context);
             Thread { context: form.context_id(&self.feed.key, agent, &state.origin), task: None }
         });
-        Some((Address { keeps_approvals: state.has_cards_of(&agent.label), ..self.address(agent, thread) }, content))
+        let keeps_approvals = state.has_cards_of(&agent.label);
+        Some((Address { keeps_approvals, language: state.language, ..self.address(agent, thread) }, content))
     }
 
     async fn send(&self, call: &str, job: &Job, delegation: Option<(Address, Payload)>) -> CallResult {

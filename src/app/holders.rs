@@ -58,6 +58,7 @@ impl Engine {
             request_id: record.line.id.clone(),
             via: Vec::new(),
             keeps_approvals: true,
+            language: None,
         };
         let reply = self.ports.agents.inquire(&to, false).await.unwrap_or_default();
         let receipt = reply.receipts.into_iter().find(|receipt| receipt.id == holder.approval);

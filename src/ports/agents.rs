@@ -3,7 +3,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{DiscoveryError, TextSink};
-use crate::domain::{approval::Decision, call::CallResult, ids::UserId, thread::Thread};
+use crate::domain::{approval::Decision, call::CallResult, ids::UserId, language::Language, thread::Thread};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Card {
@@ -29,6 +29,8 @@ pub struct Address {
     pub via: Vec<String>,
     /// We show cards of this agent, which the request must not end.
     pub keeps_approvals: bool,
+    /// The conversation's, for a request that is too short to tell.
+    pub language: Option<Language>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -141,6 +141,7 @@ impl Checker<'_> {
                 request_id: "check".into(),
                 via: Vec::new(),
                 keeps_approvals: false,
+                language: None,
             };
             self.agents.probe(&to).await.map(|()| card)
         }));

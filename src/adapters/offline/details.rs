@@ -62,7 +62,7 @@ static ID: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[A-Za-z]{1,8}-[0-9A-Fa
 static SYMBOL: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[A-Z]{3,10}\b"));
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
     let (capitals, word) = (r"\p{Lu}\p{L}*(?: \p{Lu}\p{L}*){0,4}", r"\p{L}+");
-    let cue = r"(?i:name is|(?:under )?the name(?: of)?|tên(?: là)?|ten la)";
+    let cue = r"(?i:name(?: is|['’]s)|(?:under )?the name(?: of)?|tên(?: là)?|ten la)";
     pattern(&format!(r"(?:^| )(?:{cue} (?<any>{capitals}|{word})|(?<weak>under|name|ten) (?<capitals>{capitals}))"))
 });
 

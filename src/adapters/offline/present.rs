@@ -35,6 +35,8 @@ pub struct Plan<'a> {
 pub enum Remark<'a> {
     Memories,
     Welcome,
+    /// To a yes that has no card and no question.
+    NothingWaits,
     ForgotNothing,
     /// A request that nothing on offer matches.
     Beyond(String),
@@ -110,6 +112,7 @@ impl Remark<'_> {
                     + &situation.recalled.iter().map(|fact| format!("\n- {}", one_line(fact, 500))).collect::<String>()
             }
             Self::Welcome => say("You are welcome.", "Rất vui được giúp bạn."),
+            Self::NothingWaits => say("Nothing is waiting for your yes.", "Hiện không có việc nào chờ bạn đồng ý."),
             Self::WhatNumber(number) => say(
                 &format!("Which do you mean: “{number} people”, or a time such as “19:30”?"),
                 &format!("Ý bạn là “{number} người” hay một giờ, ví dụ “19:30”?"),

@@ -38,6 +38,7 @@ def book(guest, time, party=2):
         ([f"Book a table for 2 on {DAY} at 23:00", "21:00"], ON_DAY | {"time": "21:00"}),
         (["Đặt bàn cho mười hai người tối mai lúc 7 giờ rưỡi"], {"party_size": 12, "time": "19:30"}),
         ([unicodedata.normalize("NFD", "Đặt bàn bốn người trưa mai 11h30 tên Hùng")], {"customer": "Hùng"}),
+        (["Can I get a table for three tomorrow at 7pm? name's Okafor"], {"customer": "Okafor"}),
         (["Book a table for 2 tomorrow at 7:30pm"], {"time": "19:30"}),
         (["Đặt bàn ngày mai 19h 10 người"], {"time": "19:00", "party_size": 10}),
         (["Book a table for 4 tomorrow at 19:00", "and 2 children"], {"party_size": 4}),
@@ -76,6 +77,7 @@ def test_the_card_has_what_was_meant(guest, messages, wanted):
         ("Đặt bàn 2 người ngày mai lúc 23:00", "Quán nhận khách từ 10:00 đến 21:00"),
         ("Don't book a table for 4 tomorrow at 19:00", "Understood."),
         ("Do I have any bookings?", "You have no upcoming bookings."),
+        ("Yes, go ahead", "Nothing is waiting for your yes."),
         ("Cancel my booking", "You have no upcoming bookings."),
     ],
 )
@@ -92,6 +94,10 @@ def test_a_full_slot_and_a_repeat_with_other_details_get_no_card(system, guest):
     assert (repeat["approvals"], full["approvals"]) == ([], [])
     assert booking in repeat["reply"]
     assert "No table is free" in full["reply"] and "10:00, 14:00, 14:30" in full["reply"]
+
+
+def test_a_specialist_answers_a_bare_name_in_the_language_of_the_conversation(guest):
+    assert "From sample data." in talk(guest, "Hello there", "Hoi An?")["reply"]
 
 
 def test_a_yes_with_a_verb_only_books(guest):

@@ -326,6 +326,7 @@ impl Exchange {
             (VIA_HEADER, self.to.via.join(",")),
         ];
         headers.extend(self.version().pick(None, Some((VERSION_HEADER, "1.0".to_owned()))));
+        headers.extend(self.to.language.map(|language| ("Accept-Language", language.tag().to_owned())));
         headers.extend(self.trace_parent.clone().map(|parent| ("traceparent", parent)));
         if self.route.card.card.relays {
             headers.extend(EXTENSION_HEADERS.map(|name| (name, APPROVAL_EXTENSION.to_owned())));

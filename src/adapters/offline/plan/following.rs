@@ -20,7 +20,7 @@ use crate::{
     },
 };
 
-fn ends_in_question(round: &Round) -> bool {
+pub(super) fn ends_in_question(round: &Round) -> bool {
     round.steps.last().is_some_and(|step| step.text().ends_with('?'))
 }
 

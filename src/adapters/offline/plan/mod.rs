@@ -19,6 +19,7 @@ use super::{
 use crate::domain::{
     catalog::{ASK_USER, ToolSpec},
     clauses::is_request,
+    consent::is_plain_yes,
     content::ToolCall,
     memory::{
         identity::names,
@@ -35,6 +36,7 @@ use crate::domain::{
 /// How one planner hands what it knows of the user to the next.
 const ABOUT: [&str; 2] = [ABOUT_THE_USER, "\n\nVề tôi: "];
 const CHANGES: &str = "actually|instead|make it|make that|change|move|rather|doi|doi lai|chuyen";
+const THANKS: &str = "thanks|thank|cam on";
 /// At a card, these call it off. They are not about what was booked before.
 const CALLING_OFF: [&str; 6] = [" cancel ", " cancel it ", " cancel that ", " cancel this ", " huy ", " huy di "];
 
@@ -91,6 +93,10 @@ impl<'a> Planner<'a> {
             self.plan.is_refusal = true;
             return;
         }
+        let was_asked = self.situation.had_cards || self.earlier.last().is_some_and(following::ends_in_question);
+        if is_plain_yes(message) && !was_asked && !is_request(message) && !has_any(&said, THANKS) {
+            return self.plan.remarks.push(Remark::NothingWaits);
+        }
         let (parts, rest) = self.split(message);
         let is_new_request = parts.iter().any(|(_, part)| is_request(part)) && !has_any(&said, CHANGES);
         if !is_new_request && parts.len() < 2 && self.follow_up(&rest, parts.first().map(|(tool, _)| *tool)) {
@@ -98,9 +104,7 @@ impl<'a> Planner<'a> {
         }
         match parts.is_empty() {
             true if !is_filler(&rest) => self.plan.remarks.push(Remark::Beyond(rest)),
-            true if has_any(&said, "thanks|thank|cam on") && self.plan.noted.is_empty() => {
-                self.plan.remarks.push(Remark::Welcome)
-            }
+            true if has_any(&said, THANKS) && self.plan.noted.is_empty() => self.plan.remarks.push(Remark::Welcome),
             _ => {}
         }
         for (tool, part) in parts {
