@@ -92,6 +92,17 @@ mod tests {
     }
 
     #[test]
+    fn a_user_at_the_limit_can_still_decide_and_withdraw() {
+        let (mut rates, user) = (Rates::new(1), "alice".parse().unwrap());
+        let inputs =
+            [Input::Message("Hi".into()), Input::Message("Hi".into()), Input::Decisions(vec![]), Input::Withdrawal];
+        assert_eq!(
+            inputs.map(|input| rates.take(&user, &input, Default::default()).is_ok()),
+            [true, false, true, true]
+        );
+    }
+
+    #[test]
     fn a_double_click_joins_the_turn_of_the_first() {
         let decided = |turn: &str| DecidedIn(turn.into());
         for (standings, verdict) in [

@@ -2,11 +2,16 @@
 
 use serde_json::json;
 
-use super::scene::Scene;
+use super::scene::{Scene, thread};
 use crate::domain::{
     approval::ReceiptStatus::*,
+    ledger::{Holder, LedgerRecord, Line, Stage},
     request::{Caller, Input},
-    rules::{Rule, Then::Ask},
+    rules::{
+        Case, Rule,
+        Then::{Ask, Deny},
+    },
+    staff::{MayNotDecide, OPERATOR, Staff},
     turn::Stop,
 };
 
@@ -119,4 +124,40 @@ fn what_was_put_back_needs_more_than_an_ok_and_falls_with_a_refusal() {
         assert_eq!(scene.approver_decides("manager", false, |_| {}).statuses(), [Declined, Failed]);
         assert!(scene.sent.is_empty() && scene.report().approvals.is_empty());
     }
+}
+
+#[test]
+fn staff_decide_only_what_waits_here_for_their_role_and_is_not_their_own() {
+    let mut scene = waiting();
+    let line = scene.ledger.remove(0);
+    let waits =
+        |role: Option<&str>, holder| Stage::Waiting { role: role.map(Into::into), expires_at: scene.now, holder };
+    let holder = Holder { label: "desk".into(), approval: "far-1".into(), thread: thread() };
+    let staff = |name: &str, role: &str| Staff { name: name.into(), roles: vec![role.into()] };
+    for (who, stage, verdict) in [
+        (staff("mia", "manager"), line.stage.clone(), Ok("manager")),
+        (staff("mia", OPERATOR), line.stage.clone(), Ok("manager")),
+        (staff("mia", "cook"), line.stage.clone(), Err(MayNotDecide::OtherRole)),
+        (staff("alice", OPERATOR), line.stage.clone(), Err(MayNotDecide::Own)),
+        (staff("mia", OPERATOR), waits(None, None), Err(MayNotDecide::WaitsForUser)),
+        (staff("mia", OPERATOR), waits(Some("manager"), Some(holder)), Err(MayNotDecide::HeldElsewhere)),
+        (staff("mia", OPERATOR), Stage::Ended(Done), Err(MayNotDecide::Settled("done"))),
+    ] {
+        let record =
+            LedgerRecord { number: 1, user: "alice".parse().ok(), session: None, line: Line { stage, ..line.clone() } };
+        assert_eq!(who.may_decide(&record), verdict);
+    }
+    assert_eq!(staff("mia", "owner").approver_roles(&scene.profile), ["owner"]);
+    assert_eq!(staff("mia", OPERATOR).approver_roles(&scene.profile), ["manager", "owner"]);
+}
+
+#[test]
+fn at_the_approvers_yes_the_rules_see_the_roles_that_the_user_last_had() {
+    let mut only_members = Rule::on_party("book", 0..0, Deny, false);
+    only_members.condition.as_mut().unwrap().test = Box::new(|case: &Case| Some(case.identity.roles.is_empty()));
+    let mut scene = Scene::ruled_by([needs("manager", 9)]);
+    scene.model_books(10).model_says("Here.");
+    scene.arrives(Input::Message("yes".into()), |ticket| ticket.request.identity.roles = vec!["member".into()]);
+    scene.profile.rules.push(only_members.into());
+    assert_eq!(scene.approver_decides("manager", true, |_| {}).sent_parties(), [10]);
 }

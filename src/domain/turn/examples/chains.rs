@@ -2,10 +2,11 @@
 
 use serde_json::json;
 
-use super::scene::{Scene, card_from_desk, from_desk, remote_card, thread};
+use super::scene::{Scene, agent, card_from_desk, from_desk, remote_card, thread};
 use crate::domain::{
-    approval::{Approval, Receipt, ReceiptStatus::*, Recheck},
+    approval::{Action, Approval, Receipt, ReceiptStatus::*, Recheck},
     call::{CallError, CallResult, Job, Reply, ReplyKind},
+    catalog::AgentGate,
     ledger::Stage,
     request::Input,
     turn::Stop,
@@ -16,10 +17,9 @@ fn with_cards(approvals: Vec<Approval>, receipts: Vec<Receipt>) -> CallResult {
 }
 
 fn held() -> Scene {
-    let mut scene = Scene::new();
+    let mut scene = with_card_from_desk();
     let expires_at = scene.now + std::time::Duration::from_hours(48);
     let card = Approval { approver: Some("manager".into()), is_confirmed: true, expires_at, ..remote_card() };
-    scene.user_says("A table").model_asks("desk", "A table").call_returns(card_from_desk()).model_says("Here.");
     scene.user_says("yes").call_returns(with_cards(vec![card], vec![]));
     scene
 }
@@ -118,4 +118,52 @@ fn after_a_crash_an_agent_whose_rule_may_have_acted_is_not_asked_again_without_a
         );
         assert!(!acts_unasked || scene.model_says("Here.").report().approvals[0].may_repeat);
     }
+}
+
+fn with_card_from_desk() -> Scene {
+    let mut scene = Scene::new();
+    scene.user_says("A table").model_asks("desk", "A table").call_returns(card_from_desk()).model_says("Here.");
+    scene
+}
+
+#[test]
+fn its_cards_get_ids_of_our_own_and_our_time_limit() {
+    let mut scene = Scene::new();
+    let two = with_cards(vec![remote_card(), Approval { id: "far-2".into(), ..remote_card() }], vec![]);
+    let cards =
+        scene.user_says("Tables").model_asks("desk", "Tables").call_returns(two).model_says("Here.").report().approvals;
+    assert!(cards[0].id.starts_with("ap-") && cards[1].id == format!("{}-2", cards[0].id));
+    assert_eq!(cards[0].expires_at, scene.now + scene.profile.conduct.approval_lifetime);
+}
+
+#[test]
+fn the_receipt_of_another_action_proves_nothing_about_ours() {
+    let other = Approval { id: "far-2".into(), ..remote_card() }.receipt(Done, "B-18");
+    let mut scene = with_card_from_desk();
+    scene.user_decides(true).call_returns(with_cards(vec![], vec![other]));
+    assert!(scene.last_result().contains("OUTCOME_UNKNOWN"));
+    assert_eq!(scene.model_says("Hm.").statuses(), [Unknown]);
+}
+
+#[test]
+fn its_receipt_counts_even_if_its_task_then_fails_without_a_word() {
+    let failed = Reply { receipts: vec![remote_card().receipt(Done, "B-17")], ..Reply::new(ReplyKind::Failure, "") };
+    assert_eq!(with_card_from_desk().user_decides(true).call_returns(Ok(failed)).last_result(), "B-17");
+}
+
+#[test]
+fn a_yes_is_not_passed_to_an_agent_that_has_lost_the_extension() {
+    let mut scene = with_card_from_desk();
+    scene.catalog.tools = vec![agent("desk", "", AgentGate::Declared, false, false).into()];
+    assert_eq!((scene.user_decides(true).statuses(), scene.sent.len()), (vec![Failed], 1));
+}
+
+#[test]
+fn the_card_follows_an_edit_by_its_approver() {
+    let mut scene = held();
+    let ours = scene.report().approvals.remove(0);
+    let action = Action::Tool { tool: "book".into(), arguments: json!({ "party": 6 }) };
+    let approval = Some(Approval { id: "far-1".into(), action: action.clone(), ..ours.clone() });
+    scene.arrives(Input::Recheck(Box::new(Recheck { id: ours.id, approval, receipt: None })), |_| {});
+    assert_eq!(scene.report().approvals[0].action, action);
 }

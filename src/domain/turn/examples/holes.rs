@@ -1,12 +1,15 @@
 //! The ways around a yes, each closed.
 
+use std::{sync::Arc, time::Duration};
+
 use serde_json::json;
 
 use super::scene::{Scene, agent, tool};
 use crate::domain::{
     approval::ReceiptStatus::*,
     call::{CallError, Reply, ReplyKind},
-    catalog::AgentGate,
+    catalog::{AgentGate, Target},
+    request::{Input, TurnRequest},
     rules::{Rule, Then},
 };
 
@@ -39,7 +42,12 @@ fn a_failure_an_unknown_outcome_or_a_crash_stops_the_rest() {
 
 #[test]
 fn a_yes_goes_only_to_the_target_that_was_shown() {
-    let changes: [fn(&mut Scene); 3] = [
+    let changes: [fn(&mut Scene); 4] = [
+        |scene| {
+            let book = scene.catalog.tools.iter_mut().find(|tool| tool.name == "book").unwrap();
+            let Target::Tool { check, .. } = &mut Arc::make_mut(book).target else { panic!("it is no tool") };
+            *check = Arc::new(|_| Err("its schema has changed".into()));
+        },
         |scene| scene.catalog.tools.retain(|tool| tool.name != "book"),
         |scene| scene.profile.servers[0].address = "elsewhere".into(),
         |scene| scene.profile.servers.clear(),
@@ -52,7 +60,7 @@ fn a_yes_goes_only_to_the_target_that_was_shown() {
     let mut scene = Scene::new();
     scene.user_says("A massage").model_calls("spa", json!({ "request": "Book it" })).model_says("Here.");
     let mut bank = agent("bank", "", AgentGate::Declared, false, false);
-    if let crate::domain::catalog::Target::Agent { agent, .. } = &mut bank.target {
+    if let Target::Agent { agent, .. } = &mut bank.target {
         agent.label = "spa".into();
     }
     scene.catalog.tools = vec![bank.into()];
@@ -116,4 +124,38 @@ fn no_card_asks_to_forget_what_is_not_remembered() {
         scene.model_calls("forget", json!({ "fact": "Is an assistant" })).last_result().contains("no remembered fact")
     );
     assert_eq!(scene.model_calls("forget", json!({ "fact": "Loves tea" })).model_says("Here.").waits_for(), ["user"]);
+}
+
+#[test]
+fn what_is_too_large_to_review_is_neither_shown_nor_taken_as_an_edit() {
+    let large = json!({ "notes": "a".repeat(20_000) });
+    assert!(Scene::new().user_says("Book").model_calls("book", large.clone()).last_result().contains("too much"));
+    let mut scene = Scene::new();
+    assert!(scene.card_is_raised().user_edits(large).report().notice.contains("too large") && scene.sent.is_empty());
+}
+
+#[test]
+fn an_edited_request_to_an_agent_is_the_one_that_is_sent() {
+    let mut scene = Scene::new();
+    scene.user_says("A massage").model_calls("spa", json!({ "request": "At 5" })).model_says("Here.");
+    assert_eq!(scene.user_edits(json!({ "request": "At 6" })).sent[0].action().arguments()["request"], "At 6");
+}
+
+#[test]
+fn a_card_that_has_expired_holds_up_the_one_behind_it() {
+    let brief = Rule { expires: Some(Duration::from_mins(1)), ..Rule::on_party("book", 0..9, Then::Ask, false) };
+    let mut scene = Scene::ruled_by([brief]);
+    scene.user_says("Move it").model_writes_and_calls("", &[("book", json!({ "party": 2 })), ("cancel", json!({}))]);
+    scene.model_says("Here.").minutes_pass(2).user_decides(true);
+    assert_eq!((scene.statuses(), scene.waits_for(), scene.sent.len()), (vec![Expired], vec!["user".to_owned()], 0));
+}
+
+#[test]
+fn only_a_yes_has_its_targets_looked_at_afresh() {
+    let mut scene = Scene::new();
+    let state = scene.card_is_raised().state();
+    for (message, targets) in [("yes", 1), ("no", 0)] {
+        let request = TurnRequest::new(Input::Message(message.into()), uuid::Uuid::nil(), scene.now);
+        assert_eq!(state.jobs_to_approve(&scene.profile.phrasebook, &request).len(), targets);
+    }
 }

@@ -10,6 +10,7 @@ mod context;
 mod guided;
 mod holes;
 mod last_word;
+mod ledger;
 mod recovery;
 mod rules;
 mod scene;

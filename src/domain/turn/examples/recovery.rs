@@ -5,7 +5,7 @@ use serde_json::json;
 use super::scene::{Scene, thread};
 use crate::domain::{
     approval::ReceiptStatus::*,
-    call::CallError,
+    call::{CallError, Reply, ReplyKind},
     report::TurnState,
     request::Input,
     turn::{Effect, Stop},
@@ -104,4 +104,27 @@ fn a_no_that_comes_after_the_yes_is_told_what_was_done() {
     assert_eq!(scene.user_says("no").model_says("Understood.").statuses(), []);
     scene.card_is_raised().user_decides(true).call_answers("B-18").model_says("Booked.");
     assert_eq!(scene.user_says("Cancel my booking").model_says("Which?").statuses(), []);
+}
+
+#[test]
+fn a_yes_that_is_cancelled_before_its_turn_sends_nothing() {
+    let mut scene = Scene::new();
+    scene.card_is_raised().enqueue(Input::Message("yes".into()), |_| {}).restart(Some(Stop::Cancelled));
+    assert_eq!((scene.statuses(), scene.sent.len()), (vec![Declined], 0));
+}
+
+#[test]
+fn an_approved_request_is_asked_about_even_if_its_turn_is_not_resumed() {
+    let mut scene = massage_under_way();
+    assert_eq!(scene.restart(Some(Stop::Interrupted)).call_answers("At 5").statuses(), [Answered]);
+}
+
+#[test]
+fn a_task_that_stops_may_have_acted_unless_its_agent_vouches_that_it_did_not() {
+    for receipts_complete in [true, false] {
+        let mut scene = Scene::new();
+        let stopped = Reply { receipts_complete, ..Reply::new(ReplyKind::Stopped, "It broke") };
+        scene.user_says("A trip").model_asks("desk", "A trip").call_returns(Ok(stopped));
+        assert_eq!(scene.last_result().contains("OUTCOME_UNKNOWN"), !receipts_complete);
+    }
 }

@@ -143,3 +143,10 @@ fn an_edit_that_no_rule_matches_leaves_no_rule_in_the_ledger() {
     scene.model_books(10).model_says("Here.").user_edits(json!({ "party": 2 })).call_answers("B-17");
     assert_eq!((&scene.ledger[0].stage, &scene.ledger[0].rule), (&Stage::Ended(Done), &None));
 }
+
+#[test]
+fn a_store_that_could_send_twice_sends_no_allowed_write_either() {
+    let mut scene = Scene::ruled_by([always("book", Allow)]);
+    scene.profile.conduct.sends_approved = false;
+    assert_eq!((scene.model_books(2).model_says("Hm.").statuses(), scene.sent.len()), (vec![Failed], 0));
+}

@@ -164,18 +164,28 @@ impl Scene {
     }
 
     pub fn arrives(&mut self, input: Input, change: impl FnOnce(&mut Ticket)) -> &mut Self {
+        self.enqueue(input, change).restart(None)
+    }
+
+    /// Its turn begins at the next `restart`.
+    pub fn enqueue(&mut self, input: Input, change: impl FnOnce(&mut Ticket)) -> &mut Self {
         let seen = self.ticket.as_ref().map_or(0, |ticket| ticket.number);
         let request = TurnRequest::new(input, uuid::Uuid::from_u128((seen + 1).into()), self.now);
         let mut ticket = Ticket { number: seen + 1, seen, request: TurnRequest { caller: self.caller, ..request } };
         change(&mut ticket);
         self.ticket = Some(ticket);
-        self.restart(None)
+        self
+    }
+
+    pub fn state(&self) -> Conversation {
+        let mut state = Conversation::default();
+        self.journal.iter().for_each(|event| state.apply(event));
+        state
     }
 
     /// Builds the turn from the journal alone, as a new process does.
     pub fn restart(&mut self, stop: Option<Stop>) -> &mut Self {
-        let mut state = Conversation::default();
-        self.journal.iter().for_each(|event| state.apply(event));
+        let state = self.state();
         let (profile, catalog) = (self.profile.clone().into(), self.catalog.clone().into());
         let (user, uncertain_targets) = ("alice".parse().unwrap(), self.uncertain_targets.clone());
         let turn = self.turn.insert(Turn::new(state, Setting { profile, catalog, user, uncertain_targets }, self.now));
