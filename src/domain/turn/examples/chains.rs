@@ -167,3 +167,23 @@ fn the_card_follows_an_edit_by_its_approver() {
     scene.arrives(Input::Recheck(Box::new(Recheck { id: ours.id, approval, receipt: None })), |_| {});
     assert_eq!(scene.report().approvals[0].action, action);
 }
+
+#[test]
+fn an_action_that_we_have_no_receipt_for_is_never_denied() {
+    for (status, is_complete) in [(Done, false), (Declined, true)] {
+        let other = Approval { id: "far-2".into(), ..remote_card() }.receipt(status, "");
+        let reply = with_cards(vec![], vec![remote_card().receipt(Failed, "Full"), other]);
+        let report = with_card_from_desk().user_decides(true).call_returns(reply).model_says("Hm.").report();
+        assert_eq!(report.receipts_complete, is_complete);
+    }
+}
+
+#[test]
+fn the_receipt_shows_what_its_approver_really_sent() {
+    let mut scene = held();
+    let id = scene.report().approvals.remove(0).id;
+    let action = Action::Tool { tool: "book".into(), arguments: json!({ "party": 6 }) };
+    let receipt = Some(Receipt { action: action.clone(), ..remote_card().receipt(Done, "B-17") });
+    scene.arrives(Input::Recheck(Box::new(Recheck { id, approval: None, receipt })), |_| {});
+    assert_eq!(scene.report().receipts[0].action, action);
+}

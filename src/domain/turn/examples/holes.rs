@@ -159,3 +159,11 @@ fn only_a_yes_has_its_targets_looked_at_afresh() {
         assert_eq!(state.jobs_to_approve(&scene.profile.phrasebook, &request).len(), targets);
     }
 }
+
+#[test]
+fn a_success_elsewhere_does_not_lift_the_warning_from_another_chat() {
+    let mut scene = Scene::new();
+    scene.uncertain_targets = vec!["mcp/tables/cancel".into()];
+    scene.card_is_raised().user_decides(true).call_answers("B-17").model_calls("cancel", json!({}));
+    assert!(scene.model_says("Here.").report().approvals[0].may_repeat);
+}
