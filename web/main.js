@@ -77,8 +77,10 @@ function openPlace() {
   refreshPanels();
 }
 
+/** Does not wait for `hashchange`: what is typed before that fires would stay in the old chat. */
 function newChat() {
-  location.assign(linkTo(place.user));
+  history.pushState(null, "", linkTo(place.user));
+  openPlace();
 }
 
 byId("new-chat").addEventListener("click", newChat);

@@ -79,6 +79,20 @@ test("a discarded message leaves every tab, and is never sent", async ({ chat, p
   expect(desk.model.requests).toHaveLength(1);
 });
 
+test("what is typed straight after New chat belongs to the new chat", async ({ chat, page, desk }) => {
+  await expect(page.locator("#welcome")).toBeVisible();
+  await chat.box.evaluate((box) => {
+    box.ownerDocument.getElementById("new-chat").click();
+    box.value = "Hello";
+    box.dispatchEvent(new Event("input", { bubbles: true }));
+  });
+  await page.reload();
+  await expect(chat.box).toHaveValue("Hello");
+  desk.model.says("Hello there.");
+  await page.locator("#send").click();
+  await expect(chat.answer).toHaveText("Hello there.");
+});
+
 test("an approval made offline can be taken back", async ({ chat, desk }) => {
   await propose(chat, desk);
   desk.network.cut();
