@@ -77,10 +77,8 @@ function openPlace() {
   refreshPanels();
 }
 
-/** Does not wait for `hashchange`: what is typed before that fires would stay in the old chat. */
 function newChat() {
-  history.pushState(null, "", linkTo(place.user));
-  openPlace();
+  location.assign(linkTo(place.user));
 }
 
 byId("new-chat").addEventListener("click", newChat);
@@ -100,7 +98,10 @@ addEventListener("keydown", (event) => {
     byId("session-search").focus();
   }
 });
-addEventListener("hashchange", openPlace);
+// Not `hashchange`: it fires later, and what is typed until then would stay in the old chat.
+addEventListener("popstate", () => {
+  if (location.hash !== linkTo(place.user, place.session)) openPlace();
+});
 addEventListener("online", refreshQuietly);
 addEventListener("focus", refreshQuietly);
 document.addEventListener("visibilitychange", refreshQuietly);

@@ -93,6 +93,22 @@ test("what is typed straight after New chat belongs to the new chat", async ({ c
   await expect(chat.answer).toHaveText("Hello there.");
 });
 
+test("what is typed straight after choosing a chat belongs to that chat", async ({ chat, page, desk }) => {
+  desk.model.says("Hello there.");
+  await chat.send("Hello");
+  await expect(chat.answer).toHaveText("Hello there.");
+  await page.locator("#new-chat").click();
+  await page.locator('a[id^="session/"][title="Hello"]').evaluate((link) => {
+    const box = link.ownerDocument.querySelector("textarea");
+    link.click();
+    box.value = "And another thing";
+    box.dispatchEvent(new Event("input", { bubbles: true }));
+  });
+  await page.reload();
+  await expect(chat.answer).toHaveText("Hello there.");
+  await expect(chat.box).toHaveValue("And another thing");
+});
+
 test("an approval made offline can be taken back", async ({ chat, desk }) => {
   await propose(chat, desk);
   desk.network.cut();
