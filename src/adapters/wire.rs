@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::Value;
 
-use crate::domain::{approval as domain, content::nests_within_limit};
+use crate::domain::{approval as domain, content::nests_within_limit, form};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -32,6 +32,19 @@ pub struct Approval {
     note: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     summary: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    form: Option<Form>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Form {
+    message: String,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    schema: Value,
+    #[serde(rename = "url", skip_serializing_if = "Option::is_none")]
+    link: Option<String>,
+    #[serde(rename = "under_way", default, skip_serializing_if = "std::ops::Not::not")]
+    is_under_way: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -83,9 +96,9 @@ enum Status {
 
 /// Converts both ways between two types whose fields or variants have the same names today.
 macro_rules! mirror {
-    ($wire:ident, $domain:ident: $($shape:tt)*) => {
-        mirror!(@from $wire, domain::$domain, $($shape)*);
-        mirror!(@from domain::$domain, $wire, $($shape)*);
+    ($wire:ident, $domain:path: $($shape:tt)*) => {
+        mirror!(@from $wire, $domain, $($shape)*);
+        mirror!(@from $domain, $wire, $($shape)*);
     };
     (@from $from:path, $to:path, struct { $($field:ident),* }) => {
         impl From<$from> for $to {
@@ -106,10 +119,11 @@ macro_rules! mirror {
     };
 }
 
-mirror!(Action, Action: enum Tool { tool, arguments } Request { request });
-mirror!(Decision, Decision: struct { id, approve, arguments });
-mirror!(Receipt, Receipt: struct { id, target, action, status, result, decided_by, decided_as, reason, summary });
-mirror!(Status, ReceiptStatus: enum Done {} Answered {} Failed {} Declined {} Expired {} Unknown {});
+mirror!(Form, form::Form: struct { message, schema, link, is_under_way });
+mirror!(Action, domain::Action: enum Tool { tool, arguments } Request { request });
+mirror!(Decision, domain::Decision: struct { id, approve, arguments });
+mirror!(Receipt, domain::Receipt: struct { id, target, action, status, result, decided_by, decided_as, reason, summary });
+mirror!(Status, domain::ReceiptStatus: enum Done {} Answered {} Failed {} Declined {} Expired {} Unknown {});
 
 impl From<domain::Approval> for Approval {
     fn from(approval: domain::Approval) -> Self {
@@ -125,6 +139,7 @@ impl From<domain::Approval> for Approval {
             editable,
             note,
             summary,
+            form,
         } = approval;
         let (approver, editable) = (approver.filter(|_| !is_confirmed), editable && !is_confirmed);
         Self {
@@ -138,14 +153,26 @@ impl From<domain::Approval> for Approval {
             editable,
             note,
             summary,
+            form: form.map(Into::into),
         }
     }
 }
 
 impl From<Approval> for domain::Approval {
     fn from(approval: Approval) -> Self {
-        let Approval { id, target, action, expires_at, may_repeat, waiting_for, approver, editable, note, summary } =
-            approval;
+        let Approval {
+            id,
+            target,
+            action,
+            expires_at,
+            may_repeat,
+            waiting_for,
+            approver,
+            editable,
+            note,
+            summary,
+            form,
+        } = approval;
         let role = waiting_for.filter(|who| who != domain::USER);
         let (is_confirmed, approver) = (role.is_some(), role.or(approver));
         Self {
@@ -159,6 +186,7 @@ impl From<Approval> for domain::Approval {
             editable,
             note,
             summary,
+            form: form.map(Into::into),
         }
     }
 }

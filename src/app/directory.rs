@@ -13,7 +13,7 @@ use crate::{
     domain::{
         call::{Job, MemoryOperation},
         catalog::{Catalog, Preview, Target, ToolSpec, tool_name},
-        ids::AgentRef,
+        ids::{AgentRef, UserId},
         profile::{AgentPolicy, Profile, ServerPolicy, is_named},
         rules::Then,
     },
@@ -48,7 +48,7 @@ struct Source {
 #[derive(Default)]
 struct Found {
     /// Kept when a refresh fails.
-    tools: Vec<ToolSpec>,
+    tools: Vec<Arc<ToolSpec>>,
     reachable: bool,
     fails_fast: bool,
 }
@@ -119,6 +119,31 @@ impl Directory {
         }
         join_all(self.sources.iter().map(|source| self.glance_at(source))).await;
         self.current.read().0.clone()
+    }
+
+    /// With what this user has at the servers that each signs in to.
+    pub async fn catalog_for(&self, user: &UserId) -> Arc<Catalog> {
+        let mut catalog = self.catalog().await;
+        let personal: Vec<_> = self.profile.servers.iter().filter(|policy| policy.is_personal).collect();
+        let listings = personal.iter().map(|policy| timeout(REFRESH_WAIT, self.tools.list_for(&policy.name, user)));
+        let listings = join_all(listings.collect::<Vec<_>>()).await;
+        for (policy, listed) in personal.into_iter().zip(listings) {
+            match listed.unwrap_or_else(|_| Err(DiscoveryError("no answer in time".into()))) {
+                Ok(None) => {}
+                Ok(Some(listed)) => {
+                    let catalog = Arc::make_mut(&mut catalog);
+                    catalog
+                        .tools
+                        .retain(|tool| !matches!(&tool.target, Target::Tool { server, .. } if *server == policy.name));
+                    catalog.add(tool_specs(policy, &listed));
+                }
+                Err(problem) => {
+                    tracing::warn!(source = policy.name, "{}: {problem}", policy.name);
+                    Arc::make_mut(&mut catalog).unreachable.push(policy.name.clone());
+                }
+            }
+        }
+        catalog
     }
 
     /// Until every source has been tried once.
@@ -193,23 +218,22 @@ impl Directory {
             last_problem = problem;
             // However many turns ask, a source is tried at most twenty times a second.
             sleep(GLANCE / 3).await;
-            let _ = timeout(wait, source.wake.notified()).await;
+            tokio::select! {
+                _ = timeout(wait, source.wake.notified()) => {}
+                () = self.tools.changed(source.label()), if matches!(source.policy, Policy::Server(_)) => {}
+            }
         }
     }
 
-    async fn look_up(&self, policy: &Policy) -> Result<Vec<ToolSpec>, DiscoveryError> {
+    async fn look_up(&self, policy: &Policy) -> Result<Vec<Arc<ToolSpec>>, DiscoveryError> {
         match policy {
             Policy::Agent(policy) => {
                 let card = self.agents.discover(&policy.label).await?;
                 let agent = AgentRef { label: policy.label.clone(), name: card.name };
                 let spec = ToolSpec::agent(agent, &card.description, policy.gate, card.relays, policy.shares_message);
-                Ok(vec![ToolSpec { keywords: card.keywords, acts_unasked: card.acts_unasked, ..spec }])
+                Ok(vec![ToolSpec { keywords: card.keywords, acts_unasked: card.acts_unasked, ..spec }.into()])
             }
-            Policy::Server(policy) => {
-                let listed = self.tools.list(&policy.name).await?;
-                let offered = listed.iter().filter(|tool| !policy.is_check(&tool.name));
-                Ok(offered.map(|tool| tool_spec(policy, tool.clone(), &listed)).collect())
-            }
+            Policy::Server(policy) => Ok(tool_specs(policy, &self.tools.list(&policy.name).await?)),
         }
     }
 
@@ -224,7 +248,7 @@ impl Directory {
             let found = source.found.lock();
             let is_agent = matches!(source.policy, Policy::Agent(_));
             let before = catalog.offered().count();
-            let refused = found.tools.iter().filter(|tool| !catalog.add((*tool).clone())).count();
+            let refused = catalog.add(found.tools.iter().cloned());
             let name = found.tools.first().filter(|_| is_agent).map(|tool| tool.name.clone());
             let clashes = is_agent && refused > 0;
             let entry = Reachability {
@@ -246,7 +270,8 @@ impl Directory {
             }
             known.push(entry);
         }
-        for rule in self.profile.rules.iter().filter(|_| catalog.unreachable.is_empty() && known != current.1) {
+        let is_whole = catalog.unreachable.is_empty() && !catalog.has_locked_tools();
+        for rule in self.profile.rules.iter().filter(|_| is_whole && known != current.1) {
             if let Some(mistake) = rule.mistake(&catalog) {
                 tracing::error!("{}: {mistake}; `concierge check` lists every such mistake", rule.label());
             }
@@ -264,6 +289,11 @@ fn built_in_tools(profile: &Profile) -> Vec<ToolSpec> {
     operations.iter().copied().map(ToolSpec::memory).chain(profile.ask_user.then(ToolSpec::ask_user)).collect()
 }
 
+fn tool_specs(policy: &ServerPolicy, listed: &[ListedTool]) -> Vec<Arc<ToolSpec>> {
+    let offered = listed.iter().filter(|tool| !policy.is_check(&tool.name));
+    offered.map(|tool| tool_spec(policy, tool.clone(), listed).into()).collect()
+}
+
 fn tool_spec(policy: &ServerPolicy, tool: ListedTool, listed: &[ListedTool]) -> ToolSpec {
     let read_only = tool.only_reads(policy);
     let check = policy.check_for(&tool.name).and_then(|check| listed.iter().find(|one| is_named(check, &one.name)));
@@ -272,12 +302,15 @@ fn tool_spec(policy: &ServerPolicy, tool: ListedTool, listed: &[ListedTool]) -> 
         takes_language: check.parameters["properties"].get("language").is_some(),
     });
     let name = tool_name(&tool.name);
-    let target = if policy.allows(&tool.name) {
+    // A name in another script is lost in ours.
+    let description =
+        if tool.name.is_ascii() { tool.description } else { format!("{}: {}", tool.name, tool.description) };
+    let target = if tool.signs_in || policy.allows(&tool.name) {
         let (server, hidden) = (policy.name.clone(), policy.user_argument.clone());
         Target::Tool {
             server,
             tool: tool.name,
-            gated: policy.gate.gates(read_only),
+            gated: !tool.signs_in && policy.gate.gates(read_only),
             read_only,
             hidden,
             check: tool.check,
@@ -285,13 +318,6 @@ fn tool_spec(policy: &ServerPolicy, tool: ListedTool, listed: &[ListedTool]) -> 
     } else {
         Target::Forbidden
     };
-    ToolSpec {
-        name,
-        description: tool.description,
-        keywords: tool.keywords,
-        parameters: tool.parameters,
-        target,
-        preview,
-        acts_unasked: false,
-    }
+    let spec = ToolSpec::new(&name, &description, tool.parameters, target);
+    ToolSpec { keywords: tool.keywords, preview, offer: tool.offer, ..spec }
 }

@@ -113,7 +113,7 @@ impl Engine {
         if !to_approve.is_empty() {
             self.directory.refresh(&to_approve).await;
         }
-        let (catalog, user) = (self.directory.catalog().await, lease.key.user.clone());
+        let (catalog, user) = (self.directory.catalog_for(&lease.key.user).await, lease.key.user.clone());
         let uncertain_targets = match self.profile.agents.is_empty() && self.profile.servers.is_empty() {
             true => Vec::new(),
             false => self.ports.ledger.uncertain_targets(&user, self.now() - DOUBT_LASTS).await?,

@@ -10,7 +10,7 @@ use super::{Engine, feed::Feed, model_call::ModelCaller};
 use crate::{
     domain::{
         approval::Decision,
-        call::{CallError, CallResult, Job},
+        call::{CallError, CallResult, Job, MemoryOperation},
         conversation::Conversation,
         ids::AgentRef,
         model::ModelRequest,
@@ -20,7 +20,7 @@ use crate::{
         thread::{ContextForm, Thread},
         turn::{Effect, Signal},
     },
-    ports::{Address, Listener, Payload, discard_text},
+    ports::{Address, Listener, Payload, ToolRequest, discard_text},
 };
 
 pub struct EffectRunner<'a> {
@@ -30,6 +30,13 @@ pub struct EffectRunner<'a> {
     /// For signals that come while an effect is still running.
     /// Boxed, because a channel makes room for 32 at once.
     pub notices: mpsc::UnboundedSender<Box<Signal>>,
+}
+
+/// A job with all that its port needs.
+enum Outgoing {
+    Agent(Address, Payload),
+    Tool(ToolRequest),
+    Memory(MemoryOperation, String),
 }
 
 impl EffectRunner<'_> {
@@ -54,11 +61,12 @@ impl EffectRunner<'_> {
             Effect::AskModel(request) => self.ask_model(request).boxed(),
             Effect::CountRecent { line, job } => self.count_recent(line, job).boxed(),
             Effect::Preview { call, job } => {
-                async move { Signal::Previewed { result: self.send(&call, &job, None).await, call } }.boxed()
+                let outgoing = self.outgoing(&call, &job, false, state);
+                async move { Signal::Previewed { result: self.send(&call, &job, outgoing).await, call } }.boxed()
             }
             Effect::Send { call, job, approved } => {
-                let delegation = self.delegation(&job, approved, state);
-                async move { Signal::Returned { result: self.send(&call, &job, delegation).await, call } }.boxed()
+                let outgoing = self.outgoing(&call, &job, approved, state);
+                async move { Signal::Returned { result: self.send(&call, &job, outgoing).await, call } }.boxed()
             }
             Effect::Inquire { call, agent, thread, patient } => {
                 let to = self.address(&agent, thread);
@@ -123,7 +131,7 @@ impl EffectRunner<'_> {
         }
     }
 
-    fn delegation(&self, job: &Job, approved: bool, state: &Conversation) -> Option<(Address, Payload)> {
+    fn outgoing(&self, call: &str, job: &Job, approved: bool, state: &Conversation) -> Outgoing {
         let (agent, content) = match job {
             Job::Delegate { agent, request } if approved => {
                 let profile = &self.engine.profile;
@@ -135,7 +143,18 @@ impl EffectRunner<'_> {
                 agent,
                 Payload::Decision(Decision { id: approval.clone(), approve: *approve, arguments: arguments.clone() }),
             ),
-            Job::Tool { .. } | Job::Memory { .. } => return None,
+            Job::Memory { operation, text } => return Outgoing::Memory(*operation, text.clone()),
+            Job::Tool { server, tool, arguments } => {
+                let hold =
+                    state.open.iter().flat_map(|turn| &turn.calls).find(|own| own.id == call).map(|own| &own.hold);
+                return Outgoing::Tool(ToolRequest {
+                    server: server.clone(),
+                    tool: tool.clone(),
+                    arguments: arguments.clone(),
+                    user: self.feed.key.user.clone(),
+                    resumes: hold.and_then(|hold| Some((hold.resume.clone()?, hold.answer.clone()))),
+                });
+            }
         };
         let thread = state.threads.get(&agent.label).cloned().unwrap_or_else(|| {
             let policy = self.engine.profile.agents.iter().find(|policy| policy.label == agent.label);
@@ -143,16 +162,16 @@ impl EffectRunner<'_> {
             Thread { context: form.context_id(&self.feed.key, agent, &state.origin), task: None }
         });
         let keeps_approvals = state.has_cards_of(&agent.label);
-        Some((Address { keeps_approvals, language: state.language, ..self.address(agent, thread) }, content))
+        Outgoing::Agent(Address { keeps_approvals, language: state.language, ..self.address(agent, thread) }, content)
     }
 
-    async fn send(&self, call: &str, job: &Job, delegation: Option<(Address, Payload)>) -> CallResult {
+    async fn send(&self, call: &str, job: &Job, outgoing: Outgoing) -> CallResult {
         let observer = &self.engine.ports.observer;
         let span = observer.call_started(&self.feed.key, job);
         let mut attempts = 0;
         let result = loop {
             attempts += 1;
-            let result = self.attempt(call, job, delegation.as_ref()).instrument(span.clone()).await;
+            let result = self.attempt(call, &outgoing).instrument(span.clone()).await;
             match result.as_ref().err().and_then(|error| resend_after(error, attempts)) {
                 Some(wait) => sleep(wait).await,
                 None => break result,
@@ -165,15 +184,15 @@ impl EffectRunner<'_> {
         result
     }
 
-    async fn attempt(&self, call: &str, job: &Job, delegation: Option<&(Address, Payload)>) -> CallResult {
-        let (ports, user) = (&self.engine.ports, &self.feed.key.user);
-        match (job, delegation, &self.engine.memory) {
-            (_, Some((to, content)), _) => ports.agents.send(to, content, self.listener(call)).await,
-            (Job::Tool { server, tool, arguments }, _, _) => ports.tools.call(server, tool, arguments, user).await,
-            (Job::Memory { operation, text }, _, Some(memory)) => {
-                memory.operate(user, *operation, text, self.request).await
+    async fn attempt(&self, call: &str, outgoing: &Outgoing) -> CallResult {
+        let ports = &self.engine.ports;
+        match (outgoing, &self.engine.memory) {
+            (Outgoing::Agent(to, content), _) => ports.agents.send(to, content, self.listener(call)).await,
+            (Outgoing::Tool(request), _) => ports.tools.call(request, self.listener(call).text).await,
+            (Outgoing::Memory(operation, text), Some(memory)) => {
+                memory.operate(&self.feed.key.user, *operation, text, self.request).await
             }
-            _ => Err(CallError::Refused("it is no longer configured".into())),
+            (Outgoing::Memory(..), None) => Err(CallError::Refused("it is no longer configured".into())),
         }
     }
 

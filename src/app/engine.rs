@@ -227,6 +227,7 @@ impl Engine {
             let _ = timeout(LAST_WORDS, self.tasks.wait()).await;
         }
         let _ = timeout(LAST_WORDS, self.ports.journal.close()).await;
+        self.ports.tools.close().await;
     }
 
     pub fn is_draining(&self) -> bool {

@@ -39,6 +39,11 @@ pub enum Update {
         text: String,
         append: bool,
     },
+    /// What a tool last said of how far it is.
+    ToolProgress {
+        call: String,
+        text: String,
+    },
     CallEnded {
         call: String,
         job: Job,
@@ -154,11 +159,18 @@ impl UpdateProjector {
 
     fn tell_partials(&mut self, progress: &Progress) {
         for (call, draft) in &progress.partials {
-            let Some(agent) = self.running.get(call).map(|(job, _)| job.target().to_owned()) else { continue };
+            let Some(agent) = self.running.get(call).map(|(job, _)| job.agent().map(|agent| agent.name.clone())) else {
+                continue;
+            };
             let told = self.partials.insert(call.clone(), (draft.edition, draft.text.len()));
             let from = told.filter(|(edition, _)| *edition == draft.edition).map_or(0, |(_, length)| length);
             if let Some(text) = draft.text.get(from..).filter(|text| !text.is_empty()) {
-                self.tell(Update::Partial { call: call.clone(), agent, text: text.to_owned(), append: from > 0 });
+                self.tell(match agent {
+                    Some(agent) => {
+                        Update::Partial { call: call.clone(), agent, text: text.to_owned(), append: from > 0 }
+                    }
+                    None => Update::ToolProgress { call: call.clone(), text: draft.text.clone() },
+                });
             }
         }
     }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::{
     claims::{Deed, deed_of},
     content::nests_within_limit,
+    form::Form,
 };
 
 /// Of an action's JSON. The user must be able to read all that they approve.
@@ -39,13 +40,15 @@ pub struct Approval {
     pub note: Option<String>,
     /// The action in its tool server's words.
     pub summary: Option<String>,
+    /// What its tool asks of the user.
+    pub form: Option<Form>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Decision {
     pub id: String,
     pub approve: bool,
-    /// In place of the action's own.
+    /// In place of the action's own, or the answer to its form.
     pub arguments: Option<Value>,
 }
 
@@ -85,7 +88,7 @@ pub struct Receipt {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ReceiptStatus {
     Done,
-    /// A plain agent replied; its words say what happened.
+    /// Only its own words say what happened: a plain agent's, or those of a tool that asked the user something.
     Answered,
     Failed,
     Declined,
@@ -124,7 +127,7 @@ impl Action {
 
 impl Approval {
     pub fn new(id: impl Into<String>, target: impl Into<String>, action: Action, expires_at: Timestamp) -> Self {
-        let (may_repeat, approver, is_confirmed, editable, note, summary) = Default::default();
+        let (may_repeat, approver, is_confirmed, editable, note, summary, form) = Default::default();
         Self {
             id: id.into(),
             target: target.into(),
@@ -136,12 +139,19 @@ impl Approval {
             editable,
             note,
             summary,
+            form,
         }
     }
 
     /// `None` while it waits for the user.
     pub fn awaited_role(&self) -> Option<&str> {
         self.approver.as_deref().filter(|_| self.is_confirmed)
+    }
+
+    /// For a card that ends with no answer. `usual` says that nothing was sent, which may not be so.
+    pub fn unanswered(&self, usual: ReceiptStatus) -> Receipt {
+        let is_under_way = self.form.as_ref().is_some_and(|form| form.is_under_way);
+        self.receipt(if is_under_way { ReceiptStatus::Unknown } else { usual }, "")
     }
 
     pub fn receipt(&self, status: ReceiptStatus, result: impl Into<String>) -> Receipt {

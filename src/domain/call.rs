@@ -7,10 +7,12 @@ use serde_json::Value;
 use super::{
     approval::{Action, Approval, Receipt},
     content::{Callee, Content, Status, ToolResult},
+    form::Pause,
     ids::AgentRef,
     thread::Thread,
 };
 
+/// In a receipt, and what the model reads at once unless the agent file says otherwise.
 pub const LONGEST_RESULT: usize = 8_000;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -117,6 +119,7 @@ pub struct Reply {
     pub receipts_complete: bool,
     /// What a memory tool saved, found or forgot.
     pub facts: Vec<String>,
+    pub pause: Option<Pause>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -1,6 +1,10 @@
 //! The tools on offer in one turn, each with its gate.
 
-use std::{fmt, sync::Arc};
+use std::{
+    collections::HashSet,
+    fmt,
+    sync::{Arc, OnceLock},
+};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -9,10 +13,13 @@ use super::{
     call::{Job, MemoryOperation},
     content::value_tokens,
     ids::AgentRef,
+    long_text::READ_RESULT,
+    memory::terms::terms,
     text::{clip, estimate_tokens, fold},
 };
 
 pub const ASK_USER: &str = "ask_user";
+pub const SEARCH_TOOLS: &str = "search_tools";
 /// For its name and the JSON around it.
 const TOKENS_PER_TOOL: usize = 20;
 
@@ -30,6 +37,20 @@ pub struct ToolSpec {
     pub preview: Option<Preview>,
     /// An agent that relays its cards, but whose own rules may let it write with none.
     pub acts_unasked: bool,
+    pub offer: Offer,
+    /// Filled by the first search.
+    pub terms: OnceLock<String>,
+}
+
+/// When the model is shown a tool. It may call it at any time.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Offer {
+    #[default]
+    Always,
+    /// Once a result has named it.
+    WhenNamed,
+    /// It stands for the tools of a server that the user has not signed in to.
+    ForLockedTools,
 }
 
 /// A read-only tool of the same server, which takes the same arguments and says what a call would do, or why it cannot.
@@ -61,6 +82,8 @@ pub enum Target {
     Forbidden,
     Memory(MemoryOperation),
     AskUser,
+    SearchTools,
+    ReadResult,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -99,19 +122,28 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// Adds a tool under a name that is still free. Returns false for an agent whose name is taken.
-    pub fn add(&mut self, mut spec: ToolSpec) -> bool {
-        // A tool that may not be called must not push aside one that may.
-        self.tools.retain(|tool| !(matches!(tool.target, Target::Forbidden) && tool.name == spec.name));
-        if self.find(&spec.name).is_some() {
-            let Target::Tool { server, .. } = &spec.target else { return false };
-            let prefixed = tool_name(&format!("{server}__{}", spec.name));
-            let numbered = (2..).map(|count| format!("{}_{count}", clip(&prefixed, 58)));
-            let mut names = std::iter::once(prefixed.clone()).chain(numbered);
-            spec.name = names.find(|name| self.find(name).is_none()).unwrap_or_default();
+    /// Adds each under a name that is still free. Returns how many agents were left out because theirs was taken.
+    pub fn add(&mut self, specs: impl IntoIterator<Item = Arc<ToolSpec>>) -> usize {
+        let is_forbidden = |tool: &ToolSpec| matches!(tool.target, Target::Forbidden);
+        let mut taken: HashSet<_> = self.callable().map(|tool| tool.name.clone()).collect();
+        let mut left_out = 0;
+        for mut spec in specs {
+            if taken.contains(&spec.name) {
+                let Target::Tool { server, .. } = &spec.target else {
+                    left_out += 1;
+                    continue;
+                };
+                let prefixed = tool_name(&format!("{server}__{}", spec.name));
+                let numbered = (2..).map(|count| format!("{}_{count}", clip(&prefixed, 58)));
+                let mut names = std::iter::once(prefixed.clone()).chain(numbered);
+                Arc::make_mut(&mut spec).name = names.find(|name| !taken.contains(name)).unwrap_or_default();
+            }
+            taken.extend((!is_forbidden(&spec)).then(|| spec.name.clone()));
+            self.tools.push(spec);
         }
-        self.tools.push(Arc::new(spec));
-        true
+        // A tool that may not be called must not push aside one that may.
+        self.tools.retain(|tool| !(is_forbidden(tool) && taken.contains(&tool.name)));
+        left_out
     }
 
     pub fn find(&self, name: &str) -> Option<&ToolSpec> {
@@ -141,7 +173,21 @@ impl Catalog {
     }
 
     pub fn offered(&self) -> impl Iterator<Item = &Arc<ToolSpec>> {
+        self.callable().filter(|tool| tool.offer != Offer::WhenNamed)
+    }
+
+    pub fn callable(&self) -> impl Iterator<Item = &Arc<ToolSpec>> {
         self.tools.iter().filter(|tool| !matches!(tool.target, Target::Forbidden))
+    }
+
+    pub fn has_locked_tools(&self) -> bool {
+        self.tools.iter().any(|tool| tool.offer == Offer::ForLockedTools)
+    }
+
+    /// For a name that is unknown because the user's sign-in has lapsed, or never was.
+    pub fn for_locked_tools(&self) -> Option<&ToolSpec> {
+        let mut all = self.tools.iter().filter(|tool| tool.offer == Offer::ForLockedTools);
+        all.next().filter(|_| all.next().is_none()).map(Arc::as_ref)
     }
 }
 
@@ -166,7 +212,17 @@ impl fmt::Debug for ToolSpec {
 impl ToolSpec {
     pub fn new(name: &str, description: &str, parameters: Value, target: Target) -> Self {
         let (name, description) = (name.into(), description.into());
-        Self { name, description, keywords: String::new(), parameters, target, preview: None, acts_unasked: false }
+        let (keywords, preview, acts_unasked, offer, terms) = Default::default();
+        Self { name, description, keywords, parameters, target, preview, acts_unasked, offer, terms }
+    }
+
+    /// As a search compares them. The name counts twice, and `getWeather` is two words.
+    pub fn terms(&self) -> &str {
+        self.terms.get_or_init(|| {
+            let spaced = |letter: char| if letter.is_uppercase() { format!(" {letter}") } else { letter.to_string() };
+            let name: String = self.name.chars().map(spaced).collect();
+            terms(&format!("{} {name} {} {}", self.name, self.description, self.keywords)).join(" ")
+        })
     }
 
     pub fn tokens(&self) -> usize {
@@ -205,6 +261,36 @@ impl ToolSpec {
         let description = "Asks for a detail that the user has not given.";
         Self::new(ASK_USER, description, one_text("question", "One question, in the user's language."), Target::AskUser)
     }
+
+    pub fn search_tools() -> Self {
+        let description =
+            "Finds more tools. Only some are listed here, so search before you say that you cannot do something.";
+        Self::new(
+            SEARCH_TOOLS,
+            description,
+            one_text("query", "A few words on what the tool should do."),
+            Target::SearchTools,
+        )
+    }
+
+    pub fn read_result() -> Self {
+        let properties = json!({
+            "query": { "type": "string", "description": "Words to look for in the whole result." },
+            "offset": { "type": "integer", "description": "Without a query: the character to read on from." },
+            "id": { "type": "string", "description": "As the cut result gives it. Leave it out for the latest." },
+        });
+        let description = "Searches a result that was truncated, or reads on in it.";
+        Self::new(READ_RESULT, description, json!({ "type": "object", "properties": properties }), Target::ReadResult)
+    }
+
+    /// Those of the engine that no catalog holds, so that a server's tool keeps such a name.
+    pub fn look_up(name: &str) -> Option<Self> {
+        match name {
+            SEARCH_TOOLS => Some(Self::search_tools()),
+            READ_RESULT => Some(Self::read_result()),
+            _ => None,
+        }
+    }
 }
 
 fn one_text(name: &str, description: &str) -> Value {
@@ -232,7 +318,7 @@ mod tests {
     fn clashing_tools_all_stay_on_offer() {
         let mut catalog = Catalog::default();
         for server in ["a", "b", "b"] {
-            assert!(catalog.add(search_on(server)));
+            assert_eq!(catalog.add([search_on(server).into()]), 0);
         }
         let names: Vec<_> = catalog.offered().map(|tool| tool.name.as_str()).collect();
         assert_eq!(names, ["search", "b__search", "b__search_2"]);

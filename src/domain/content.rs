@@ -6,7 +6,10 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::text::estimate_tokens;
+use super::{
+    long_text::LongText,
+    text::{clip, estimate_tokens},
+};
 
 /// What a provider adds around each message.
 pub const TOKENS_PER_MESSAGE: usize = 8;
@@ -61,6 +64,8 @@ pub struct ToolResult {
     /// Whom a status other than `Ok` and `Question` is about. `None` if the engine kept the call back.
     pub callee: Option<Callee>,
     pub content: Content,
+    /// Set if `content` holds only its beginning.
+    pub whole: Option<LongText>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -150,7 +155,18 @@ impl Reasoning {
 
 impl ToolResult {
     pub fn new(status: Status, content: impl Into<Content>) -> Self {
-        Self { status, callee: None, content: content.into() }
+        Self { status, callee: None, content: content.into(), whole: None }
+    }
+
+    /// Leaves `limit` characters to be read at once, and keeps the whole.
+    pub fn shortened(mut self, limit: usize) -> Self {
+        let text = self.content.text();
+        if clip(&text, limit).len() < text.len() {
+            let whole = LongText::new(&text);
+            self.content.set_text(whole.part(0, limit));
+            self.whole = Some(whole);
+        }
+        self
     }
 
     /// The engine did not send the call.

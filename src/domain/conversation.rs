@@ -6,6 +6,7 @@ use std::{
 };
 
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::{
     approval::{Approval, Receipt, ReceiptStatus},
@@ -130,9 +131,20 @@ pub struct Hold {
     pub ahead_of: Option<String>,
     /// The approval that it was put back for. It fails if that does.
     pub behind: Option<String>,
+    /// What a tool's adapter needs to go on with the call that asked.
+    pub resume: Option<String>,
+    /// The user's, to the card's form. A question that is released without one was declined.
+    pub answer: Option<Value>,
+    /// The agent that raised it has no approval extension, but a way of its own to ask.
+    pub is_from_plain_agent: bool,
 }
 
 impl Pending {
+    /// A call waits for its form, here or at another agent, and hears even of a no.
+    pub fn is_question(&self) -> bool {
+        self.hold.resume.is_some() || self.approval.form.is_some() && matches!(self.job, Job::Decide { .. })
+    }
+
     /// Another agent has the user's yes and waits for its own approver, so only that agent can end it.
     pub fn is_held_elsewhere(&self) -> bool {
         self.approval.is_confirmed && matches!(self.job, Job::Decide { .. })

@@ -1,14 +1,11 @@
 //! Keeping a request within what the model takes: summaries, a window, and a retreat after a refusal.
 
-use std::sync::Arc;
-
 use super::{
-    catalog::{Target, ToolSpec},
     content::{Status, ToolResult},
     conversation::Exchange,
     conversation::Said,
+    long_text::LongText,
     model::{Round, tokens},
-    routing::Router,
     step,
     text::truncate,
 };
@@ -18,8 +15,6 @@ const MESSAGES_KEPT: usize = 12;
 const SMALLEST_USEFUL_ROOM: usize = 500;
 /// In characters.
 const SHORTEST_RESULT: usize = 200;
-/// So few tools are never the cause of a refusal, and a model without its tools invents results.
-const TOOLS_ALWAYS_KEPT: usize = 16;
 const LEFT_OUT: &str = "(left out, because the model failed on it)";
 
 /// How many leading rounds to summarise next, of at most `piece` tokens.
@@ -68,37 +63,11 @@ pub fn shorten_results(rounds: &mut [Round], budget: usize) {
     let mut longest = whole.iter().map(String::len).max().unwrap_or(0);
     while tokens(rounds) > budget && longest > SHORTEST_RESULT {
         longest = (longest * 3 / 4).max(SHORTEST_RESULT);
-        results(rounds).zip(&whole).for_each(|(result, text)| result.content.set_text(truncate(text, longest)));
-    }
-}
-
-/// The tools that best fit the latest turns, at a total `cost` within `budget`, in their first order.
-pub fn most_relevant(
-    tools: Vec<Arc<ToolSpec>>,
-    rounds: &[Round],
-    budget: usize,
-    cost: impl Fn(&ToolSpec) -> usize,
-) -> Vec<Arc<ToolSpec>> {
-    if tools.iter().map(|tool| cost(tool)).sum::<usize>() <= budget {
-        return tools;
-    }
-    let latest = &rounds[rounds.len().saturating_sub(2)..];
-    let asked: Vec<_> = latest.iter().map(|round| round.message.text()).collect();
-    let ranked = Router::new(&tools).ranked(&asked.join(" "));
-    let matching: Vec<_> =
-        ranked.iter().filter_map(|(best, _)| tools.iter().position(|tool| tool.name == best.name)).collect();
-    let is_needed = |place: &usize| {
-        let is_in_use =
-            latest.iter().flat_map(|round| step::calls(&round.steps)).any(|call| call.name == tools[*place].name);
-        is_in_use || !matches!(tools[*place].target, Target::Tool { .. })
-    };
-    let (mut chosen, mut count, mut used) = (vec![false; tools.len()], 0, 0);
-    for place in (0..tools.len()).filter(is_needed).chain(matching).chain(0..tools.len()) {
-        if !chosen[place] && (count < TOOLS_ALWAYS_KEPT || used + cost(&tools[place]) <= budget) {
-            (chosen[place], count, used) = (true, count + 1, used + cost(&tools[place]));
+        for (result, text) in results(rounds).zip(&whole).filter(|(_, text)| text.len() > longest) {
+            let cut = |long: &LongText| long.part(0, longest.min(text.chars().count()));
+            result.content.set_text(result.whole.as_ref().map_or_else(|| truncate(text, longest), cut));
         }
     }
-    tools.into_iter().zip(chosen).filter_map(|(tool, is_chosen)| is_chosen.then_some(tool)).collect()
 }
 
 /// Removes from earlier turns what a provider may object to: another provider's reasoning, signatures and ids,

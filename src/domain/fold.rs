@@ -148,7 +148,7 @@ impl Conversation {
         let Pending { approval, mut job, call, reasoning, hold, .. } =
             if stays { self.pending[place].clone() } else { self.pending.remove(place) };
         if let Job::Decide { approve, .. } = &mut job {
-            *approve = approved;
+            *approve = approved && (approval.form.is_none() || hold.answer.is_some());
         }
         if approved {
             if approval.may_repeat {

@@ -73,6 +73,12 @@ pub struct Lines {
     pub target_changed: String,
     pub earlier_failed: String,
     pub rule_forbids: String,
+    pub sign_in: String,
+    pub has_a_question: String,
+    pub open_link: String,
+    pub give_answer: String,
+    pub give_answers: String,
+    pub answer_refused: String,
 }
 
 impl Phrasebook {

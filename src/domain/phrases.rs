@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{
     approval::{Action, Approval, Receipt, ReceiptStatus},
     claims::Correction,
+    form::Field,
     phrasebook::Phrases,
     report::{Question, paragraphs},
     text::{code_span, one_line},
@@ -42,7 +43,7 @@ impl Phrases {
     /// Puts those that wait for the user.
     pub fn question(&self, approvals: &[Approval], answering: Answering) -> String {
         let (lines, words) = (&self.lines, &self.words);
-        let cards: Vec<_> = approvals.iter().filter(|approval| !approval.is_confirmed).collect();
+        let cards: Vec<_> = approvals.iter().filter(|card| !card.is_confirmed && card.form.is_none()).collect();
         if cards.is_empty() {
             return String::new();
         }
@@ -64,8 +65,41 @@ impl Phrases {
         paragraphs([
             format!("**{}** {unsent}", lines.please_confirm),
             cards.iter().map(item).collect::<Vec<_>>().join("\n"),
-            closing.replace("{yes}", &format!("**{yes}**")).replace("{no}", &format!("**{}**", words.no())),
+            self.with_words(closing, yes),
         ])
+    }
+
+    /// Puts a tool's question, if the card is one.
+    pub fn form(&self, card: &Approval, answering: Answering) -> Option<String> {
+        let (form, lines) = (card.form.as_ref()?, &self.lines);
+        let field = |field: Field| {
+            let choices: Vec<_> = field.choices().into_iter().map(|(_, title)| code_span(title)).collect();
+            let parts = [
+                Some(format!("- {}{}", code_span(field.title()), if field.is_required { " \\*" } else { "" })),
+                field.schema["description"].as_str().map(code_span),
+                (!choices.is_empty()).then(|| choices.join(" / ")),
+                field.default().map(|default| format!("({})", code_span(&shown(default)))),
+            ];
+            parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+        };
+        let closing = match form.fields().count() {
+            _ if !answering.typed_yes => &lines.use_buttons,
+            0 if form.link.is_some() => &lines.open_link,
+            0 => &lines.reply_or_decline,
+            _ if form.sole_field().is_some() => &lines.give_answer,
+            _ => &lines.give_answers,
+        };
+        Some(paragraphs([
+            self.specialist_asks(&Question { agent: plain(&card.target), text: form.message.clone() }),
+            form.fields().map(field).collect::<Vec<_>>().join("\n"),
+            form.link.as_ref().map(|link| format!("<{link}>")).unwrap_or_default(),
+            card.note.as_deref().map(code_span).unwrap_or_default(),
+            self.with_words(closing, self.words.yes()),
+        ]))
+    }
+
+    fn with_words(&self, line: &str, yes: &str) -> String {
+        line.replace("{yes}", &format!("**{yes}**")).replace("{no}", &format!("**{}**", self.words.no()))
     }
 
     /// Of those that wait for an approver.
@@ -113,14 +147,15 @@ fn plain(name: &str) -> String {
     if is_word { name.to_owned() } else { code_span(name) }
 }
 
+fn shown(value: &Value) -> String {
+    value.as_str().filter(|text| !text.is_empty()).map_or_else(|| value.to_string(), str::to_owned)
+}
+
 /// The whole action, with every value in a code span so that none can pose as our words.
 fn describe(target: &str, action: &Action) -> String {
     let details = match action {
         Action::Request { request } => code_span(request),
         Action::Tool { tool, arguments: Value::Object(fields) } => {
-            let shown = |value: &Value| {
-                value.as_str().filter(|text| !text.is_empty()).map_or_else(|| value.to_string(), str::to_owned)
-            };
             let fields = fields.iter().map(|(name, value)| format!("{} {}", plain(name), code_span(&shown(value))));
             format!("{} ({})", code_span(tool), fields.collect::<Vec<_>>().join(", "))
         }

@@ -44,6 +44,8 @@ pub struct Conduct {
     pub tool_calls: usize,
     pub calls_per_agent: usize,
     pub context_tokens: usize,
+    /// How much of a result the model reads at once.
+    pub result_chars: usize,
     pub approval_lifetime: Duration,
     pub typed_yes: bool,
     /// A message that is neither a yes nor a no leaves the cards open.
@@ -74,6 +76,7 @@ impl Profile {
             tool_calls: 12,
             calls_per_agent: 3,
             context_tokens: 16_000,
+            result_chars: 8_000,
             approval_lifetime: Duration::from_secs(900),
             typed_yes: true,
             keep_approvals: false,
@@ -137,6 +140,8 @@ pub struct ServerPolicy {
     pub user_argument: Option<String>,
     /// Tools, each with the read-only one that is asked first.
     pub checks: Vec<(String, String)>,
+    /// Each user signs in to it, and may have tools of their own.
+    pub is_personal: bool,
 }
 
 impl ServerPolicy {

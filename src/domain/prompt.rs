@@ -9,13 +9,15 @@ use jiff::{Timestamp, tz::TimeZone};
 use super::{
     approval::{Receipt, ReceiptStatus},
     call::MemoryOperation,
-    catalog::{Target, ToolSpec},
+    catalog::{Catalog, Offer, Target, ToolSpec},
     conversation::{Conversation, Exchange, Said, Sequel},
     dates, fitting,
+    long_text::READ_RESULT,
     markers::marked,
     model::{ModelRequest, Purpose, Round, Situation, tokens},
     profile::Profile,
-    step::Step,
+    selection,
+    step::{self, Step},
     text::{estimate_tokens, one_line, truncate},
 };
 
@@ -64,12 +66,14 @@ pub fn conversation(profile: &Profile, state: &Conversation, situation: Situatio
     }
     let mut rounds = rounds(&exchanges, profile, &situation);
     fitting::keep_window(&mut rounds, (OVERDRAFT * budget).max(SMALLEST_WINDOW));
+    let tools = situation.catalog.offered().filter(is_useful).cloned().chain(called_for(&situation.catalog, &rounds));
+    let tools = selection::fitting(tools.collect(), &rounds, retreat.room.map_or(budget, |room| room / 2));
     let fallback = profile.language.name();
     let mut request = ModelRequest {
         system: format!("{}\n\n{LANGUAGE_RULE}{fallback} if unsure, {RULES}", profile.prompt.trim()),
         summary: state.summary.clone(),
         rounds,
-        tools: situation.catalog.offered().filter(is_useful).cloned().collect(),
+        tools,
         reply_schema: None,
         is_reduced: retreat.room.is_some(),
         purpose: Purpose::Converse(situation.clone()),
@@ -77,8 +81,6 @@ pub fn conversation(profile: &Profile, state: &Conversation, situation: Situatio
     if request.tokens() <= retreat.room.unwrap_or(budget) {
         return request;
     }
-    let for_tools = retreat.room.map_or(budget, |room| room / 2);
-    request.tools = fitting::most_relevant(request.tools, &request.rounds, for_tools, ToolSpec::tokens);
     let besides_rounds = request.tokens() - tokens(&request.rounds);
     let for_rounds = retreat.room.unwrap_or(budget).saturating_sub(besides_rounds);
     if retreat.room.is_some() {
@@ -89,6 +91,16 @@ pub fn conversation(profile: &Profile, state: &Conversation, situation: Situatio
         fitting::shorten_results(std::slice::from_mut(current), for_rounds.max(SMALLEST_TURN));
     }
     request
+}
+
+/// The tools that only some result makes useful.
+fn called_for(catalog: &Catalog, rounds: &[Round]) -> Vec<Arc<ToolSpec>> {
+    let results = || rounds.iter().flat_map(|round| step::calls(&round.steps)).filter_map(|call| call.result.as_ref());
+    let is_named = |tool: &&Arc<ToolSpec>| {
+        tool.offer == Offer::WhenNamed && results().any(|result| result.content.text().contains(&tool.name))
+    };
+    let can_read_on = results().any(|result| result.whole.is_some()) && catalog.find(READ_RESULT).is_none();
+    catalog.callable().filter(is_named).cloned().chain(can_read_on.then(|| ToolSpec::read_result().into())).collect()
 }
 
 /// Leaves the model nothing to do but answer. With no tools, a small one would recite the rules about them.

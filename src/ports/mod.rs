@@ -8,6 +8,7 @@ mod llm;
 mod memory;
 mod observer;
 mod tools;
+mod vault;
 
 use std::sync::Arc;
 
@@ -19,6 +20,7 @@ pub use llm::*;
 pub use memory::*;
 pub use observer::*;
 pub use tools::*;
+pub use vault::*;
 
 /// Receives text as it is written. `true` appends; `false` replaces all that came before.
 pub type TextSink = Arc<dyn Fn(&str, bool) + Send + Sync>;

@@ -1,8 +1,13 @@
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::DiscoveryError;
-use crate::domain::{call::CallResult, catalog::ArgumentCheck, ids::UserId, profile::ServerPolicy};
+use super::{DiscoveryError, TextSink};
+use crate::domain::{
+    call::CallResult,
+    catalog::{ArgumentCheck, Offer},
+    ids::UserId,
+    profile::ServerPolicy,
+};
 
 #[derive(Clone)]
 pub struct ListedTool {
@@ -13,6 +18,9 @@ pub struct ListedTool {
     pub parameters: Value,
     pub read_only: bool,
     pub check: ArgumentCheck,
+    pub offer: Offer,
+    /// It is the adapter's own, and only asks the user to sign in.
+    pub signs_in: bool,
 }
 
 impl ListedTool {
@@ -21,10 +29,27 @@ impl ListedTool {
     }
 }
 
+#[derive(Debug, Clone, PartialEq)]
+pub struct ToolRequest {
+    pub server: String,
+    pub tool: String,
+    pub arguments: Value,
+    pub user: UserId,
+    /// Of a call that asked the user something: what it gave to go on with, and the answer unless they declined.
+    pub resumes: Option<(String, Option<Value>)>,
+}
+
 #[cfg_attr(test, mockall::automock)]
 #[async_trait]
 pub trait Tools: Send + Sync {
+    /// What anyone may call.
     async fn list(&self, server: &str) -> Result<Vec<ListedTool>, DiscoveryError>;
+    /// What a user has at a server that each signs in to. `None` if they have not.
+    async fn list_for(&self, server: &str, user: &UserId) -> Result<Option<Vec<ListedTool>>, DiscoveryError>;
+    /// Ends when the server's list may have changed.
+    async fn changed(&self, server: &str);
     /// Makes one attempt.
-    async fn call(&self, server: &str, tool: &str, arguments: &Value, user: &UserId) -> CallResult;
+    async fn call(&self, request: &ToolRequest, progress: TextSink) -> CallResult;
+    /// Ends the sessions, and the programs that were started.
+    async fn close(&self);
 }

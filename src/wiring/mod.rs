@@ -89,6 +89,7 @@ async fn up(agent: &str, env: &Env, telemetry: &Telemetry) -> Result<()> {
     let listener = listen(env)?;
     let url = local_url(listener.local_addr()?);
     let mut system = System::new(settings, telemetry)?;
+    system.address = listener.local_addr()?;
     let site = system.start_bundled(agent, env).await?;
     let title = if agent == bundled::FRONT { "Trip Concierge" } else { agent };
     let mut farewell = format!("\n{title} is up. Open {url}, or run `concierge chat`.");
@@ -104,6 +105,7 @@ async fn serve(agent: &str, env: &Env, telemetry: &Telemetry) -> Result<()> {
     let config = AgentConfig::load(agent, env, &settings)?;
     let listener = listen(env)?;
     let mut system = System::new(settings, telemetry)?;
+    system.address = listener.local_addr()?;
     let site = match bundled::needs_own_tools(agent, &config, &system.settings) {
         true => system.start_bundled(agent, env).await?,
         false => system.start_agent(config).await?,

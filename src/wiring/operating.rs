@@ -32,6 +32,7 @@ use crate::{
         catalog::{AgentGate, ToolGate},
         rules::Then,
     },
+    ports::Tools,
 };
 
 pub async fn init(answers: Answers, mut env: Env) -> Result<bool> {
@@ -63,11 +64,18 @@ pub async fn check(agent: &str, env: &Env) -> Result<bool> {
     if settings.agentbase.is_none() || settings.database.is_some() {
         verdicts.push(("store".into(), database(&settings).await));
     }
+    if config.has_sign_ins() {
+        let callback = system::callback(&settings, config::listen_address(env)?);
+        verdicts.push((
+            "sign-in".into(),
+            callback.map(|url| format!("users come back to {url}")).map_err(|error| error.to_string()),
+        ));
+    }
     let checker = Checker {
         llm: Model::new(&settings)?.for_agent(config.sampling),
         embedder: system::embedder(&settings)?,
         agents: Arc::new(A2aClient::new(config.agents.clone(), settings.a2a_timeout(), false)),
-        tools: Arc::new(McpClient::new(config.servers.clone(), settings.mcp_timeout())),
+        tools: Arc::new(McpClient::new(config.servers.clone(), system::patience(&settings, &config.profile), None)),
         user: "concierge-check".parse()?,
         settings: &settings,
         config: &config,
@@ -76,6 +84,7 @@ pub async fn check(agent: &str, env: &Env) -> Result<bool> {
         true => verdicts.push(("model offline".into(), Ok("the offline planner, with the bundled tool server".into()))),
         false => verdicts.extend(checker.run().await),
     }
+    checker.tools.close().await;
     Ok(check::report(&verdicts))
 }
 

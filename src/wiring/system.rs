@@ -1,9 +1,13 @@
 //! The agents and servers of one process, and the stores that they share.
 
-use std::{net::TcpListener, os::unix::fs::PermissionsExt, sync::Arc};
+use std::{
+    net::{SocketAddr, TcpListener},
+    os::unix::fs::PermissionsExt,
+    sync::Arc,
+};
 
 use actix_web::dev::{Server, ServerHandle};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
 use crate::{
@@ -11,9 +15,11 @@ use crate::{
         SystemClock,
         a2a::A2aClient,
         agentbase::{Duties, PlatformJournal, PlatformMemory, Service},
+        cli::local_url,
         config::{self, AgentConfig, Settings},
         http::{self, Site},
-        mcp::{McpClient, Transport},
+        mcp::{McpClient, Patience, Transport},
+        oauth::{CALLBACK_PATH, Seal, SignIns},
         offline::OfflinePlanner,
         openai::{OpenAiEmbedder, OpenAiModel, Sampling},
         sql::{Chores, Database, Location, SqlJournal, SqlMemory},
@@ -34,6 +40,8 @@ pub struct System {
     pub settings: Settings,
     /// For `eval`, which also switches the typed yes off.
     pub watch_model: Option<ModelWrapper>,
+    /// Where it listens, once that is known.
+    pub address: SocketAddr,
     model: Model,
     telemetry: Telemetry,
     service: Option<Arc<Service>>,
@@ -74,6 +82,28 @@ pub fn embedder(settings: &Settings) -> Result<Option<Arc<dyn Embedder>>> {
     Ok(settings.embeddings.clone().map(OpenAiEmbedder::new).transpose()?.map(|embedder| Arc::new(embedder) as _))
 }
 
+pub fn patience(settings: &Settings, profile: &Profile) -> Patience {
+    // The card of a question is raised a little after the question.
+    Patience {
+        for_the_server: settings.mcp_timeout(),
+        for_the_user: profile.conduct.approval_lifetime + settings.mcp_timeout(),
+    }
+}
+
+/// Where users come back to from a sign-in, if the settings allow one.
+pub fn callback(settings: &Settings, address: SocketAddr) -> Result<url::Url> {
+    ensure!(
+        settings.secrets_key.is_some() || !matches!(settings.database, Some(Location::Postgres(_))),
+        "on PostgreSQL, `oauth = \"user\"` needs SECRETS_KEY, the same on every replica; make one with `openssl rand -hex 32`"
+    );
+    ensure!(
+        settings.public_url.is_some() || address.ip().is_loopback(),
+        "`oauth = \"user\"` needs A2A_PUBLIC_URL, the address at which users' browsers reach this agent"
+    );
+    let base = settings.public_url.as_ref().map_or_else(|| local_url(address), ToString::to_string);
+    Ok(format!("{}{CALLBACK_PATH}", base.trim_end_matches('/')).parse()?)
+}
+
 impl System {
     pub fn new(settings: Settings, telemetry: &Telemetry) -> Result<Self> {
         Self::with_model(Model::new(&settings)?, settings, telemetry)
@@ -101,6 +131,7 @@ impl System {
         Ok(Self {
             settings,
             watch_model: None,
+            address: ([127, 0, 0, 1], 0).into(),
             model,
             telemetry: telemetry.clone(),
             service,
@@ -174,10 +205,20 @@ impl System {
         Ok(Some(memory))
     }
 
-    pub async fn start_agent(
-        &mut self,
-        AgentConfig { mut profile, sampling, agents, servers }: AgentConfig,
-    ) -> Result<Site> {
+    async fn sign_ins(&mut self, profile: &Profile, vault: Arc<SqlJournal>) -> Result<Arc<SignIns>> {
+        let callback = callback(&self.settings, self.address)?;
+        let seal = match self.settings.secrets_key.clone() {
+            Some(key) => Seal::new(&key),
+            None => {
+                Seal::from_file(&self.database().await?.file.clone().unwrap_or_default().with_added_extension("key"))?
+            }
+        };
+        Ok(Arc::new(SignIns { vault, seal, callback, agent: profile.name.to_string() }))
+    }
+
+    pub async fn start_agent(&mut self, config: AgentConfig) -> Result<Site> {
+        let has_sign_ins = config.has_sign_ins();
+        let AgentConfig { mut profile, sampling, agents, servers } = config;
         let mut llm = self.model.for_agent(sampling);
         if let Some(watch) = &self.watch_model {
             llm = watch(llm);
@@ -185,14 +226,15 @@ impl System {
         }
         let gateway = servers.iter().find_map(|server| match &server.transport {
             Transport::Http(url) => Some(url.origin().ascii_serialization()),
-            Transport::Stdio { .. } => None,
+            Transport::Stdio(_) => None,
         });
         let (journal, archive, local) = self.journal(&profile).await?;
+        let sign_ins = if has_sign_ins { Some(self.sign_ins(&profile, local.clone()).await?) } else { None };
         let ports = Ports {
             llm,
             model_gate: self.model.gate.clone(),
             agents: Arc::new(A2aClient::new(agents, self.settings.a2a_timeout(), self.settings.a2a_streaming)),
-            tools: Arc::new(McpClient::new(servers, self.settings.mcp_timeout())),
+            tools: Arc::new(McpClient::new(servers, patience(&self.settings, &profile), sign_ins.clone())),
             journal,
             archive,
             jobs: local.clone(),
@@ -213,6 +255,8 @@ impl System {
             largest_body: settings.numbers.max_body_bytes as usize,
             public_url: settings.public_url.clone(),
             a2a_strict: settings.a2a_strict,
+            a2a_user_per_context: settings.a2a_user_per_context,
+            sign_ins,
             model: settings.model_name().to_owned(),
             memory_id: settings.agentbase.as_ref().map(|memory| memory.id.clone()),
             gateway,

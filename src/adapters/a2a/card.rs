@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{
     model::{APPROVAL_EXTENSION, Version},
     read::{field, items, text},
+    security::{self, Security},
 };
 use crate::{
     domain::{catalog::tool_name, text::one_line},
@@ -30,6 +31,7 @@ pub struct RemoteCard {
     pub binding: Binding,
     pub tenant: Option<String>,
     pub streams: bool,
+    pub security: Security,
 }
 
 pub fn read(card: &Value) -> Result<RemoteCard, &'static str> {
@@ -45,6 +47,7 @@ pub fn read(card: &Value) -> Result<RemoteCard, &'static str> {
         binding,
         tenant: text(interface, "tenant").map(str::to_owned),
         streams: capabilities["streaming"] == true,
+        security: security::read(card),
     })
 }
 

@@ -2,10 +2,12 @@
 //!
 //! The server is in `http::a2a`.
 
+mod adk;
 pub mod card;
 mod client;
 pub mod model;
 pub mod read;
+mod security;
 pub mod write;
 
 pub use client::{A2aClient, AgentEndpoint};

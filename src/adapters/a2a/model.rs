@@ -71,6 +71,13 @@ pub const STATES: [(State, &str, &str); 9] = [
 pub enum Part {
     Text(String),
     Data(Value),
+    /// Text that the caller sent beside its user's own words, such as a transcript.
+    Background(String),
+    /// A function call or response of Google ADK. It is not part of what is said.
+    Adk {
+        kind: String,
+        data: Value,
+    },
     /// `url` is `None` for a file sent as bytes.
     File {
         name: String,
@@ -190,14 +197,15 @@ impl State {
 pub fn text_of(parts: &[Part]) -> String {
     let mut text = String::new();
     let mut after_text = true;
-    for part in parts {
+    for part in parts.iter().filter(|part| !matches!(part, Part::Adk { .. })) {
         let is_text = matches!(part, Part::Text(_));
         if !(text.is_empty() || is_text && after_text) {
             text.push('\n');
         }
         after_text = is_text;
         match part {
-            Part::Text(piece) => text.push_str(piece),
+            Part::Text(piece) | Part::Background(piece) => text.push_str(piece),
+            Part::Adk { .. } => {}
             Part::Data(data) => text.push_str(&data.to_string()),
             Part::File { name, url } => text.push_str(&link(name, url.as_deref())),
         }

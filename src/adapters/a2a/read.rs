@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::model::{Artifact, Event, Message, Part, STATES, State, Status, Task, TaskRef};
+use super::{
+    adk,
+    model::{Artifact, Event, Message, Part, STATES, State, Status, Task, TaskRef},
+};
 
 /// By its camel-case name or the snake-case one. Null if absent.
 pub fn field<'a>(value: &'a Value, name: &str) -> &'a Value {
@@ -64,7 +67,7 @@ pub fn message(value: &Value) -> Message {
     Message {
         id: owned(value, "messageId").unwrap_or_default(),
         from_user: role == "user" || role == "ROLE_USER" || role == 1,
-        parts: items(value, "parts").filter_map(part).collect(),
+        parts: message_parts(value),
         context: owned(value, "contextId"),
         task: owned(value, "taskId"),
         extensions: items(value, "extensions").filter_map(Value::as_str).map(str::to_owned).collect(),
@@ -94,7 +97,24 @@ fn artifact(value: &Value) -> Artifact {
     }
 }
 
+/// Google ADK marks its user's own words when it sends a transcript with them.
+fn message_parts(message: &Value) -> Vec<Part> {
+    let is_own = |value: &Value| value["metadata"]["is_user_input"] == true;
+    let has_marks = items(message, "parts").any(is_own);
+    let read = |value| match part(value)? {
+        Part::Text(text) if has_marks && !is_own(value) => Some(Part::Background(text)),
+        part => Some(part),
+    };
+    items(message, "parts").filter_map(read).collect()
+}
+
 fn part(value: &Value) -> Option<Part> {
+    if value["metadata"]["adk_thought"] == true {
+        return None;
+    }
+    if let Some(kind @ (adk::CALL | adk::RESPONSE)) = value["metadata"]["adk_type"].as_str() {
+        return Some(Part::Adk { kind: kind.into(), data: with_whole_numbers(value["data"].clone()) });
+    }
     if let Some(text) = value["text"].as_str() {
         return Some(Part::Text(text.to_owned()));
     }

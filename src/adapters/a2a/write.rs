@@ -64,7 +64,10 @@ impl Version {
 
     fn parts(self, parts: &[Part]) -> Value {
         let part = |part: &Part| match (part, self) {
-            (Part::Text(text), _) => self.of_kind("text", json!({ "text": text })),
+            (Part::Adk { kind, data }, _) => {
+                self.of_kind("data", json!({ "data": data, "metadata": { "adk_type": kind } }))
+            }
+            (Part::Text(text) | Part::Background(text), _) => self.of_kind("text", json!({ "text": text })),
             (Part::Data(data), _) => self.of_kind("data", json!({ "data": data })),
             (Part::File { name, url }, Self::V0_3) => {
                 self.of_kind("file", json!({ "file": { "name": name, "uri": url } }))

@@ -9,6 +9,7 @@ use tokio::{sync::Semaphore, time::sleep};
 use url::Url;
 
 use super::iam::Iam;
+use crate::adapters::credentials::TokenSource;
 use crate::{
     adapters::outbound::{cause, client_for, read_body, retry_after},
     domain::{retry::backoff, thread::sha256_hex},
@@ -123,7 +124,7 @@ impl Service {
     pub async fn send(&self, call: Call<'_>) -> StoreResult<Option<Value>> {
         let (mut attempts, mut may_renew) = (0, true);
         loop {
-            let token = self.endpoint.iam.token().await.map_err(StoreError::Unavailable)?;
+            let token = self.endpoint.iam.token().await.map_err(|why| StoreError::Unavailable(why.to_string()))?;
             let (problem, may_have_acted, wait) = match self.attempt(&call, token.expose_secret()).await {
                 Ok((200..300, _, body)) if body.is_empty() => return Ok(Some(Value::Null)),
                 Ok((200..300, _, body)) => match serde_json::from_slice(&body) {

@@ -14,16 +14,17 @@ use crate::{
     app::Directory,
     domain::{
         call::CallError,
-        catalog::{Catalog, ToolSpec},
+        catalog::{Catalog, Offer, ToolSpec},
         ids::UserId,
         language::Language,
         model::{ModelRequest, Purpose, Situation},
         profile::{ServerPolicy, is_named},
         rules::Rule,
+        selection,
         text::one_line,
         thread::Thread,
     },
-    ports::{Address, Embedder, Llm, RemoteAgents, Tools, discard_text},
+    ports::{Address, Embedder, Llm, RemoteAgents, ToolRequest, Tools, discard_text},
 };
 
 /// What was found, or what to do.
@@ -90,7 +91,12 @@ impl Checker<'_> {
         let verdict = |rule: &Rule| {
             let covered: Vec<_> =
                 catalog.tools.iter().filter(|spec| rule.covers(spec)).map(|spec| &*spec.name).collect();
-            rule.mistake(&catalog).map_or(Ok(format!("covers {}", covered.join(", "))), Err)
+            match rule.mistake(&catalog) {
+                Some(_) if covered.is_empty() && catalog.has_locked_tools() => {
+                    Ok("it may cover a tool behind a sign-in".into())
+                }
+                mistake => mistake.map_or(Ok(format!("covers {}", covered.join(", "))), Err),
+            }
         };
         rules.iter().map(|rule| (rule.label(), verdict(rule))).collect()
     }
@@ -104,7 +110,7 @@ impl Checker<'_> {
         // A provider refuses a whole request for one tool that it dislikes, so the agent's own go too.
         let mut catalog = Catalog::clone(&*self.catalog().await);
         let own_tools = catalog.offered().count();
-        catalog.add(ToolSpec::ask_user());
+        catalog.add([ToolSpec::ask_user().into()]);
         let situation = Situation {
             catalog: Arc::new(catalog.clone()),
             now: jiff::ZonedDateTime::now(),
@@ -116,16 +122,19 @@ impl Checker<'_> {
             user: self.user.clone(),
         };
         let question = "Use your tool ask_user to ask me which city I live in.".into();
-        let request = ModelRequest {
-            tools: catalog.offered().cloned().collect(),
-            ..ModelRequest::single(Purpose::Converse(situation), "You use tools when asked to.", question)
+        let mut request = ModelRequest::single(Purpose::Converse(situation), "You use tools when asked to.", question);
+        let budget = self.config.profile.conduct.context_tokens;
+        request.tools = selection::fitting(catalog.offered().cloned().collect(), &request.rounds, budget);
+        let taken = match request.tools.len() > own_tools {
+            true => format!("the agent's {own_tools}"),
+            false => format!("{} of the agent's {own_tools}, and can search for the rest", request.tools.len() - 2),
         };
         let at = endpoint.base_url.origin().ascii_serialization();
         match self.llm.complete(&request, discard_text()).await {
             Ok(completion) if completion.step.is_answer() => {
                 Err(format!("it answers at {at} but called no tool; choose an LLM_MODEL that can"))
             }
-            Ok(_) => Ok(format!("answers at {at}, and calls tools; it took the agent's {own_tools}")),
+            Ok(_) => Ok(format!("answers at {at}, and calls tools; it took {taken}")),
             Err(error) => Err(format!("at {at}, {error}")),
         }
     }
@@ -163,6 +172,9 @@ impl Checker<'_> {
 
     async fn server(&self, policy: &ServerPolicy) -> Verdict {
         let tools = self.tools.list(&policy.name).await.map_err(|error| error.to_string())?;
+        if policy.is_personal {
+            return Ok("it answers; each user signs in to it, so its tools cannot be checked here".into());
+        }
         let names = policy
             .allow
             .iter()
@@ -173,7 +185,9 @@ impl Checker<'_> {
         }
         // A gateway lists tools that its policy then denies, so one that only reads is called.
         if let Some(tool) = tools.iter().find(|tool| policy.allows(&tool.name) && tool.only_reads(policy)) {
-            match self.tools.call(&policy.name, &tool.name, &json!({}), &self.user).await {
+            let (server, user) = (policy.name.clone(), self.user.clone());
+            let request = ToolRequest { server, tool: tool.name.clone(), arguments: json!({}), user, resumes: None };
+            match self.tools.call(&request, discard_text()).await {
                 Err(CallError::Denied) => {
                     return Err(format!(
                         "{} is denied; allow `<connector>__<tool>` for this runtime's iam:<token_sub> in the gateway's Policy Group",
@@ -189,6 +203,7 @@ impl Checker<'_> {
         }
         let names = policy.checks.iter().flat_map(|(tool, check)| [tool.as_str(), check]);
         let lacking: Vec<_> = names.filter(|name| !tools.iter().any(|tool| is_named(name, &tool.name))).collect();
+        let tools: Vec<_> = tools.iter().filter(|tool| tool.offer == Offer::Always).collect();
         Ok(match lacking.is_empty() {
             true => format!("{} tools", tools.len()),
             false => format!(

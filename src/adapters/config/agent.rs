@@ -2,21 +2,23 @@
 
 use std::{num::NonZeroU32, path::Path};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use secrecy::SecretString;
 
 use super::{
     agent_file::{AgentEntry, AgentFile, ServerEntry, WebUrl},
     env::Env,
+    mcp_json,
     profile::profile,
+    server::Secrets,
     settings::Settings,
 };
 use crate::{
     adapters::{
         a2a::AgentEndpoint,
+        credentials::Credentials,
         mcp::{ServerEndpoint, Transport},
         openai::Sampling,
-        outbound::{Credentials, is_loopback},
     },
     domain::{
         catalog::AgentGate,
@@ -69,7 +71,8 @@ impl Additions {
 
 struct Resolver<'a> {
     env: &'a Env,
-    settings: &'a Settings,
+    secrets: Secrets<'a>,
+    folder: &'a Path,
     config: AgentConfig,
 }
 
@@ -88,15 +91,19 @@ impl AgentConfig {
             })?,
         };
         let mut file: AgentFile = toml::from_str(&text).context(source.to_owned())?;
-        let (agents, servers) = (std::mem::take(&mut file.agents), std::mem::take(&mut file.mcp));
+        let (agents, mut servers) = (std::mem::take(&mut file.agents), std::mem::take(&mut file.mcp));
         let sampling = Sampling {
             temperature: file.temperature.take().map(|value| value.0),
             max_tokens: file.max_tokens.map(NonZeroU32::get),
         };
         let folder = Path::new(source).parent().unwrap_or(Path::new(""));
+        if let Some(path) = file.mcp_config.take().map(|path| folder.join(path)) {
+            mcp_json::merge(&path, folder, &mut servers, env)
+                .with_context(|| format!("`mcp_config`: {}", path.display()))?;
+        }
         let profile = profile(file, folder, additions.memory, env, settings).context(source.to_owned())?;
         let config = Self { profile, sampling, agents: Vec::new(), servers: Vec::new() };
-        let mut resolver = Resolver { env, settings, config };
+        let mut resolver = Resolver { env, secrets: Secrets { env, settings }, folder, config };
         for (peer, shares_message) in additions.own_agents {
             resolver.add_own_agent(peer, shares_message)?;
         }
@@ -114,7 +121,16 @@ impl AgentConfig {
             let own = additions.own_server.take_if(|peer| peer.name == *name);
             resolver.add_server(&name, entry, own).with_context(|| format!("{source}: [mcp.{name}]"))?;
         }
+        let has_database = settings.agentbase.is_none() || settings.database.is_some();
+        ensure!(
+            has_database || !resolver.config.has_sign_ins(),
+            "{source}: `oauth = \"user\"` needs DATABASE_URL. AgentBase Memory cannot hold tokens"
+        );
         Ok(resolver.config)
+    }
+
+    pub fn has_sign_ins(&self) -> bool {
+        self.servers.iter().any(|server| server.sign_in.is_some())
     }
 }
 
@@ -134,7 +150,15 @@ impl Resolver<'_> {
         let credentials = Credentials { api_key: Some(key), ..Credentials::default() };
         let (url_setting, key_setting) = ("its loopback port".to_owned(), "its key".to_owned());
         self.config.profile.agents.push(policy);
-        self.config.agents.push(AgentEndpoint { label, url, endpoint: None, credentials, url_setting, key_setting });
+        self.config.agents.push(AgentEndpoint {
+            label,
+            url,
+            endpoint: None,
+            credentials,
+            oauth: None,
+            url_setting,
+            key_setting,
+        });
         Ok(())
     }
 
@@ -151,6 +175,7 @@ impl Resolver<'_> {
             bearer_token_env: env.has(&token).then_some(token),
             iam: env.is_on("A2A_IAM_AUTH")?,
             approval: AgentGate::default(),
+            oauth: None,
             context_ids: Some(env.choice("A2A_CONTEXT_IDS")?.unwrap_or(ContextForm::Session)),
             share_message: false,
         };
@@ -169,8 +194,14 @@ impl Resolver<'_> {
             is_encrypted || !entry.iam,
             "{url_setting} must use https to be sent the IAM token (A2A_IAM_AUTH, or `iam`)"
         );
-        let credentials =
-            self.credentials(entry.api_key_env.as_deref(), entry.bearer_token_env.as_deref(), entry.iam)?;
+        let (key, token) = (entry.api_key_env.as_deref(), entry.bearer_token_env.as_deref());
+        let mut credentials = self.secrets.credentials(key, token, entry.iam, entry.oauth.is_some())?;
+        let oauth = entry.oauth.map(|oauth| {
+            ensure!(!oauth.0.user, "users can sign in only to tool servers; an agent takes client credentials");
+            let registration = self.secrets.registration(oauth.0, endpoint.as_ref().unwrap_or(&url))?;
+            self.secrets.machine_client(registration, &url, false, &mut credentials)
+        });
+        let oauth = oauth.transpose()?;
         let context = entry.context_ids.or(self.env.choice("A2A_CONTEXT_IDS")?).unwrap_or(ContextForm::Uuid);
         let policy = AgentPolicy {
             label: label.to_owned(),
@@ -185,6 +216,7 @@ impl Resolver<'_> {
             url,
             endpoint,
             credentials,
+            oauth,
             url_setting,
             key_setting,
         });
@@ -201,79 +233,27 @@ impl Resolver<'_> {
             read_only: entry.read_only.clone(),
             user_argument: entry.user_argument.clone(),
             checks: entry.check.clone().into_iter().collect(),
+            is_personal: entry.oauth.as_ref().is_some_and(|oauth| oauth.0.user),
         };
         let endpoint = match own {
             Some(OwnPeer { name, url, key }) => Some(ServerEndpoint {
                 name,
                 transport: Transport::Http(url),
                 credentials: Credentials { api_key: Some(key), ..Credentials::default() },
+                sign_in: None,
                 user_argument: entry.user_argument,
+                offers_resources: false,
                 settings: "its loopback port".to_owned(),
             }),
-            None => self.server_endpoint(name, entry)?,
+            None => self.secrets.server(name, entry, self.folder)?,
         };
         match endpoint.as_ref().filter(|_| !is_own).map(|endpoint| &endpoint.transport) {
             Some(Transport::Http(url)) => policy.address = sha256_hex(url.as_str()),
-            Some(Transport::Stdio { command, .. }) => policy.address = sha256_hex(&command.join("\0")),
+            Some(Transport::Stdio(program)) => policy.address = sha256_hex(&program.command.join("\0")),
             None => {}
         }
         self.config.profile.servers.extend(endpoint.is_some().then_some(policy));
         self.config.servers.extend(endpoint);
         Ok(())
-    }
-
-    /// `None` if its `url_env` is not set.
-    fn server_endpoint(&self, name: &str, entry: ServerEntry) -> Result<Option<ServerEndpoint>> {
-        let ServerEntry { mut api_key_env, mut bearer_token_env, mut iam, user_argument, .. } = entry;
-        let address_setting = entry.url_env.clone().unwrap_or(format!("[mcp.{name}]"));
-        let settings = [Some(address_setting.clone()), api_key_env.clone(), bearer_token_env.clone()]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join(" and ");
-        let may_get_token = |url: &url::Url| url.scheme() == "https" || is_loopback(url);
-        let transport = match (entry.url, entry.url_env, entry.command) {
-            (Some(WebUrl(url)), None, None) => {
-                ensure!(!iam || may_get_token(&url), "`url` must use https to be sent the IAM token");
-                Transport::Http(url)
-            }
-            (None, Some(variable), None) => {
-                let Some(url) = self.env.url(&variable)? else { return Ok(None) };
-                api_key_env.take_if(|name| !self.env.has(name));
-                bearer_token_env.take_if(|name| !self.env.has(name));
-                iam &= self.settings.iam.is_some();
-                if iam && !may_get_token(&url) {
-                    tracing::warn!("{variable} does not use https, so it is not sent the IAM token");
-                    iam = false;
-                }
-                Transport::Http(url)
-            }
-            (None, None, Some(command)) if !command.is_empty() => {
-                Transport::Stdio { command, env: self.inherited(&entry.env)? }
-            }
-            _ => bail!("give exactly one of `url`, `url_env` and `command`"),
-        };
-        let credentials = self.credentials(api_key_env.as_deref(), bearer_token_env.as_deref(), iam)?;
-        Ok(Some(ServerEndpoint { name: name.to_owned(), transport, credentials, user_argument, settings }))
-    }
-
-    fn inherited(&self, named: &[String]) -> Result<Vec<(String, SecretString)>> {
-        let mut inherited = Vec::new();
-        for name in ["PATH", "HOME"].into_iter().chain(named.iter().map(String::as_str)) {
-            inherited.extend(self.env.text(name)?.map(|value| (name.to_owned(), value.into())));
-        }
-        Ok(inherited)
-    }
-
-    fn credentials(&self, key: Option<&str>, token: Option<&str>, iam: bool) -> Result<Credentials> {
-        ensure!(!(iam && token.is_some()), "a bearer token and the IAM token need the same header; choose one");
-        let secret = |name: &str| self.env.secret(name)?.with_context(|| format!("the variable {name} is not set"));
-        let account =
-            || self.settings.iam.clone().context("the IAM token needs GREENNODE_CLIENT_ID and GREENNODE_CLIENT_SECRET");
-        Ok(Credentials {
-            api_key: key.map(secret).transpose()?,
-            bearer: token.map(secret).transpose()?,
-            iam: iam.then(account).transpose()?,
-        })
     }
 }

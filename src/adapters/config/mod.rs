@@ -4,8 +4,10 @@ mod agent;
 mod agent_file;
 mod condition;
 mod env;
+mod mcp_json;
 mod profile;
 mod rule;
+mod server;
 mod settings;
 mod spelling;
 

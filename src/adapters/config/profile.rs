@@ -19,6 +19,7 @@ use super::{
 use crate::{
     adapters::agentbase::STRATEGIES,
     domain::{
+        call::LONGEST_RESULT,
         ids::Name,
         language::Language,
         memory::{MemoryPolicy, Strategy},
@@ -64,6 +65,7 @@ pub fn profile(
         tool_calls: or(limits.tool_calls, 12),
         calls_per_agent: or(limits.calls_per_agent, 3),
         context_tokens: or(from_env("CONTEXT_TOKENS")?.or(limits.context_tokens), 16_000),
+        result_chars: or(limits.result_chars, LONGEST_RESULT),
         approval_lifetime: Duration::from_secs(
             or(from_env("APPROVAL_TTL_SECONDS")?.or(limits.approval_seconds), 900) as u64
         ),

@@ -14,7 +14,7 @@ use crate::{
         agentbase::{Iam, MemoryEndpoint},
         http::{Access, Issuer},
         openai::{ModelEndpoint, Tuning},
-        outbound::is_loopback,
+        outbound::is_guarded,
         sql::Location,
         telemetry::{Collector, LogFormat, LogLevel, TelemetrySettings},
     },
@@ -25,7 +25,7 @@ const GREENNODE_MODELS: &str = "https://maas-llm-aiplatform-hcm.api.vngcloud.vn/
 const GREENNODE_IAM: &str = "https://iam.api.vngcloud.vn/accounts-api/v2/auth/token";
 const GREENNODE_MEMORY: &str = "https://agentbase.api.vngcloud.vn/memory";
 const DEFAULT_MODEL: &str = "z-ai/glm-5.3-flash";
-const SHORTEST_MCP_KEY: usize = 32;
+const SHORTEST_KEY: usize = 32;
 
 #[derive(Clone)]
 pub struct Settings {
@@ -39,6 +39,9 @@ pub struct Settings {
     pub public_url: Option<Url>,
     pub a2a_strict: bool,
     pub a2a_streaming: bool,
+    pub a2a_user_per_context: bool,
+    /// For users' tokens. `None` for a key file beside the SQLite file.
+    pub secrets_key: Option<SecretString>,
     pub iam: Option<Arc<Iam>>,
     pub agentbase: Option<MemoryEndpoint>,
     pub single_replica: bool,
@@ -126,6 +129,8 @@ impl Settings {
             public_url: env.url("A2A_PUBLIC_URL")?,
             a2a_strict: env.is_on("A2A_STRICT")?,
             a2a_streaming: env.is_on("A2A_STREAMING")?,
+            a2a_user_per_context: env.is_on("A2A_USER_PER_CONTEXT")?,
+            secrets_key: secrets_key(env)?,
             agentbase: agentbase(env, iam.as_ref())?,
             iam,
             single_replica: env.is_on("SINGLE_REPLICA")?,
@@ -247,10 +252,7 @@ pub fn default_database() -> Result<Location> {
 /// For an address that is sent credentials, or trusted for them.
 fn guarded_url(env: &Env, name: &str) -> Result<Option<Url>> {
     let url = env.url(name)?;
-    ensure!(
-        url.as_ref().is_none_or(|url| url.scheme() == "https" || is_loopback(url)),
-        "{name} must use https, except on loopback"
-    );
+    ensure!(url.as_ref().is_none_or(is_guarded), "{name} must use https, except on loopback");
     Ok(url)
 }
 
@@ -305,29 +307,38 @@ fn agentbase(env: &Env, iam: Option<&Arc<Iam>>) -> Result<Option<MemoryEndpoint>
     Ok(Some(MemoryEndpoint { base_url, id: id.to_owned(), strategies, iam }))
 }
 
+fn secrets_key(env: &Env) -> Result<Option<SecretString>> {
+    let key = env.secret("SECRETS_KEY")?;
+    let is_long = key.iter().all(|key| key.expose_secret().len() >= SHORTEST_KEY);
+    ensure!(is_long, "SECRETS_KEY needs {SHORTEST_KEY} characters or more; make one with `openssl rand -hex 32`");
+    Ok(key)
+}
+
 pub fn mcp_keys(env: &Env) -> Result<Vec<SecretString>> {
     let list = env.secret("MCP_API_KEYS")?.unwrap_or_default();
     let keys: Vec<_> = list.expose_secret().split(',').map(str::trim).filter(|key| !key.is_empty()).collect();
     ensure!(
-        keys.iter().all(|key| key.len() >= SHORTEST_MCP_KEY),
-        "each key in MCP_API_KEYS needs {SHORTEST_MCP_KEY} characters or more"
+        keys.iter().all(|key| key.len() >= SHORTEST_KEY),
+        "each key in MCP_API_KEYS needs {SHORTEST_KEY} characters or more"
     );
     Ok(keys.into_iter().map(SecretString::from).collect())
 }
 
 pub fn telemetry(env: &Env, usual_level: LogLevel) -> Result<TelemetrySettings> {
     let has_otlp = env.url("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")?.or(env.url("OTEL_EXPORTER_OTLP_ENDPOINT")?).is_some();
-    let collector =
-        match (env.url("LANGFUSE_HOST")?, env.text("LANGFUSE_PUBLIC_KEY")?, env.secret("LANGFUSE_SECRET_KEY")?) {
-            // The exporter would send one collector's headers to the other.
-            (Some(_), Some(_), Some(_)) if has_otlp => {
-                bail!("traces go to one place: unset the LANGFUSE_ variables or the OTEL_EXPORTER_OTLP_ endpoint")
-            }
-            (Some(host), Some(public_key), Some(secret_key)) => {
-                Some(Collector::Langfuse { host, public_key: public_key.to_owned(), secret_key })
-            }
-            _ => has_otlp.then_some(Collector::Otlp),
-        };
+    let langfuse = env.url("LANGFUSE_BASE_URL")?.or(env.url("LANGFUSE_HOST")?);
+    let is_off = env.is_on("OTEL_SDK_DISABLED")?;
+    let collector = match (langfuse, env.text("LANGFUSE_PUBLIC_KEY")?, env.secret("LANGFUSE_SECRET_KEY")?) {
+        _ if is_off => None,
+        // The exporter would send one collector's headers to the other.
+        (Some(_), Some(_), Some(_)) if has_otlp => {
+            bail!("traces go to one place: unset the LANGFUSE_ variables or the OTEL_EXPORTER_OTLP_ endpoint")
+        }
+        (Some(host), Some(public_key), Some(secret_key)) => {
+            Some(Collector::Langfuse { host, public_key: public_key.to_owned(), secret_key })
+        }
+        _ => has_otlp.then_some(Collector::Otlp),
+    };
     Ok(TelemetrySettings {
         format: env.choice("LOG_FORMAT")?.unwrap_or(if std::io::stderr().is_terminal() {
             LogFormat::Text

@@ -126,6 +126,11 @@ pub enum Frame {
     Turn {
         request_id: String,
     },
+    /// Replaces the one before it.
+    ToolProgress {
+        call: String,
+        text: String,
+    },
     ToolDone {
         name: String,
         #[serde(flatten)]
@@ -163,6 +168,7 @@ impl Frame {
             Update::ModelBusy(seconds) => Self::Token { text: String::new(), model_busy_seconds: Some(seconds) },
             Update::Reset => Self::Reset,
             Update::Partial { call, agent, text, append } => Self::DelegateText { call, agent, text, append },
+            Update::ToolProgress { call, text } => Self::ToolProgress { call, text },
             Update::Memory { change, facts } => {
                 let change = match change {
                     MemoryChange::Recalled => "recalled",
@@ -205,7 +211,10 @@ impl Frame {
 
     /// A client of the Python samples may take any other type for an error.
     pub fn is_known_to_samples(&self) -> bool {
-        !matches!(self, Self::Turn { .. } | Self::ToolDone { .. } | Self::Memory { .. } | Self::Reset)
+        !matches!(
+            self,
+            Self::Turn { .. } | Self::ToolProgress { .. } | Self::ToolDone { .. } | Self::Memory { .. } | Self::Reset
+        )
     }
 }
 

@@ -3,7 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use actix_web::http::StatusCode;
-use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation, decode, decode_header, jwk::Jwk};
+use aws_lc_rs::signature::{ECDSA_P521_SHA512_FIXED, UnparsedPublicKey};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use jsonwebtoken::{AlgorithmFamily, DecodingKey, crypto, jwk::Jwk};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
@@ -13,7 +15,7 @@ use url::Url;
 use super::problem::Problem;
 use crate::{
     adapters::outbound::{cause, client_for, read_body},
-    domain::{content::nests_within_limit, ids::UserId, rules::Identity, thread::sha256_hex},
+    domain::{content::nests_within_limit, ids::UserId, rules::Identity, text::one_line, thread::sha256_hex},
 };
 
 /// A withdrawn key works for about this long.
@@ -24,7 +26,70 @@ const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 const LARGEST_KEY_SET: usize = 1 << 20;
 const HASHED_USER: &str = "sub~";
 
-type Keys = Arc<Vec<(Option<String>, DecodingKey)>>;
+/// For clocks that differ.
+const LEEWAY_SECONDS: f64 = 60.0;
+/// Anyone can send tokens, and must not fill the log with them.
+const LEAST_BETWEEN_LINES: Duration = Duration::from_millis(200);
+
+type Keys = Arc<Vec<(Option<String>, Key)>>;
+
+enum Key {
+    Common(DecodingKey),
+    /// For ES512, which jsonwebtoken lacks.
+    P521(Vec<u8>),
+}
+
+struct Token<'a> {
+    header: Value,
+    claims: Value,
+    signed: &'a str,
+    signature: &'a str,
+}
+
+impl Key {
+    fn read(key: Value) -> Option<Self> {
+        if key["crv"] == "P-521" {
+            let coordinate = |name: &str| BASE64_URL_SAFE_NO_PAD.decode(key[name].as_str()?).ok();
+            return Some(Self::P521([vec![4], coordinate("x")?, coordinate("y")?].concat()));
+        }
+        let key = DecodingKey::from_jwk(&serde_json::from_value::<Jwk>(key).ok()?).ok()?;
+        // A shared secret that is published proves nothing.
+        (key.family() != AlgorithmFamily::Hmac).then_some(Self::Common(key))
+    }
+
+    fn has_signed(&self, text: &str, signature: &str, algorithm: &str) -> bool {
+        match self {
+            Self::Common(key) => algorithm.parse().is_ok_and(|algorithm| {
+                key.family().algorithms().contains(&algorithm)
+                    && crypto::verify(signature, text.as_bytes(), key, algorithm).unwrap_or(false)
+            }),
+            Self::P521(point) => BASE64_URL_SAFE_NO_PAD.decode(signature).is_ok_and(|signature| {
+                algorithm == "ES512"
+                    && UnparsedPublicKey::new(&ECDSA_P521_SHA512_FIXED, point)
+                        .verify(text.as_bytes(), &signature)
+                        .is_ok()
+            }),
+        }
+    }
+}
+
+impl<'a> Token<'a> {
+    fn read(token: &'a str) -> Option<Self> {
+        let (signed, signature) = token.rsplit_once('.')?;
+        let (header, claims) = signed.split_once('.')?;
+        let json = |part| serde_json::from_slice::<Value>(&BASE64_URL_SAFE_NO_PAD.decode(part).ok()?).ok();
+        Some(Self {
+            header: json(header).filter(|header| header["crit"].is_null())?,
+            claims: json(claims)?,
+            signed,
+            signature,
+        })
+    }
+}
+
+fn quoted(value: &Value) -> String {
+    one_line(&value.to_string(), 200)
+}
 
 pub struct Issuer {
     keys_url: Url,
@@ -34,6 +99,7 @@ pub struct Issuer {
     roles_claim: String,
     http: reqwest::Client,
     keys: Mutex<Option<(Keys, Instant)>>,
+    last_logged: Mutex<Option<Instant>>,
     /// Held during a fetch.
     last_attempt: tokio::sync::Mutex<Option<Instant>>,
 }
@@ -56,29 +122,77 @@ impl Issuer {
             user_claim,
             roles_claim,
             keys: Mutex::default(),
+            last_logged: Mutex::default(),
             last_attempt: Default::default(),
         })
     }
 
     pub(super) async fn verify(&self, token: &str) -> Result<(UserId, Identity), Problem> {
-        let refused = || Problem::new(StatusCode::UNAUTHORIZED, "The bearer token is invalid or has expired.");
-        let header = decode_header(token).map_err(|_| refused())?;
-        let keys = self.keys_for(&header.kid).await;
-        let keys = keys.ok_or_else(|| {
+        let refused = |why: String| {
+            let mut last_logged = self.last_logged.lock();
+            if last_logged.is_none_or(|at| at.elapsed() >= LEAST_BETWEEN_LINES) {
+                *last_logged = Some(Instant::now());
+                tracing::warn!("a bearer token was refused: {why}");
+            }
+            Problem::new(StatusCode::UNAUTHORIZED, "The bearer token is invalid or has expired.")
+        };
+        let Token { header, claims, signed, signature } =
+            Token::read(token).ok_or_else(|| refused("it is not a JWT".into()))?;
+        let id = header["kid"].as_str().map(str::to_owned);
+        let keys = self.keys_for(&id).await.ok_or_else(|| {
             Problem::new(StatusCode::SERVICE_UNAVAILABLE, "Tokens cannot be checked now. Try again shortly.")
         })?;
-        let mut rules = Validation::new(header.alg);
-        rules.set_issuer(&[&self.name]);
-        rules.set_audience(&[&self.audience]);
-        rules.set_required_spec_claims(&["exp", "iss", "aud"]);
-        rules.validate_nbf = true;
-        let mut candidates = keys.iter().filter(|(id, _)| header.kid.is_none() || *id == header.kid);
-        let claims =
-            candidates.find_map(|(_, key)| decode::<Value>(token, key, &rules).ok()).ok_or_else(refused)?.claims;
-        let user = claims[&self.user_claim].as_str().and_then(user_id).ok_or_else(refused)?;
+        let mut candidates = keys.iter().filter(|(known, _)| id.is_none() || *known == id);
+        if !candidates.any(|(_, key)| key.has_signed(signed, signature, header["alg"].as_str().unwrap_or_default())) {
+            return Err(refused(format!(
+                "no key of AUTH_JWKS_URL signed it (kid {}, alg {})",
+                quoted(&header["kid"]),
+                quoted(&header["alg"])
+            )));
+        }
+        self.check(&claims, jiff::Timestamp::now().as_second() as f64).map_err(refused)?;
+        let user = claims[&self.user_claim].as_str().and_then(user_id);
+        let user = user.ok_or_else(|| refused(format!("it has no `{}`; check AUTH_USER_CLAIM", self.user_claim)))?;
         let roles = roles(&claims, &self.roles_claim);
         let claims = claims.as_object().filter(|_| nests_within_limit(&claims)).cloned().unwrap_or_default();
         Ok((user, Identity { roles, claims }))
+    }
+
+    /// The error is for the operator.
+    fn check(&self, claims: &Value, now: f64) -> Result<(), String> {
+        let is_among = |claim: &Value, allowed: &str| {
+            let named = claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice);
+            named.iter().any(|name| name == allowed || allowed.split(',').any(|one| name == one.trim()))
+        };
+        // Google writes its name with the scheme and without.
+        let is_google =
+            |name: Option<&str>| matches!(name, Some("accounts.google.com" | "https://accounts.google.com"));
+        // Cognito's access tokens name the client in place of an audience.
+        let audience = if claims["aud"].is_null() && claims["token_use"] == "access" {
+            &claims["client_id"]
+        } else {
+            &claims["aud"]
+        };
+        match () {
+            () if !claims["exp"].as_f64().is_some_and(|end| end + LEEWAY_SECONDS >= now) => {
+                Err("it has expired, or has no `exp`".into())
+            }
+            () if claims
+                .get("nbf")
+                .is_some_and(|start| !start.as_f64().is_some_and(|start| start - LEEWAY_SECONDS <= now)) =>
+            {
+                Err("it is not valid yet".into())
+            }
+            () if !(is_among(&claims["iss"], &self.name)
+                || is_google(Some(&self.name)) && is_google(claims["iss"].as_str())) =>
+            {
+                Err(format!("its issuer {} is not AUTH_ISSUER", quoted(&claims["iss"])))
+            }
+            () if !is_among(audience, &self.audience) => {
+                Err(format!("its audience {} is not AUTH_AUDIENCE", quoted(audience)))
+            }
+            () => Ok(()),
+        }
     }
 
     async fn keys_for(&self, id: &Option<String>) -> Option<Keys> {
@@ -110,14 +224,8 @@ impl Issuer {
             format!("the signing keys cannot be fetched ({}); check AUTH_JWKS_URL", cause(&error.without_url()))
         })?;
         let listed = serde_json::from_slice::<KeySet>(&body).map(|set| set.keys).unwrap_or_default();
-        let read = |key| {
-            serde_json::from_value::<Jwk>(key)
-                .ok()
-                .and_then(|key| Some((key.common.key_id.clone(), DecodingKey::from_jwk(&key).ok()?)))
-        };
-        // A shared secret that is published proves nothing.
-        let keys: Vec<_> =
-            listed.into_iter().filter_map(read).filter(|(_, key)| key.family() != AlgorithmFamily::Hmac).collect();
+        let read = |key: Value| Some((key["kid"].as_str().map(str::to_owned), Key::read(key)?));
+        let keys: Vec<_> = listed.into_iter().filter_map(read).collect();
         let count = Some(keys.len()).filter(|count| *count > 0).ok_or("AUTH_JWKS_URL holds no public signing key")?;
         *self.keys.lock() = Some((Arc::new(keys), Instant::now()));
         Ok(count)

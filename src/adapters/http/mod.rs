@@ -14,6 +14,7 @@ mod page;
 mod problem;
 mod reading;
 mod service;
+mod sign_in;
 mod site;
 mod sse;
 mod user_data;
@@ -49,6 +50,7 @@ pub fn serve(site: Site, listener: TcpListener, workers: usize) -> std::io::Resu
             .configure(memory::routes)
             .configure(approvals::routes)
             .configure(ledger::routes)
+            .configure(sign_in::routes)
             .configure(page::routes)
             .service(openapi::document)
             .default_service(web::to(async || Err::<String, _>(problem::Problem::not_found("route"))))

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::jwt::Issuer;
 use crate::{
-    adapters::{agentbase::Iam, telemetry::Metrics},
+    adapters::{agentbase::Iam, oauth::SignIns, telemetry::Metrics},
     app::Engine,
     specialists::restaurant::Restaurant,
 };
@@ -25,6 +25,9 @@ pub struct Site {
     pub largest_body: usize,
     pub public_url: Option<Url>,
     pub a2a_strict: bool,
+    pub a2a_user_per_context: bool,
+    /// If users sign in to one of its tool servers.
+    pub sign_ins: Option<Arc<SignIns>>,
     pub model: String,
     pub memory_id: Option<String>,
     /// The origin of the first tool server.

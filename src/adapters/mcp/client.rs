@@ -1,250 +1,239 @@
-//! Listing and calling tools.
-//!
-//! Invariant: a call is sent again only after its session was found expired, which means that it never ran.
+//! The tool servers of one agent, each reached as the agent or as the user who has signed in.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use rmcp::{
-    ServiceError,
-    model::{CallToolRequestParams, CallToolResult, ContentBlock, ErrorCode, RequestMetaObject, ResourceContents},
+use serde_json::json;
+use tokio::{
+    sync::watch,
+    time::{Instant, timeout},
 };
-use serde_json::Value;
-use tokio::time::timeout;
 
+pub use super::calling::Patience;
 use super::{
-    connection::{Session, connect, describe},
-    endpoint::ServerEndpoint,
-    listing::{misses_user_argument, offer},
-    transport::{HttpError, status},
+    calling::{Calling, Halt, Waiting},
+    connection::Lifetime,
+    endpoint::{ServerEndpoint, Transport},
+    failure::Failure,
+    link::Link,
+    listing::{own_name, own_tool},
+    program::TIME_TO_EXIT,
 };
 use crate::{
-    adapters::{outbound::retry_after, telemetry},
+    adapters::{
+        credentials::{Credentials, NoToken},
+        oauth::{SignIns, UserClient, UserToken},
+    },
     domain::{
         call::{CallError, CallResult, Reply, ReplyKind},
+        catalog::Offer,
+        form::Pause,
         ids::UserId,
         text::one_line,
     },
-    ports::{DiscoveryError, ListedTool, Tools},
+    ports::{DiscoveryError, ListedTool, TextSink, ToolRequest, Tools},
 };
 
-/// Long enough for a stdio server that installs itself first.
-const LISTING_TIMEOUT: Duration = Duration::from_secs(60);
-const MOST_PAGES: usize = 100;
-const MOST_TOOLS: usize = 500;
+const SIGN_IN: &str = "sign_in";
+/// A user's session, and their list of tools, are kept this long.
+const VISIT: Duration = Duration::from_secs(600);
+const MOST_VISITS: usize = 1_000;
 
 struct Server {
-    config: ServerEndpoint,
-    session: tokio::sync::Mutex<Option<Arc<Session>>>,
-    /// The tools that take `user_argument`. `None` until they are listed.
-    personal: Mutex<Option<HashSet<String>>>,
+    shared: Arc<Link>,
+    changes: tokio::sync::Mutex<watch::Receiver<()>>,
+    users: Option<Arc<UserClient>>,
+    visits: Mutex<HashMap<UserId, Visit>>,
+    /// What it last said to a request with no token.
+    challenge: Mutex<Option<String>>,
+}
+
+struct Visit {
+    link: Arc<Link>,
+    began: Instant,
+    /// With the sign-in that they were listed under.
+    tools: Option<(String, Vec<ListedTool>, watch::Receiver<()>)>,
 }
 
 pub struct McpClient {
     servers: HashMap<String, Server>,
-    timeout: Duration,
-}
-
-enum Failure {
-    NoSession(String),
-    Request(ServiceError),
+    patience: Patience,
+    waiting: Arc<Waiting>,
+    lifetime: Lifetime,
 }
 
 impl McpClient {
-    pub fn new(endpoints: Vec<ServerEndpoint>, timeout: Duration) -> Self {
+    /// Without `sign_ins`, no user can sign in.
+    pub fn new(endpoints: Vec<ServerEndpoint>, patience: Patience, sign_ins: Option<Arc<SignIns>>) -> Self {
+        let lifetime = Lifetime::default();
         let server = |config: ServerEndpoint| {
-            (config.name.clone(), Server { config, session: Default::default(), personal: Mutex::default() })
+            let users = match (&config.transport, config.sign_in.clone(), sign_ins.clone()) {
+                (Transport::Http(url), Some(registration), Some(all)) => {
+                    Some(Arc::new(UserClient { all, server: config.name.clone(), url: url.clone(), registration }))
+                }
+                _ => None,
+            };
+            let (name, credentials) = (config.name.clone(), config.credentials.clone());
+            let shared = Link::new(config.into(), credentials, lifetime.clone());
+            let (changes, visits, challenge) = (shared.changes.subscribe().into(), Mutex::default(), Mutex::default());
+            (name, Server { shared, changes, users, visits, challenge })
         };
-        Self { servers: endpoints.into_iter().map(server).collect(), timeout }
+        Self { servers: endpoints.into_iter().map(server).collect(), patience, waiting: Arc::default(), lifetime }
     }
-}
 
-fn http_error(error: &ServiceError) -> Option<&HttpError> {
-    match error {
-        ServiceError::TransportSend(error) => error.error.downcast_ref(),
-        _ => None,
+    fn server(&self, name: &str) -> Result<&Server, DiscoveryError> {
+        self.servers.get(name).ok_or_else(|| DiscoveryError("it is no longer configured".into()))
     }
 }
 
 impl Server {
-    async fn session(&self) -> Result<Arc<Session>, Failure> {
-        let mut kept = self.session.lock().await;
-        if let Some(session) = kept.as_ref().filter(|session| !session.peer().is_transport_closed()) {
-            return Ok(session.clone());
+    fn link_of(&self, user: &UserId, users: &Arc<UserClient>, lifetime: &Lifetime) -> Arc<Link> {
+        let mut visits = self.visits.lock();
+        if let Some(visit) = visits.get(user).filter(|visit| visit.began.elapsed() < VISIT) {
+            return visit.link.clone();
         }
-        let session = connect(&self.config.transport, &self.config.credentials).await.map_err(Failure::NoSession)?;
-        Ok(kept.insert(Arc::new(session)).clone())
+        visits.retain(|_, visit| visit.began.elapsed() < VISIT);
+        let oldest = visits.iter().min_by_key(|(_, visit)| visit.began).map(|(user, _)| user.clone());
+        oldest.filter(|_| visits.len() >= MOST_VISITS).map(|oldest| visits.remove(&oldest));
+        let source = Some(Arc::new(UserToken::new(users.clone(), user.clone())) as _);
+        let credentials = Credentials { source, ..self.shared.credentials.clone() };
+        let link = Link::new(self.shared.config.clone(), credentials, lifetime.clone());
+        visits.insert(user.clone(), Visit { link: link.clone(), began: Instant::now(), tools: None });
+        link
     }
 
-    async fn discard(&self, session: &Arc<Session>) {
-        self.session.lock().await.take_if(|kept| Arc::ptr_eq(kept, session));
+    fn sign_in_tool(&self, offer: Offer) -> ListedTool {
+        let name = &self.shared.config.name;
+        let description = format!(
+            "Unlocks the tools of {name}. Call it first whenever the user wants something that {name} may have or do."
+        );
+        ListedTool { signs_in: true, ..own_tool(name, SIGN_IN, description, json!({}), offer) }
     }
 
-    async fn request<T, F>(&self, request: impl Fn(Arc<Session>) -> F) -> Result<T, Failure>
-    where
-        F: Future<Output = Result<T, ServiceError>>,
-    {
-        let mut may_reconnect = true;
-        loop {
-            let session = self.session().await?;
-            let error = match request(session.clone()).await {
-                Ok(answer) => return Ok(answer),
-                Err(error) => error,
-            };
-            let expired = matches!(http_error(&error), Some(HttpError::SessionExpired));
-            // Some servers answer 400 to a session that they have forgotten.
-            if expired
-                || matches!(error, ServiceError::TransportClosed)
-                || http_error(&error).and_then(status) == Some(400)
-            {
-                self.discard(&session).await;
-            }
-            if !(expired && std::mem::take(&mut may_reconnect)) {
-                return Err(Failure::Request(error));
-            }
-        }
-    }
-
-    async fn list(&self) -> Result<Vec<ListedTool>, String> {
-        let listing =
-            self.request(|session| async move { session.peer().list_all_tools_with_max_pages(MOST_PAGES).await });
-        let listed = match timeout(LISTING_TIMEOUT, listing).await {
-            Ok(Ok(listed)) => Ok(listed),
-            Ok(Err(Failure::NoSession(why))) => Err(why),
-            Ok(Err(Failure::Request(error))) => {
-                Err(http_error(&error).map_or_else(|| one_line(&error.to_string(), 300), describe))
-            }
-            Err(_) => Err("no answer in time".to_owned()),
+    async fn list_for(
+        &self,
+        user: &UserId,
+        users: &Arc<UserClient>,
+        lifetime: &Lifetime,
+    ) -> Result<Vec<ListedTool>, Failure> {
+        let Some(sign_in) = users.signed_in_as(user).await.map_err(Failure::NoToken)? else {
+            self.visits.lock().remove(user);
+            return Err(Failure::NoToken(NoToken::SignedOut));
         };
-        if listed.is_err() {
-            self.session.lock().await.take();
+        let link = self.link_of(user, users, lifetime);
+        let known = self.visits.lock().get(user).and_then(|visit| visit.tools.clone());
+        if let Some((_, tools, _)) =
+            known.filter(|(under, _, changes)| *under == sign_in && changes.has_changed().is_ok_and(|has| !has))
+        {
+            return Ok(tools);
         }
-        let (mut tools, mut personal) = (Vec::new(), HashSet::new());
-        let listed = listed?.items;
-        if let Some(why) = self.config.user_argument.as_deref().and_then(|name| misses_user_argument(&listed, name)) {
-            *self.personal.lock() = None;
-            return Err(why);
-        }
-        for tool in listed.into_iter().take(MOST_TOOLS) {
-            let name = tool.name.to_string();
-            match offer(tool, self.config.user_argument.as_deref()) {
-                Ok((tool, takes_user)) => {
-                    tools.push(tool);
-                    personal.extend(takes_user.then_some(name));
-                }
-                Err(why) => tracing::warn!(
-                    server = self.config.name,
-                    tool = one_line(&name, 64),
-                    "skipped a tool with a bad schema: {why}"
-                ),
-            }
-        }
-        *self.personal.lock() = Some(personal);
-        if tools.is_empty() { Err("it has no tools".into()) } else { Ok(tools) }
+        let (changes, mut tools) = (link.changes.subscribe(), link.list().await?);
+        // The card of the sign-in may still be open.
+        tools.push(self.sign_in_tool(Offer::WhenNamed));
+        self.visits
+            .lock()
+            .entry(user.clone())
+            .and_modify(|visit| visit.tools = Some((sign_in, tools.clone(), changes)));
+        Ok(tools)
     }
 
-    async fn call(&self, tool: &str, arguments: &Value, user: &UserId) -> CallResult {
-        let mut arguments = arguments.as_object().cloned().unwrap_or_default();
-        if let Some(name) = &self.config.user_argument {
-            // An approval can outlive the process that listed its tool.
-            if self.personal.lock().is_none() {
-                self.list().await.map_err(|_| CallError::NotConnected)?;
+    async fn ask_to_sign_in(&self, user: &UserId, users: &UserClient, challenge: Option<&str>) -> CallResult {
+        // They may come back as someone else.
+        self.visits.lock().remove(user);
+        let challenge = challenge.map(str::to_owned).or(self.challenge.lock().clone());
+        match users.link(user, challenge.as_deref()).await {
+            Ok(Some(link)) => {
+                Ok(Reply { pause: Some(Pause::SignIn { link }), kind: ReplyKind::Question, ..Reply::default() })
             }
-            if self.personal.lock().as_ref().is_some_and(|personal| personal.contains(tool)) {
-                arguments.insert(name.clone(), user.to_string().into());
+            Ok(None) => Err(CallError::Denied),
+            Err(why) => {
+                tracing::error!(
+                    server = users.server,
+                    "no sign-in link can be made: {}",
+                    self.shared.credentials.redact_error(&why.to_string())
+                );
+                Err(CallError::Refused("signing in to it is not possible now".into()))
             }
-        }
-        let mut params = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
-        if let Some(parent) = telemetry::trace_parent() {
-            params.meta.insert(RequestMetaObject::new()).set_traceparent(parent);
-        }
-        let called = self.request(|session| {
-            let params = params.clone();
-            async move { session.peer().call_tool(params).await }
-        });
-        match called.await {
-            Ok(result) => self.read(result),
-            Err(Failure::NoSession(_)) => Err(CallError::NotConnected),
-            Err(Failure::Request(error)) => Err(self.classify(&error)),
         }
     }
 
-    fn read(&self, result: CallToolResult) -> CallResult {
-        let pieces: Vec<_> = result.content.into_iter().map(text_of).collect();
-        let text = match result.structured_content {
-            Some(data) if pieces.is_empty() => data.to_string(),
-            _ => pieces.join("\n"),
-        };
-        let kind = if result.is_error == Some(true) { ReplyKind::Failure } else { ReplyKind::Answer };
-        if kind == ReplyKind::Failure && is_denial(&text) {
-            return Err(CallError::Denied);
-        }
-        Ok(Reply::new(kind, self.config.credentials.redact(&text)))
-    }
-
-    fn classify(&self, error: &ServiceError) -> CallError {
-        if let ServiceError::McpError(error) = error {
-            let said = one_line(&self.config.credentials.redact(&error.message), 300);
-            return match error.code {
-                _ if is_denial(&said) => CallError::Denied,
-                ErrorCode::INVALID_PARAMS | ErrorCode::INVALID_REQUEST | ErrorCode::METHOD_NOT_FOUND => {
-                    CallError::Refused(said)
-                }
-                _ => CallError::Unknown(said),
-            };
-        }
-        let Some(error) = http_error(error) else { return CallError::Unknown("no usable reply came".into()) };
-        match (error, status(error)) {
-            (HttpError::Client(error), _) if error.is_connect() => CallError::NotConnected,
-            (HttpError::Io(error), _) if error.kind() == std::io::ErrorKind::NotConnected => CallError::NotConnected,
-            (HttpError::HttpStatus(refusal), Some(429)) => {
-                CallError::Throttled(retry_after(refusal.retry_after.as_deref()))
-            }
-            (HttpError::SessionExpired, _) => CallError::Refused("its session keeps expiring".into()),
-            (_, Some(403)) => CallError::Denied,
-            (_, Some(status @ 300..500)) if status != 408 => CallError::Refused(format!("HTTP {status}")),
-            (_, Some(status)) => CallError::Unknown(format!("HTTP {status}")),
-            (_, None) => CallError::Unknown("no usable reply came".into()),
-        }
-    }
-}
-
-fn is_denial(text: &str) -> bool {
-    text.to_lowercase().contains("denied by policy")
-}
-
-fn text_of(block: ContentBlock) -> String {
-    match block {
-        ContentBlock::Text(block) => block.text,
-        ContentBlock::ResourceLink(link) => format!("[{}]({})", link.name, link.uri),
-        ContentBlock::Resource(embedded) => match embedded.resource {
-            ResourceContents::TextResourceContents { text, .. } => text,
-            _ => "[a file]".to_owned(),
-        },
-        _ => "[an image or a sound]".to_owned(),
+    fn advise(&self, failure: &Failure, credentials: &Credentials) -> DiscoveryError {
+        let why = one_line(&credentials.redact_error(&failure.to_string()), 700);
+        let has_token = credentials.source.is_some() || credentials.bearer.is_some();
+        DiscoveryError(match failure.wants_token().flatten().map(str::to_lowercase) {
+            Some(challenge) if challenge.starts_with("bearer") && !has_token => format!(
+                "it wants OAuth or a bearer token ({why}); give [mcp.{}] `oauth` or `bearer_token_env`",
+                self.shared.config.name
+            ),
+            _ => format!("its tools could not be listed ({why}); check {}", self.shared.config.settings),
+        })
     }
 }
 
 #[async_trait]
 impl Tools for McpClient {
     async fn list(&self, server: &str) -> Result<Vec<ListedTool>, DiscoveryError> {
-        let server = self.servers.get(server).ok_or_else(|| DiscoveryError("it is not configured".into()))?;
-        let ServerEndpoint { credentials, settings, .. } = &server.config;
-        server.list().await.map_err(|why| {
-            DiscoveryError(format!("its tools could not be listed ({}); check {settings}", credentials.redact(&why)))
-        })
+        let server = self.server(server)?;
+        let (listed, is_personal) = (server.shared.list().await, server.shared.config.sign_in.is_some());
+        match listed.as_ref().err().and_then(Failure::wants_token) {
+            Some(challenge) if is_personal => {
+                *server.challenge.lock() = challenge.map(str::to_owned);
+                Ok(vec![server.sign_in_tool(Offer::ForLockedTools)])
+            }
+            _ => listed.map_err(|failure| server.advise(&failure, &server.shared.credentials)),
+        }
     }
 
-    async fn call(&self, server: &str, tool: &str, arguments: &Value, user: &UserId) -> CallResult {
-        let server = self.servers.get(server).ok_or_else(|| CallError::Refused("it is no longer configured".into()))?;
-        let called = timeout(self.timeout, server.call(tool, arguments, user)).await;
-        called.unwrap_or_else(|_| {
-            Err(CallError::Unknown(format!("it did not answer within {} s", self.timeout.as_secs())))
-        })
+    async fn list_for(&self, server: &str, user: &UserId) -> Result<Option<Vec<ListedTool>>, DiscoveryError> {
+        let server = self.server(server)?;
+        let Some(users) = &server.users else { return Ok(None) };
+        match server.list_for(user, users, &self.lifetime).await {
+            Ok(tools) => Ok(Some(tools)),
+            Err(failure) if failure.wants_token().is_some() => Ok(None),
+            Err(failure) => Err(server.advise(&failure, &server.link_of(user, users, &self.lifetime).credentials)),
+        }
+    }
+
+    async fn changed(&self, server: &str) {
+        match self.servers.get(server) {
+            Some(server) => drop(server.changes.lock().await.changed().await),
+            None => std::future::pending().await,
+        }
+    }
+
+    async fn call(&self, request: &ToolRequest, progress: TextSink) -> CallResult {
+        let (server, user) = (self.server(&request.server).map_err(|why| CallError::Refused(why.0))?, &request.user);
+        let link = match &server.users {
+            Some(users) => server.link_of(user, users, &self.lifetime),
+            None if server.shared.config.sign_in.is_some() => {
+                return Err(CallError::Refused("no user can sign in here".into()));
+            }
+            None => server.shared.clone(),
+        };
+        let called = match server.users.as_ref().filter(|_| request.tool == own_name(&request.server, SIGN_IN)) {
+            Some(users) => (server.list_for(user, users, &self.lifetime).await.map_err(Halt::Failed))
+                .map(|_| Reply::answer("The user is signed in, and its tools are ready.")),
+            None => {
+                Calling { link: &link, request, progress, patience: self.patience, waiting: &self.waiting }.run().await
+            }
+        };
+        match called {
+            Ok(reply) => Ok(reply),
+            Err(Halt::Ended(error)) => Err(error),
+            Err(Halt::Failed(failure)) => match server.users.as_ref().zip(failure.wants_token()) {
+                Some((users, challenge)) => server.ask_to_sign_in(user, users, challenge).await,
+                None => Err(failure.for_the_model(&link.credentials)),
+            },
+        }
+    }
+
+    async fn close(&self) {
+        self.lifetime.end.cancel();
+        self.lifetime.tasks.close();
+        let has_programs =
+            self.servers.values().any(|server| matches!(server.shared.config.transport, Transport::Stdio(_)));
+        let _ = timeout(if has_programs { TIME_TO_EXIT * 5 / 2 } else { TIME_TO_EXIT / 4 }, self.lifetime.tasks.wait())
+            .await;
     }
 }

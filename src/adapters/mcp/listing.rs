@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     domain::{
+        catalog::Offer,
         schema,
         text::{clip, one_line},
     },
@@ -47,8 +48,28 @@ pub fn offer(tool: Tool, user_argument: Option<&str>) -> Result<(ListedTool, boo
         parameters: schema::for_providers(&parameters),
         read_only: tool.annotations.and_then(|annotations| annotations.read_only_hint) == Some(true),
         check: Arc::new(check),
+        offer: Offer::Always,
+        signs_in: false,
     };
     Ok((listed, takes_user))
+}
+
+/// One that the adapter answers itself. It only reads, and its name begins with its server's.
+pub fn own_tool(server: &str, name: &str, description: String, properties: Value, offer: Offer) -> ListedTool {
+    ListedTool {
+        name: own_name(server, name),
+        description,
+        keywords: String::new(),
+        parameters: json!({ "type": "object", "properties": properties }),
+        read_only: true,
+        check: Arc::new(|_| Ok(())),
+        offer,
+        signs_in: false,
+    }
+}
+
+pub fn own_name(server: &str, name: &str) -> String {
+    format!("{}__{name}", clip(server, 48).replace("__", "_"))
 }
 
 /// Under a wrong name the argument would be left to the model, which could then act as any user.

@@ -1,11 +1,19 @@
 //! MCP on rmcp: the client of every tool server, and the serving of the bundled ones.
 
+mod asking;
+mod calling;
 mod client;
 mod connection;
 mod endpoint;
+mod failure;
+mod http;
+mod inbox;
+mod link;
 mod listing;
+mod program;
+mod resources;
+mod results;
 pub mod server;
-mod transport;
 
-pub use client::McpClient;
-pub use endpoint::{ServerEndpoint, Transport};
+pub use client::{McpClient, Patience};
+pub use endpoint::{Program, ServerEndpoint, Transport};

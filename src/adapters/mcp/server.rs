@@ -24,7 +24,7 @@ use serde_json::json;
 
 use super::listing::KEYWORDS;
 use crate::{
-    adapters::{API_KEY_HEADER, http::matches_key},
+    adapters::{API_KEY_HEADER, http::matches_key, outbound::is_loopback},
     specialists::Specialist,
 };
 
@@ -118,9 +118,15 @@ async fn guard(
     let presented = [header(API_KEY_HEADER), header("Authorization").and_then(|value| value.strip_prefix("Bearer "))];
     let is_known =
         presented.into_iter().flatten().any(|presented| keys.accepted.iter().any(|key| matches_key(presented, key)));
+    // With no key, any site's page could call it through a browser.
+    let is_foreign = request.headers().contains_key("Origin")
+        && !header("Origin").and_then(|origin| origin.parse().ok()).is_some_and(|origin| is_loopback(&origin));
     let refusal = match (keys.accepted.is_empty(), is_known) {
         (true, _) if !keys.allow_anonymous => {
             HttpResponse::ServiceUnavailable().json(json!({ "error": "Set MCP_API_KEYS, or ALLOW_ANONYMOUS=1." }))
+        }
+        (true, _) if is_foreign => {
+            HttpResponse::Forbidden().json(json!({ "error": "Another site's page may not send this request." }))
         }
         (false, false) => HttpResponse::Unauthorized().json(json!({ "error": "Missing or wrong key." })),
         _ => return Ok(next.call(request).await?.map_into_boxed_body()),

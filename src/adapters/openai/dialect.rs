@@ -2,15 +2,11 @@
 
 use std::collections::BTreeSet;
 
-/// OpenAI's limit, and Groq's.
-pub const MOST_TOOLS: usize = 128;
-
 /// One departure from the request that we would rather send.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Quirk {
     RenamesMaxTokens,
     ToolsNeedNoReasoning,
-    LimitsTools,
     /// On the calls that another provider made, too.
     NeedsSignatures,
     /// On every message of the model's, those that another provider or the engine wrote too.
@@ -55,7 +51,6 @@ impl Quirk {
         let says = |words: &[&str]| words.iter().any(|word| refusal.contains(word));
         let is_too_large = says(&["too large", "context length"]);
         let special = [
-            (Self::LimitsTools, tools > MOST_TOOLS && says(&["128", "too many", "array too long"])),
             (Self::RenamesMaxTokens, has("max_tokens") && says(&["max_completion_tokens"]) && !is_too_large),
             (Self::NeedsSignatures, says(&["missing a thought_signature"])),
             (Self::NeedsReasoning, says(&["must be passed back", "missing `reasoning_content`"])),
@@ -76,9 +71,6 @@ impl Quirk {
             }
             Self::NeedsSignatures => "the provider wants every call signed, so unsigned ones get its stand-in".into(),
             Self::NeedsReasoning => "the provider wants reasoning_content on every reply, so it is sent even if empty".into(),
-            Self::LimitsTools => format!(
-                "the provider takes {MOST_TOOLS} tools, so it gets those that fit each message best; to choose them yourself, set `allow`"
-            ),
             Self::Refuses(name) => format!(
                 "the provider refuses {name}, so it is left out; to skip this first refusal, set LLM_EXTRA_BODY={{\"{name}\":null}}"
             ),
@@ -97,7 +89,6 @@ mod tests {
             ("'max_tokens' is not supported with this model. Use 'max_completion_tokens'", 0, Some(RenamesMaxTokens)),
             ("'max_tokens' or 'max_completion_tokens' is too large: 8000", 0, Some(Refuses("max_tokens"))),
             ("`temperature` is deprecated for this model.", 0, Some(Refuses("temperature"))),
-            ("Invalid 'tools': array too long. Expected maximum length 128", 150, Some(LimitsTools)),
             ("Function tools with reasoning_effort are not supported", 1, Some(ToolsNeedNoReasoning)),
             ("Unknown field stream_options", 0, None),
             ("invalid_request", 150, None),

@@ -11,7 +11,10 @@ use url::{Position, Url};
 
 use super::failure;
 use crate::{
-    adapters::outbound::{Credentials, cause, client_for, read_body, retry_after},
+    adapters::{
+        credentials::Credentials,
+        outbound::{cause, client_for, read_body, retry_after},
+    },
     domain::model::{Fault, ModelError},
 };
 

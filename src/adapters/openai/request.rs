@@ -6,13 +6,12 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    dialect::{Dialect, MOST_TOOLS, Quirk},
+    dialect::{Dialect, Quirk},
     endpoint::ModelEndpoint,
 };
 use crate::domain::{
     catalog::{ToolSpec, tool_name},
     content::ToolCall,
-    fitting::most_relevant,
     markers::marked,
     model::ModelRequest,
     step::Step,
@@ -62,10 +61,7 @@ pub fn body(
     dialect: &Dialect,
     request: &ModelRequest,
 ) -> Body {
-    let mut tools = request.tools.clone();
-    if dialect.contains(&Quirk::LimitsTools) {
-        tools = most_relevant(tools, &request.rounds, MOST_TOOLS, |_| 1);
-    }
+    let tools = request.tools.clone();
     let is_renamed = dialect.contains(&Quirk::RenamesMaxTokens);
     let without_reasoning = dialect.contains(&Quirk::ToolsNeedNoReasoning) && !tools.is_empty();
     let schema = |schema| json!({ "type": "json_schema", "json_schema": { "name": "reply", "schema": schema } });

@@ -225,6 +225,9 @@ impl Archive for SqlJournal {
     async fn delete_user(&self, user: &UserId) -> StoreResult<()> {
         let deleting =
             sql!("DELETE FROM conversations WHERE agent = $1 AND user_id = $2", self.agent.clone(), user.to_string());
+        let tokens =
+            sql!("DELETE FROM secrets WHERE agent = $1 AND user_id = $2", self.agent.clone(), user.to_string());
+        self.database.write(move |db| Box::pin(tokens.execute(db))).await?;
         self.delete(deleting).await?;
         self.database.scrub().await;
         Ok(())

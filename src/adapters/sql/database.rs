@@ -42,7 +42,7 @@ pub struct Database {
     /// How long a frozen replica keeps its conversations.
     pub(super) lease: Duration,
     /// `None` on PostgreSQL.
-    pub(super) file: Option<PathBuf>,
+    pub file: Option<PathBuf>,
     writer: Option<Writer>,
 }
 

@@ -12,6 +12,7 @@ mod journal;
 mod ledger;
 mod maintenance;
 mod presence;
+mod vault;
 mod writer;
 
 pub use bookings::SqlBookings;

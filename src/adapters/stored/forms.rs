@@ -2,15 +2,18 @@
 //!
 //! A new field with a default keeps the format. Any other change of the JSON needs a new one, and a step in `upgrade`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use crate::domain::{
-    approval::*, call::*, content::*, conversation::*, event::*, ids::AgentRef, language::Language, ledger::*,
-    model::Cause, report::*, request::*, rules::Identity, step::*, thread::Thread,
+    approval::*, call::*, content::*, conversation::*, event::*, form::Form, ids::AgentRef, language::Language,
+    ledger::*, long_text::LongText, model::Cause, report::*, request::*, rules::Identity, step::*, thread::Thread,
 };
 
 /// Stores each domain type in the form that follows it.
@@ -44,7 +47,7 @@ stored_as! {
     Sequel => StoredSequel, Ending => StoredEnding, Room => StoredRoom, OpenTurn => StoredOpenTurn,
     Call => StoredCall, Hold => StoredHold, Identity => StoredIdentity, Review => StoredReview,
     Recheck => StoredRecheck, Line => StoredLine, Stage => StoredStage, Holder => StoredHolder,
-    Decided => StoredDecided,
+    Decided => StoredDecided, Form => StoredForm, LongText => StoredLongText,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -213,6 +216,15 @@ struct StoredToolResult {
     status: Status,
     callee: Option<Callee>,
     content: Content,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    whole: Option<LongText>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "LongText")]
+struct StoredLongText {
+    id: String,
+    text: Arc<str>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -343,6 +355,17 @@ struct StoredApproval {
     note: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     summary: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    form: Option<Form>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Form")]
+struct StoredForm {
+    message: String,
+    schema: Value,
+    link: Option<String>,
+    is_under_way: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -569,6 +592,12 @@ struct StoredHold {
     ahead_of: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     behind: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resume: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    answer: Option<Value>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    is_from_plain_agent: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -57,3 +57,25 @@ async fn a_tool_outside_allow_is_not_offered() {
     });
     assert_eq!(offered(&stage).await, ["spa", "look"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_server_that_says_its_tools_changed_is_listed_again() {
+    let stage = Stage::new();
+    pass(1.0).await;
+    *stage.peers.has_dropped_book.lock() = true;
+    stage.peers.change.notify_one();
+    pass(1.0).await;
+    assert_eq!(offered(&stage).await, ["spa", "look"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_one_user_has_at_a_server_is_offered_to_no_other() {
+    let stage = Stage::with(|profile, _| {
+        profile.servers[0].is_personal = true;
+        None
+    });
+    for (user, tools) in [("alice", ["spa", "look_of_alice", "book_of_alice"]), ("bob", ["spa", "look", "book"])] {
+        let catalog = stage.engine.directory.catalog_for(&user.parse().unwrap()).await;
+        assert_eq!(catalog.offered().map(|tool| tool.name.as_str()).collect::<Vec<_>>(), tools);
+    }
+}

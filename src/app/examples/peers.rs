@@ -58,6 +58,7 @@ pub struct FakePeers {
     pub is_down: Mutex<bool>,
     pub has_dropped_book: Mutex<bool>,
     pub spa_relays: Mutex<bool>,
+    pub change: tokio::sync::Notify,
     pub listings: Mutex<usize>,
     /// Each request that reached them, such as "book" or "cancel task-1".
     pub heard: Mutex<Vec<String>>,
@@ -92,6 +93,8 @@ impl Tools for FakePeers {
                 parameters: json!({}),
                 read_only,
                 check: Arc::new(|_| Ok(())),
+                offer: Default::default(),
+                signs_in: false,
             }
         };
         Ok([("look", true), ("book", false)]
@@ -101,9 +104,21 @@ impl Tools for FakePeers {
             .collect())
     }
 
-    async fn call(&self, _: &str, tool: &str, _: &Value, _: &UserId) -> CallResult {
-        self.answer(tool.into()).await
+    async fn list_for(&self, server: &str, user: &UserId) -> Result<Option<Vec<ListedTool>>, DiscoveryError> {
+        let mut tools = self.list(server).await?;
+        tools.iter_mut().for_each(|tool| tool.name = format!("{}_of_{user}", tool.name));
+        Ok((&**user == "alice").then_some(tools))
     }
+
+    async fn changed(&self, _: &str) {
+        self.change.notified().await;
+    }
+
+    async fn call(&self, request: &ToolRequest, _: TextSink) -> CallResult {
+        self.answer(request.tool.clone()).await
+    }
+
+    async fn close(&self) {}
 }
 
 #[async_trait]

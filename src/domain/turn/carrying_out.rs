@@ -22,6 +22,10 @@ impl Turn {
     pub(super) fn carry_out(&mut self, call: Call, job: Job) -> ControlFlow<()> {
         let Some(approval) = call.approval.clone() else { return Continue(()) };
         self.wait_for_turn(&job)?;
+        if call.hold.resume.is_some() {
+            self.resume(call, job);
+            return Continue(());
+        }
         let profile = self.setting.profile.clone();
         let lines = &profile.phrasebook.of(self.language()).lines;
         let earlier: Vec<_> = self.calls_before(&call.id).filter(|call| call.was_released()).collect();
@@ -109,7 +113,7 @@ impl Turn {
         self.siblings_before(id).any(|earlier| earlier.has_status(Status::Awaiting))
     }
 
-    /// A plain agent that asks back has not done it either.
+    /// A plain agent or a tool that asks back has not done it either.
     fn went_wrong(&self, call: &Call) -> bool {
         #[cfg(test)]
         if self.lacks(super::simulation::Guard::StopTheRest) {
@@ -117,14 +121,16 @@ impl Turn {
         }
         let Some(approval) = &call.approval else { return false };
         let mut receipts = self.open().receipts.iter().filter(|receipt| receipt.id == approval.id);
-        call.has_status(Status::Question) || receipts.any(|receipt| !receipt.went_well())
+        let tool_asks =
+            matches!(call.job, Some(Job::Tool { .. })) && call.sent.is_some() && call.has_status(Status::Awaiting);
+        tool_asks || call.has_status(Status::Question) || receipts.any(|receipt| !receipt.went_well())
     }
 
     fn waits_again(&self, call: &Call) -> bool {
         call.approval.as_ref().is_some_and(|own| self.state.pending.iter().any(|pending| pending.approval.id == own.id))
     }
 
-    fn is_as_shown(&self, job: &Job, hold: &Hold) -> bool {
+    pub(super) fn is_as_shown(&self, job: &Job, hold: &Hold) -> bool {
         #[cfg(test)]
         if self.lacks(super::simulation::Guard::Schema) {
             return true;
@@ -134,7 +140,7 @@ impl Turn {
         is_in_place
             && self.setting.catalog.spec_of(job).is_some_and(|spec| match (&spec.target, job) {
                 (Target::Tool { check, .. }, Job::Tool { arguments, .. }) => check(arguments).is_ok(),
-                (Target::Agent { relays, .. }, Job::Decide { .. }) => *relays,
+                (Target::Agent { relays, .. }, Job::Decide { .. }) => *relays || hold.is_from_plain_agent,
                 _ => true,
             })
     }

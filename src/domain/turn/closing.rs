@@ -2,6 +2,7 @@
 
 use super::{
     Turn,
+    asking::ASKING_FOR_INPUT,
     checking::passes_on,
     holding::{ASKING_APPROVER, ASKING_USER},
 };
@@ -69,7 +70,7 @@ impl Turn {
         let number = self.open().ticket.number;
         let is_unseen = |pending: &&Pending| pending.asked_in == number && !pending.approval.is_confirmed;
         for pending in self.state.pending.clone().iter().filter(is_unseen) {
-            self.record(Event::Settled(pending.approval.receipt(ReceiptStatus::Declined, "")));
+            self.record(Event::Settled(pending.approval.unanswered(ReceiptStatus::Declined)));
         }
         self.close(Ending::Unanswered(state), cause);
     }
@@ -164,6 +165,7 @@ impl Turn {
                 lines.push(format!("**{}**", phrases.lines.not_withdrawn));
             }
             lines.extend([phrases.waiting(&report.approvals), phrases.question(&report.approvals, answering)]);
+            lines.extend(report.approvals.iter().filter_map(|card| phrases.form(card, answering)));
         }
         paragraphs(lines)
     }
@@ -179,7 +181,8 @@ fn whole_reply(mut texts: Vec<&str>) -> String {
 
 /// A small model may repeat to the user what the engine told it about a card.
 fn without_instructions(reply: String) -> String {
-    let instructions = [ASKING_USER, ASKING_APPROVER].into_iter().filter_map(|note| Some(note.split_once(". ")?.1));
+    let instructions =
+        [ASKING_USER, ASKING_APPROVER, ASKING_FOR_INPUT].into_iter().filter_map(|note| Some(note.split_once(". ")?.1));
     instructions.fold(reply, |reply, words| match reply.contains(words) {
         true => reply.replace(words, "").trim().to_owned(),
         false => reply,

@@ -47,6 +47,8 @@ impl Turn {
         let request = self.open().ticket.request.clone();
         let meaning = self.state.typed_answer(&self.setting.profile.phrasebook, &request);
         self.for_model = request.input.text().is_some() && matches!(meaning, Meaning::No | Meaning::Other);
+        let typed_reply = self.typed_reply(meaning);
+        self.for_model &= typed_reply.is_none();
         self.repeat_receipts(&request);
         request.input.text().into_iter().for_each(|message| self.answer_late_no(&message));
         let review = if let Input::Review(review) = &request.input { Some(&**review) } else { None };
@@ -54,7 +56,11 @@ impl Turn {
         // A yes that cannot be acted on holds up those after it.
         let mut is_held_up = false;
         for pending in self.state.pending.clone() {
-            let decision = self.decision_on(&pending, &request, meaning);
+            // A message that answers a question says nothing about the other cards.
+            let decision = match &typed_reply {
+                Some(reply) => Some(reply.clone()).filter(|reply| reply.id == pending.approval.id),
+                None => self.decision_on(&pending, &request, meaning),
+            };
             let approves = decision.as_ref().is_some_and(|decision| decision.approve);
             if let Input::Recheck(recheck) = &request.input
                 && recheck.id == pending.approval.id
@@ -91,6 +97,7 @@ impl Turn {
             }
             (Input::Recheck(_), _) => None,
             (Input::Withdrawal, _) => (pending.task == request.task).then_some(false),
+            (Input::Message(_), _) if pending.is_question() => None,
             (Input::Message(_), Meaning::Withdraw) => Some(false),
             (Input::Message(_), _) if *is_confirmed => None,
             (Input::Message(_), Meaning::No) => Some(false),
@@ -108,7 +115,7 @@ impl Turn {
         approve.map(|approve| Decision::new(id, approve))
     }
 
-    fn typed_yes_counts(&self, pending: &Pending) -> bool {
+    pub(super) fn typed_yes_counts(&self, pending: &Pending) -> bool {
         let ticket = &self.open().ticket;
         let was_put = pending.asked_in <= ticket.seen;
         let answers_another_task = ticket.request.continues_task && ticket.request.task != pending.task;
@@ -146,13 +153,25 @@ impl Turn {
         };
         let has_lapsed = pending.approval.expires_at <= now;
         if has_lapsed {
-            self.record(Event::Settled(pending.approval.receipt(status, "")));
+            self.record(Event::Settled(pending.approval.unanswered(status)));
         }
         has_lapsed
     }
 
     /// False if the edit was refused.
     fn approve(&mut self, pending: Pending, edit: Option<Value>, review: Option<&Review>) -> bool {
+        if pending.approval.form.is_some() {
+            let noted = self.note_answer(pending.clone(), edit);
+            match &noted {
+                Ok(()) => self.release(&pending, true, review),
+                Err(why) => {
+                    // The message may have been about something else.
+                    self.for_model |= !self.message().is_empty();
+                    self.leave_open(pending, format!("{} {why}", self.phrases().lines.answer_refused));
+                }
+            }
+            return noted.is_ok();
+        }
         let edit = edit.filter(|arguments| *arguments != pending.approval.action.arguments());
         match edit.map(|arguments| self.edited(pending.clone(), arguments)) {
             Some(Err(why)) => {
@@ -208,6 +227,10 @@ impl Turn {
     }
 
     pub(super) fn decline(&mut self, pending: &Pending, review: Option<&Review>) {
+        // The call that asked goes on without its answer, and earns a receipt.
+        if pending.is_question() {
+            return self.release(pending, true, None);
+        }
         if matches!(pending.job, Job::Decide { .. }) {
             self.release(pending, false, None);
         }

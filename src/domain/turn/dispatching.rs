@@ -114,9 +114,9 @@ impl Turn {
         };
         let waits_for_user = |pending: &Pending| {
             let may_be_discussed = self.keeps_approvals() && pending.asked_in < self.open().ticket.number;
-            matches!(pending.job, Job::Decide { .. })
-                && pending.job.target_key() == key
-                && !(pending.approval.is_confirmed || may_be_discussed)
+            let is_relayed =
+                matches!(pending.job, Job::Decide { .. }) && !(pending.approval.is_confirmed || may_be_discussed);
+            (is_relayed || pending.hold.resume.is_some()) && pending.job.target_key() == key
         };
         let requests = earlier.iter().filter(|call| matches!(call.job, Some(Job::Delegate { .. }))).count();
 
@@ -141,6 +141,7 @@ impl Turn {
     }
 
     pub(super) fn send(&mut self, call: String, job: Job, risk: Risk, approved: bool) {
+        self.replace_sign_in_for(&job);
         self.record(Event::Sent { call: call.clone(), job: job.clone(), risk, at: self.now });
         // A decision goes to the task that asked, so its outcome can be looked up even if no reply comes.
         if let Job::Decide { agent, .. } = &job

@@ -25,6 +25,7 @@ impl Turn {
     }
 
     pub(super) fn hold(&mut self, id: String, job: Job, verdict: &Verdict, summary: Option<String>) {
+        self.replace_sign_in_for(&job);
         let same = self.state.pending.iter().find(|pending| pending.job == job).map(|pending| pending.approval.clone());
         if same.as_ref().is_some_and(|approval| approval.is_confirmed) {
             return self.finish(id, ToolResult::new(Status::Awaiting, ASKING_APPROVER));
@@ -64,6 +65,7 @@ impl Turn {
             pending.asked_in < ticket.number
                 && !pending.approval.is_confirmed
                 && !matches!(pending.job, Job::Decide { .. })
+                && !pending.is_question()
                 && pending.job.target_key() == job.target_key()
                 && ticket.request.input.text().is_some()
                 && self.for_model

@@ -6,6 +6,7 @@
 //! Invariant: a call is sent only as `Sent` is recorded, and that happens once. A read may run again after a crash.
 //! Invariant: each call gets one result, even if refused, cancelled or interrupted.
 
+mod asking;
 mod carrying_out;
 mod checking;
 mod closing;
@@ -17,6 +18,7 @@ mod grounding;
 mod guiding;
 mod holding;
 mod judging;
+mod looking_up;
 mod planning;
 mod previewing;
 mod receiving;

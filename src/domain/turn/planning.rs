@@ -6,7 +6,7 @@ use super::Turn;
 use crate::domain::{
     addresses,
     call::{Job, MemoryOperation, Risk},
-    catalog::{AgentGate, Target},
+    catalog::{AgentGate, Offer, Target, ToolSpec},
     clauses,
     consent::is_plain_yes,
     content::{Callee, Status, ToolCall, ToolResult},
@@ -41,8 +41,11 @@ impl Turn {
         let call = self.state.find_call(id).map(|(_, call)| call.clone()).unwrap_or_default();
         let catalog = self.setting.catalog.clone();
         let name = one_line(&call.name, 64);
-        let spec = catalog
-            .resolve(&call.name)
+        let own = ToolSpec::look_up(&call.name).filter(|_| catalog.find(&call.name).is_none());
+        let spec = own
+            .as_ref()
+            .or_else(|| catalog.resolve(&call.name))
+            .or_else(|| catalog.for_locked_tools())
             .ok_or_else(|| ToolResult::held_back(format!("there is no tool named '{name}'.")))?;
         let mut arguments = call
             .arguments
@@ -57,8 +60,13 @@ impl Turn {
                 self.record(Event::Questioned { question });
                 Err(ToolResult::new(Status::Ok, "The question was put to the user."))
             }
+            Target::SearchTools => Err(self.search_tools(&arguments)),
+            Target::ReadResult => Err(self.read_result(&arguments)),
             Target::Memory(operation) => self.plan_memory(*operation, &arguments),
             Target::Tool { server, tool, gated, read_only, hidden, check } => {
+                if spec.offer == Offer::ForLockedTools {
+                    arguments = serde_json::json!({});
+                }
                 if let (Some(hidden), Some(fields)) = (hidden, arguments.as_object_mut()) {
                     fields.shift_remove(hidden);
                 }
@@ -144,8 +152,9 @@ impl Turn {
         };
         let calls = exchanges.iter().flat_map(|exchange| step::calls(&exchange.steps)).filter(is_outside);
         let results = calls.filter_map(|call| call.result.as_ref()).filter(|result| result.status.went_well());
-        let sources =
-            exchanges.iter().map(|exchange| exchange.message()).chain(results.map(|result| result.content.text()));
+        let texts = results
+            .map(|result| result.whole.as_ref().map_or_else(|| result.content.text(), |long| (*long.text).into()));
+        let sources = exchanges.iter().map(|exchange| exchange.message()).chain(texts);
         sources.chain([self.setting.profile.prompt.as_str().into()]).any(|source| addresses::is_given(address, &source))
     }
 }

@@ -5,7 +5,7 @@ use crate::domain::{
     approval::{Receipt, ReceiptStatus},
     call::{CallError, CallResult, Job, LONGEST_RESULT, Outcome, Reply, ReplyKind},
     content::{Status, ToolResult},
-    conversation::Call,
+    conversation::{Call, Hold},
     event::Event,
     step::{Finish, Step},
     text::{one_line, truncate},
@@ -23,7 +23,7 @@ impl Turn {
         }
     }
 
-    pub(super) fn receive(&mut self, id: &str, result: CallResult) {
+    pub(super) fn receive(&mut self, id: &str, mut result: CallResult) {
         if let Some(index) = self.inquiries.iter().position(|call| call.id == id) {
             let call = self.inquiries.remove(index);
             if result.as_ref().is_ok_and(|reply| self.is_asked_again(&call, reply)) {
@@ -34,6 +34,10 @@ impl Turn {
         }
         let Some(call) = self.running().into_iter().find(|call| call.id == id) else { return };
         let Some(job) = &call.job else { return };
+        if let Some(pause) = result.as_mut().ok().and_then(|reply| reply.pause.take()) {
+            let Err(error) = self.put_to_user(&call, job, pause) else { return };
+            result = Err(error);
+        }
         let is_asked_again = result.as_ref().is_ok_and(|reply| self.is_asked_again(&call, reply));
         let receipt = receipt(&call, &result).filter(|_| !is_asked_again);
         let mut outcome = match result {
@@ -46,13 +50,14 @@ impl Turn {
             let said = one_line(&outcome.result.content.text(), 500);
             outcome = Outcome { thread: outcome.thread, ..failure(job, &CallError::Unknown(said)) };
         }
+        outcome.result = outcome.result.shortened(self.conduct().result_chars);
         self.finish(call.id, outcome);
         receipt.into_iter().for_each(|receipt| self.record(Event::Settled(receipt)));
     }
 
     fn read_reply(&mut self, call: &Call, job: &Job, reply: Reply, is_asked_again: bool) -> Outcome {
         let asks = job.agent().is_some_and(|agent| self.relay(call, agent, &reply)) || is_asked_again;
-        let Reply { mut content, kind, thread, approvals, receipts, receipts_complete, facts } = reply;
+        let Reply { mut content, kind, thread, approvals, receipts, receipts_complete, facts, .. } = reply;
         let text = match &*content.text() {
             blank if blank.trim().is_empty() => {
                 let own = receipts.iter().find(|receipt| is_answer_to(job, receipt));
@@ -60,7 +65,6 @@ impl Turn {
             }
             text => text.to_owned(),
         };
-        let text = truncate(&text, LONGEST_RESULT);
         content.set_text(text.clone());
         let outcome = match kind {
             // The receipt says what the action did, whatever became of the task around it.
@@ -157,6 +161,12 @@ fn is_answer_to(job: &Job, receipt: &Receipt) -> bool {
     matches!(job, Job::Decide { approval, .. } if *approval == receipt.id)
 }
 
+/// "No" to "Are you sure?" is an answer, and a refusal all the same.
+fn is_complete_answer(hold: &Hold) -> bool {
+    let fields = hold.answer.as_ref().and_then(|answer| answer.as_object());
+    fields.is_some_and(|fields| fields.is_empty() || fields.values().any(|value| *value != false))
+}
+
 /// The receipt that an approved call earns.
 fn receipt(call: &Call, result: &CallResult) -> Option<Receipt> {
     let job = call.job.as_ref().filter(|_| call.approval.is_some())?;
@@ -170,6 +180,10 @@ fn receipt(call: &Call, result: &CallResult) -> Option<Receipt> {
             }
             (None, _, ReplyKind::Failure) => (ReceiptStatus::Failed, reply.content.text().into_owned()),
             (None, Job::Delegate { .. }, _) => (ReceiptStatus::Answered, reply.content.text().into_owned()),
+            // A tool that was refused its answer ends without an error, whether it acted or not.
+            (None, Job::Tool { .. }, _) if call.hold.resume.is_some() && !is_complete_answer(&call.hold) => {
+                (ReceiptStatus::Answered, reply.content.text().into_owned())
+            }
             (None, Job::Tool { .. } | Job::Memory { .. }, _) => {
                 (ReceiptStatus::Done, reply.content.text().into_owned())
             }

@@ -1,6 +1,6 @@
 //! What the ledger learns from a turn's events.
 
-use super::Turn;
+use super::{Turn, asking::action_asked_about};
 use crate::domain::{
     approval::{Action, Receipt, ReceiptStatus},
     call::{Job, Risk},
@@ -55,6 +55,7 @@ impl Turn {
                     // With no card, it was only a question for all that we know.
                     (_, Job::Delegate { .. }) => return None,
                     (Status::Ok, _) => ReceiptStatus::Done,
+                    (Status::Awaiting, _) => ReceiptStatus::Answered,
                     _ => ReceiptStatus::Failed,
                 };
                 let line = self.line(&self.action_id(id), job, &job.action(), Stage::Ended(status))?;
@@ -114,10 +115,14 @@ impl Turn {
     }
 
     /// `None` for memory, since a forgotten fact must not live on in the ledger.
+    ///
+    /// A tool's question has no line of its own, and its answer sends the same action on.
     fn line(&self, id: &str, job: &Job, action: &Action, stage: Stage) -> Option<Line> {
         let mut messages = self.state.exchanges.iter().rev().map(|exchange| exchange.message());
-        (!matches!(job, Job::Memory { .. })).then(|| Line {
-            id: id.to_owned(),
+        let asked_about = action_asked_about(id);
+        let is_asking = asked_about.is_some() && matches!(stage, Stage::Waiting { .. } | Stage::Approved);
+        (!matches!(job, Job::Memory { .. }) && !is_asking).then(|| Line {
+            id: asked_about.unwrap_or(id).to_owned(),
             target: job.target().to_owned(),
             target_key: job.target_key(),
             action: action.clone(),

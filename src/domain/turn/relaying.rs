@@ -4,6 +4,7 @@ use super::Turn;
 use crate::domain::{
     approval::{Approval, LONGEST_REASON, LONGEST_SUMMARY, Receipt},
     call::{Job, LONGEST_RESULT, Reply},
+    catalog::Target,
     conversation::{Call, Hold, Pending},
     event::Event,
     ids::{AgentRef, LONGEST_ID},
@@ -36,7 +37,9 @@ impl Turn {
                 let ours =
                     |other: &Approval| self.state.pending.iter().find(|own| own.id_at(&agent.label) == Some(&other.id));
                 let ahead_of = later.find_map(ours).map(|own| own.approval.id.clone());
-                let hold = Hold { thread: reply.thread.clone(), ahead_of, ..self.new_hold(&job) };
+                let target = self.setting.catalog.spec_of(&job).map(|spec| &spec.target);
+                let is_from_plain_agent = matches!(target, Some(Target::Agent { relays: false, .. }));
+                let hold = Hold { thread: reply.thread.clone(), ahead_of, is_from_plain_agent, ..self.new_hold(&job) };
                 self.ask(&call.id, job, self.as_ours(self.free_action_id(&call.id), &agent.name, remote), hold);
                 asks = true;
             }
@@ -54,7 +57,7 @@ impl Turn {
         };
         let Some(remote) = reply.approvals.iter().find(is_held) else { return false };
         let job = Job::Decide { agent: agent.clone(), approval: id.clone(), approve: false, arguments: None };
-        let hold = Hold { thread: reply.thread.clone(), ..call.hold.clone() };
+        let hold = Hold { thread: reply.thread.clone(), answer: None, ..call.hold.clone() };
         self.ask(&call.id, job, self.as_ours(own.id.clone(), &own.target, remote), hold);
         true
     }

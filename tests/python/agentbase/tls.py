@@ -7,7 +7,7 @@ from harness import RecordingAgent
 
 NEW_CERTIFICATE = (
     "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=test"
-    " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE"
+    " -addext subjectAltName=IP:127.0.0.1,DNS:helper.test -addext basicConstraints=critical,CA:FALSE"
 )
 
 

@@ -71,7 +71,7 @@ class Request(BaseHTTPRequestHandler):
         self.rfile.readline()
         return body
 
-    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _dispatch
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_CONNECT = _dispatch
 
 
 class _Listener(ThreadingHTTPServer):

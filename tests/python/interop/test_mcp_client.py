@@ -64,11 +64,11 @@ def test_a_stdio_server_inherits_only_the_named_variables_and_is_restarted(open_
 
 
 def test_an_expired_session_is_replaced_for_reads_and_writes(open_desk, server, puppeteer, peers):
-    desk = open_desk(server("tables", [tool("look"), tool("book", read_only=False)]))
+    desk = open_desk(server("older", [tool("look"), tool("book", read_only=False)]))
     desk.use("look")
 
     expire_session(peers, puppeteer.calls[-1])
-    assert desk.use("look") == "tables ran look"
+    assert desk.use("look") == "older ran look"
     expire_session(peers, puppeteer.calls[-1])
     desk.use("book")
     assert desk.approve()["status"] == "done"

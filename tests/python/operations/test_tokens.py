@@ -23,7 +23,7 @@ def status(server, headers):
 @pytest.fixture(scope="module")
 def provider():
     with Issuer() as issuer:
-        issuer.keys.append(SigningKey("RS256"))
+        issuer.keys += [SigningKey("RS256"), SigningKey("ES512")]
         yield issuer
 
 
@@ -32,7 +32,7 @@ def desk(launch_for_module, provider):
     return launch_for_module.agent(env=OFFLINE | provider.env | {"AGENT_API_KEY": KEY})
 
 
-def test_the_token_names_the_user_with_either_kind_of_key(desk, provider):
+def test_the_token_names_the_user_with_each_kind_of_key(desk, provider):
     for key in provider.keys:
         shown = info(desk, bearer(provider.token("alice", key)))
         assert (shown["auth"], shown["user"]) == ("jwt", "alice")
@@ -40,6 +40,18 @@ def test_the_token_names_the_user_with_either_kind_of_key(desk, provider):
 
 def test_one_of_several_audiences_is_enough(desk, provider):
     assert status(desk, bearer(provider.token("alice", aud=["billing", AUDIENCE]))) == 200
+
+
+def test_cognito_names_the_client_in_place_of_an_audience(desk, provider):
+    for client, answer in [(AUDIENCE, 200), ("billing", 401)]:
+        assert status(desk, bearer(provider.token("alice", aud=None, token_use="access", client_id=client))) == answer
+
+
+def test_googles_two_names_are_one_issuer_and_the_log_says_why_another_is_refused(launch, provider):
+    desk = launch.agent(env=OFFLINE | provider.env | {"AUTH_ISSUER": "https://accounts.google.com"})
+    for name, answer in [("https://accounts.google.com", 200), ("accounts.google.com", 200), ("other.test", 401)]:
+        assert status(desk, bearer(provider.token("alice", iss=name))) == answer
+    assert "other.test" in desk.log and "is not AUTH_ISSUER" in desk.log
 
 
 @pytest.mark.parametrize("subject", ["auth0|5f7c8ec7", "alice@example.com"])

@@ -124,10 +124,9 @@ def test_failures_are_marked_and_quote_no_content_when_it_is_off(launch, model, 
     assert "marzipan" not in collector.raw
 
 
-def test_the_langfuse_variables_turn_tracing_on(busy_turn, collector):
-    busy_turn(
-        {"LANGFUSE_HOST": f"{collector.url}/", "LANGFUSE_PUBLIC_KEY": "pk-lf-1", "LANGFUSE_SECRET_KEY": "sk-lf-2"}
-    )
+@pytest.mark.parametrize("address", ["LANGFUSE_HOST", "LANGFUSE_BASE_URL"])
+def test_the_langfuse_variables_turn_tracing_on(busy_turn, collector, address):
+    busy_turn({address: f"{collector.url}/", "LANGFUSE_PUBLIC_KEY": "pk-lf-1", "LANGFUSE_SECRET_KEY": "sk-lf-2"})
 
     for span in collector.trace_of(TURN):
         assert (span.attributes["user.id"], span.attributes["session.id"]) == ("alice", "s1")
@@ -135,6 +134,11 @@ def test_the_langfuse_variables_turn_tracing_on(busy_turn, collector):
     export = collector.exports[0]
     assert export.path == "/api/public/otel/v1/traces"
     assert export.headers["Authorization"] == "Basic " + base64.b64encode(b"pk-lf-1:sk-lf-2").decode()
+
+
+def test_the_standard_switch_sends_nothing(busy_turn, collector):
+    busy_turn(collector.env | {"OTEL_SDK_DISABLED": "true"})
+    assert collector.exports == []
 
 
 def test_two_of_the_three_langfuse_variables_send_nothing(busy_turn, collector):

@@ -15,6 +15,7 @@ use crate::{
     adapters::a2a::{
         CARD_PATH,
         card::{self, RemoteCard},
+        security::Security,
     },
     domain::text::one_line,
     ports::DiscoveryError,
@@ -33,7 +34,17 @@ impl Remote {
     pub async fn discover(&self) -> Result<Route, DiscoveryError> {
         let fetched = timeout(CARD_TIMEOUT, self.fetch_card()).await.unwrap_or(Err(Fault::Broken("no answer in time")));
         let card = card::read(&fetched.map_err(|fault| self.advise("its card could not be fetched", &fault))?);
-        let card = card.map_err(|problem| DiscoveryError(format!("{problem}; check {}", self.config.url_setting)))?;
+        let mut card =
+            card.map_err(|problem| DiscoveryError(format!("{problem}; check {}", self.config.url_setting)))?;
+        // Nothing is left of a name in another script.
+        if !card.card.name.contains(char::is_alphanumeric) {
+            card.card.name.clone_from(&self.config.label);
+        }
+        let Security { token_url, openid_url, scopes, .. } = &card.security;
+        let named = token_url.as_ref().or(openid_url.as_ref()).and_then(|url| self.config.url.join(url).ok());
+        if let Some((oauth, url)) = self.config.oauth.as_ref().zip(named) {
+            oauth.follow_card(url, token_url.is_none(), scopes.clone());
+        }
         let route = Route { url: self.address(&card)?, card };
         *self.route.lock() = Some(route.clone());
         Ok(route)
@@ -49,10 +60,13 @@ impl Remote {
             format!("{origin}{OLD_CARD_PATH}"),
         ];
         places.dedup();
+        let mut credentials = self.config.credentials.clone();
+        // The card says where the token comes from.
+        credentials.source.take_if(|_| self.config.oauth.as_ref().is_some_and(|oauth| !oauth.knows_its_issuer()));
         let mut outcome = Err(Fault::Broken("no card"));
         for url in places {
             let request = Request { url, headers: Vec::new(), body: None };
-            outcome = async { request.send(&self.config.credentials).await?.json().await }.await;
+            outcome = async { request.send(&credentials).await?.json().await }.await;
             if !matches!(outcome, Err(Fault::Http { status: 404 | 405, .. } | Fault::Unreadable)) {
                 break;
             }
@@ -80,6 +94,9 @@ impl Remote {
     pub fn advise(&self, what: &str, fault: &Fault) -> DiscoveryError {
         let (url, key) = (&self.config.url_setting, &self.config.key_setting);
         let advice = match fault {
+            Fault::Http { status: 401 | 403, .. } if self.config.oauth.is_some() => {
+                "check `oauth`; a card that is not public needs its `token_url`".into()
+            }
             Fault::Http { status: 401 | 403, .. } => {
                 format!("check {key}; if its runtime requires IAM, set A2A_IAM_AUTH=1")
             }

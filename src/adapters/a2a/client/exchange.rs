@@ -4,6 +4,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
@@ -18,7 +19,7 @@ use crate::{
     adapters::{
         SESSION_HEADER, USER_HEADER,
         a2a::{
-            APPROVAL_EXTENSION, EXTENSION_HEADERS, VERSION_HEADER, VIA_HEADER,
+            APPROVAL_EXTENSION, EXTENSION_HEADERS, VERSION_HEADER, VIA_HEADER, adk,
             card::Binding,
             model::{Event, Message, Method, Part, State, Version, code},
             read,
@@ -34,6 +35,8 @@ use crate::{
 };
 
 const FIRST_POLL: Duration = Duration::from_millis(20);
+/// A subscription may have missed the end, so after this much silence the task is read.
+const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 const SLOWEST_POLL: Duration = Duration::from_secs(1);
 /// For a cancel, or one look at a task.
 const ERRAND_TIMEOUT: Duration = Duration::from_secs(3);
@@ -59,6 +62,8 @@ pub struct Exchange {
     progress: Progress,
     /// The agent has answered in this version, or the other was tried already.
     version_is_settled: bool,
+    /// False once the agent has refused the context that we named.
+    names_context: bool,
 }
 
 impl Fault {
@@ -73,11 +78,15 @@ impl Fault {
 
 impl Exchange {
     pub fn new(remote: Arc<Remote>, route: Route, to: Address, trace_parent: Option<String>) -> Self {
-        Self { progress: Progress::new(to.thread.clone()), remote, route, to, trace_parent, version_is_settled: false }
+        let progress = Progress::new(to.thread.clone());
+        Self { progress, remote, route, to, trace_parent, version_is_settled: false, names_context: true }
     }
 
     pub async fn send(mut self, content: Payload, listener: Listener) -> CallResult {
         self.progress.report_to(listener, self.remote.streaming);
+        if let Payload::Decision(decision) = &content {
+            self.progress.confirmations.expect(decision);
+        }
         let limit = self.remote.timeout;
         if let Ok(outcome) = timeout(limit, self.deliver(&content)).await {
             return outcome.and_then(|()| self.reply());
@@ -92,13 +101,17 @@ impl Exchange {
     pub async fn inquire(mut self, patient: bool) -> CallResult {
         let limit = if patient { self.remote.timeout } else { ERRAND_TIMEOUT };
         let asked = timeout(limit, async {
-            if patient { self.poll(Duration::ZERO).await } else { self.ask_about_task(Method::Get).await }
+            if patient { self.take_up().await } else { self.ask_about_task(Method::Get).await }
         })
         .await;
         match asked {
             Ok(Err(fault)) => Err(self.unknown(&fault)),
             // It may have been waiting since before our message. An agent with the extension says so in its receipts.
-            Ok(Ok(())) if self.progress.state == State::InputRequired && !self.route.card.card.relays => {
+            Ok(Ok(()))
+                if self.progress.state == State::InputRequired
+                    && !self.route.card.card.relays
+                    && self.progress.confirmations.receipts().next().is_none() =>
+            {
                 Err(CallError::Unknown("its task is waiting for an answer, and may not have got ours".into()))
             }
             Ok(Ok(())) if !self.progress.state.is_running() => self.reply(),
@@ -134,7 +147,9 @@ impl Exchange {
 
     fn reply(self) -> CallResult {
         let mut reply = self.progress.into_reply(self.route.card.card.relays);
-        reply.content.set_text(self.remote.config.credentials.redact(&reply.content.text()));
+        let credentials = &self.remote.config.credentials;
+        reply.content.set_text(credentials.redact(&reply.content.text()));
+        reply.receipts.iter_mut().for_each(|receipt| receipt.result = credentials.redact(&receipt.result));
         Ok(reply)
     }
 
@@ -168,7 +183,13 @@ impl Exchange {
                 continue;
             }
             // The paused task is gone or over, so the message opens a new one.
-            if !(matches!(fault, Fault::Rpc { .. }) && self.progress.thread.task.take().is_some()) {
+            if matches!(fault, Fault::Rpc { .. }) && self.progress.thread.task.take().is_some() {
+                continue;
+            }
+            // Some agents take only the contexts that they have issued, and still know.
+            let blames_context =
+                fault.to_string().to_lowercase().contains("context") && matches!(content, Payload::Text(_));
+            if !(blames_context && std::mem::take(&mut self.names_context)) {
                 return Err(fault);
             }
         }
@@ -192,13 +213,14 @@ impl Exchange {
         let (version, thread) = (self.version(), &self.progress.thread);
         let part = match content {
             Payload::Text(text) => Part::Text(text.clone()),
-            Payload::Decision(decision) => Part::Data(json!({ "decisions": [wire::Decision::from(decision.clone())] })),
+            Payload::Decision(decision) => adk::answer(decision)
+                .unwrap_or_else(|| Part::Data(json!({ "decisions": [wire::Decision::from(decision.clone())] }))),
         };
         let message = Message {
             id: Uuid::new_v4().to_string(),
             from_user: true,
             parts: vec![part],
-            context: Some(thread.context.clone()),
+            context: self.names_context.then(|| thread.context.clone()),
             task: thread.task.clone(),
             // In the body too, where no proxy can drop it and so turn a model's yes into the user's.
             extensions: self.route.card.card.relays.then(|| APPROVAL_EXTENSION.to_owned()).into_iter().collect(),
@@ -242,13 +264,42 @@ impl Exchange {
         if !self.progress.state.is_running() {
             return Ok(());
         }
-        self.poll(FIRST_POLL).await.map_err(|fault| broke.unwrap_or(fault))
+        self.wait_for_end().await.map_err(|fault| broke.unwrap_or(fault))
     }
 
-    async fn poll(&mut self, mut pause: Duration) -> Result<(), Fault> {
+    async fn take_up(&mut self) -> Result<(), Fault> {
+        match self.ask_about_task(Method::Get).await {
+            Ok(()) if !self.progress.state.is_running() => Ok(()),
+            _ => self.wait_for_end().await,
+        }
+    }
+
+    /// Until the task stops running, or its stream ends, breaks or falls silent.
+    async fn subscribe(&mut self) -> Result<(), Fault> {
+        let id = self.progress.thread.task.clone().ok_or(Fault::Unreadable)?;
+        let Ok(opened) = timeout(LONGEST_SILENCE, self.call(Method::Subscribe, json!({ "id": id }))).await else {
+            return Ok(());
+        };
+        let mut response = opened?;
+        while self.progress.state.is_running()
+            && let Some(event) = timeout(LONGEST_SILENCE, next_event(&mut response)).await.unwrap_or(Ok(None))?
+        {
+            self.progress.take(event);
+        }
+        Ok(())
+    }
+
+    /// It ends with a look at the whole task, since a subscription lacks what came before it.
+    async fn wait_for_end(&mut self) -> Result<(), Fault> {
+        let (mut pause, mut subscribes) = (FIRST_POLL, self.route.card.streams);
         loop {
-            sleep(pause).await;
-            pause = pause.mul_f32(1.5).clamp(FIRST_POLL, SLOWEST_POLL);
+            if subscribes {
+                subscribes = !self.subscribe().await.is_err_and(|fault| fault.is_refusal());
+            }
+            if self.progress.state.is_running() {
+                sleep(pause).await;
+                pause = pause.mul_f32(1.5).min(SLOWEST_POLL);
+            }
             match self.ask_about_task(Method::Get).await {
                 Ok(()) if !self.progress.state.is_running() => return Ok(()),
                 // Reading is safe to repeat, and the agent may be restarting.
@@ -259,6 +310,7 @@ impl Exchange {
                     | Fault::Http { status: 429 | 500.., .. }
                     | Fault::Rpc { status: 500.., .. },
                 ) => {}
+                Err(_) if !self.progress.state.is_running() => return Ok(()),
                 Err(fault) => return Err(fault),
             }
         }
@@ -300,6 +352,7 @@ impl Exchange {
                 let (path, body) = match method {
                     Method::Get => (vec!["tasks".to_owned(), id.to_owned()], None),
                     Method::Cancel => (vec!["tasks".to_owned(), format!("{id}:cancel")], Some(params)),
+                    Method::Subscribe => (vec!["tasks".to_owned(), format!("{id}:subscribe")], Some(json!({}))),
                     Method::Stream => (vec!["message:stream".to_owned()], Some(params)),
                     _ => (vec!["message:send".to_owned()], Some(params)),
                 };
@@ -307,7 +360,29 @@ impl Exchange {
                 body
             }
         };
-        Request { url: url.into(), headers: self.headers(method), body }.send(&self.remote.config.credentials).await
+        let mut headers: Vec<_> =
+            self.headers(method).into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        self.place_key(&mut url, &mut headers);
+        Request { url: url.into(), headers, body }.send(&self.remote.config.credentials).await
+    }
+
+    /// Where the card wants it. It also goes in `X-API-Key`, for a gateway in front.
+    fn place_key(&self, url: &mut url::Url, headers: &mut Vec<(String, String)>) {
+        let (security, credentials) = (&self.route.card.security, &self.remote.config.credentials);
+        let bearer = credentials.bearer.as_ref().filter(|_| !security.takes_bearer);
+        let Some(key) = credentials.api_key.as_ref().or(bearer).map(ExposeSecret::expose_secret) else { return };
+        let header = match security.key.as_ref().map(|(place, name)| (place.as_str(), name)) {
+            Some(("query", name)) => {
+                url.query_pairs_mut().append_pair(name, key);
+                return;
+            }
+            Some(("cookie", name)) => ("Cookie".into(), format!("{name}={key}")),
+            Some((_, name)) => (name.clone(), key.to_owned()),
+            None if security.takes_bearer => ("Authorization".into(), format!("Bearer {key}")),
+            None => return,
+        };
+        // Ours come later, so a card cannot replace them.
+        headers.insert(0, header);
     }
 
     fn headers(&self, method: Method) -> Vec<(&'static str, String)> {
@@ -317,8 +392,12 @@ impl Exchange {
         let mut headers = vec![
             (
                 "Accept",
-                if method == Method::Stream { "text/event-stream, application/json" } else { "application/json" }
-                    .to_owned(),
+                if matches!(method, Method::Stream | Method::Subscribe) {
+                    "text/event-stream, application/json"
+                } else {
+                    "application/json"
+                }
+                .to_owned(),
             ),
             (USER_HEADER, self.to.user.to_string()),
             (SESSION_HEADER, session),

@@ -3,6 +3,7 @@
 mod discovery;
 mod exchange;
 mod progress;
+mod proxy;
 mod transport;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
@@ -14,7 +15,7 @@ use url::Url;
 
 use self::{discovery::Route, exchange::Exchange};
 use crate::{
-    adapters::{outbound::Credentials, telemetry},
+    adapters::{credentials::Credentials, oauth::MachineClient, telemetry},
     domain::call::{CallError, CallResult},
     ports::{Address, Card, DiscoveryError, Listener, Payload, RemoteAgents},
 };
@@ -28,6 +29,8 @@ pub struct AgentEndpoint {
     /// Replaces the address on the card.
     pub endpoint: Option<Url>,
     pub credentials: Credentials,
+    /// The source of its token, which learns from the card where to ask.
+    pub oauth: Option<Arc<MachineClient>>,
     /// Where the operator sets the URL and the key, for advice.
     pub url_setting: String,
     pub key_setting: String,

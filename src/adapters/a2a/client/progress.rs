@@ -5,13 +5,17 @@ use serde_json::Value;
 
 use crate::{
     adapters::{
-        a2a::model::{Artifact, Event, Message, Part, State, TaskRef, text_of},
+        a2a::{
+            adk::{self, Confirmations},
+            model::{Artifact, Event, Message, Part, State, TaskRef, text_of},
+        },
         wire,
     },
     domain::{
         approval::{Approval, Receipt},
         call::{LONGEST_RESULT, Reply, ReplyKind},
         content::nests_within_limit,
+        form::Form,
         report::paragraphs,
         request::MOST_DECISIONS,
         thread::Thread,
@@ -27,6 +31,7 @@ const LONGEST_TASK_ID: usize = 512;
 pub struct Progress {
     pub thread: Thread,
     pub state: State,
+    pub confirmations: Confirmations,
     /// Each artifact's id and text.
     artifacts: Vec<(String, String)>,
     /// Of the latest status, or the direct answer.
@@ -42,6 +47,7 @@ impl Progress {
         Self {
             thread,
             state: State::Unknown,
+            confirmations: Confirmations::default(),
             artifacts: Vec::new(),
             said: Vec::new(),
             said_earlier: Vec::new(),
@@ -61,6 +67,10 @@ impl Progress {
         let of = match event {
             Event::Message(message) => return self.take_message(message),
             Event::Task(task) => {
+                task.history
+                    .iter()
+                    .filter(|said| !said.from_user)
+                    .for_each(|said| self.confirmations.take(&said.parts));
                 self.set_status(task.status.state, task.status.message);
                 if self.said.is_empty() && self.said_earlier.is_empty() && task.artifacts.is_empty() {
                     self.said_earlier =
@@ -89,8 +99,9 @@ impl Progress {
 
     fn set_status(&mut self, state: State, message: Option<Message>) {
         let parts = message.filter(|message| !message.from_user).unwrap_or_default().parts;
+        self.confirmations.take(&parts);
         let earlier = std::mem::replace(&mut self.said, parts);
-        if !earlier.is_empty() && self.state.is_running() {
+        if !text_of(&earlier).is_empty() && self.state.is_running() {
             self.said_earlier = earlier;
         }
         self.state = state;
@@ -137,6 +148,13 @@ impl Progress {
             relays && matches!(part, Part::Data(data) if data.get("approvals").or(data.get("receipts")).is_some())
         };
         let ours: Vec<_> = self.said.extract_if(.., is_ours).collect();
+        let confirmations: Vec<_> = self.said.iter().filter_map(adk::approval).collect();
+        // ADK's other questions are function calls too.
+        for part in self.said.iter_mut().filter(|_| confirmations.is_empty() && self.state == State::InputRequired) {
+            if let Part::Adk { data, .. } = part {
+                *part = Part::Data(data["args"].take());
+            }
+        }
         let (said, produced) = (text_of(&self.said), self.artifact_text());
         let first_of = |texts: [String; 3]| texts.into_iter().find(|text| !text.trim().is_empty()).unwrap_or_default();
         let ended_as = || format!("its task ended as {}", self.state.name(crate::adapters::a2a::model::Version::V0_3));
@@ -155,22 +173,25 @@ impl Progress {
         };
         let task = self.thread.task.filter(|_| kind == ReplyKind::Question);
         let mut approvals: Vec<Approval> = wire::all(listed::<wire::Approval>(&ours, "approvals"));
+        approvals.extend(confirmations);
         approvals.retain(|approval| {
-            kind == ReplyKind::Question && approval.id.len() <= LONGEST_TASK_ID && approval.action.fits_on_a_card()
+            let fits = approval.action.fits_on_a_card() && approval.form.iter().all(Form::fits_on_a_card);
+            kind == ReplyKind::Question && approval.id.len() <= LONGEST_TASK_ID && fits
         });
         let mut receipts: Vec<Receipt> = wire::all(listed::<wire::Receipt>(&ours, "receipts"));
+        receipts.extend(self.confirmations.receipts());
         receipts.retain(|receipt| nests_within_limit(&receipt.action.arguments()));
         let thread = Some(Thread { task, ..self.thread });
         let receipts_complete =
             ours.iter().any(|part| matches!(part, Part::Data(data) if data["receipts_complete"] == true));
-        Reply { content: text.into(), kind, thread, approvals, receipts, receipts_complete, facts: Vec::new() }
+        Reply { content: text.into(), kind, thread, approvals, receipts, receipts_complete, ..Reply::default() }
     }
 }
 
 fn listed<T: DeserializeOwned>(parts: &[Part], name: &str) -> Vec<T> {
     let lists = parts.iter().filter_map(|part| match part {
         Part::Data(data) => data[name].as_array(),
-        Part::Text(_) | Part::File { .. } => None,
+        _ => None,
     });
     // A long task lists its newest last.
     let mut newest: Vec<_> =

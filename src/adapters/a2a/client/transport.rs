@@ -12,10 +12,13 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use sse_stream::SseByteStream;
 
+use super::proxy;
 use crate::{
     adapters::{
         a2a::model::code,
-        outbound::{CONNECT_TIMEOUT, Credentials, KEEP_ALIVE, retry_after},
+        credentials::Credentials,
+        foreign_text::{mended, mended_lines},
+        outbound::{CONNECT_TIMEOUT, KEEP_ALIVE, USER_AGENT, retry_after},
     },
     domain::text::one_line,
 };
@@ -26,7 +29,8 @@ const LARGEST_STREAM: usize = 16 << 20;
 
 thread_local! {
     static CLIENT: Client = Client::builder()
-        .connector(Connector::new().max_http_version(Version::HTTP_11).timeout(CONNECT_TIMEOUT).conn_keep_alive(KEEP_ALIVE).limit(0))
+        .connector(Connector::new().connector(actix_service::fn_service(proxy::connect)).max_http_version(Version::HTTP_11).timeout(CONNECT_TIMEOUT).conn_keep_alive(KEEP_ALIVE).limit(0))
+        .add_default_header((header::USER_AGENT, USER_AGENT))
         .disable_redirects()
         .disable_timeout()
         .finish();
@@ -37,7 +41,7 @@ pub enum Fault {
     /// Provably, nothing was sent.
     #[error("no connection")]
     NotConnected,
-    #[error("no IAM token")]
+    #[error("no token")]
     NoToken(String),
     #[error("HTTP {status}{said}")]
     Http { status: u16, said: String, retry_after: Option<Duration> },
@@ -51,7 +55,7 @@ pub enum Fault {
 
 pub struct Request {
     pub url: String,
-    pub headers: Vec<(&'static str, String)>,
+    pub headers: Vec<(String, String)>,
     /// With one, the request is a POST.
     pub body: Option<Value>,
 }
@@ -66,19 +70,25 @@ pub struct Response {
 
 impl Request {
     pub async fn send(&self, credentials: &Credentials) -> Result<Response, Fault> {
-        let presented = credentials.present().await.map_err(Fault::NoToken)?;
-        match self.attempt(presented.headers()).await {
+        let present = async || credentials.present().await.map_err(|why| Fault::NoToken(why.to_string()));
+        let presented = present().await?;
+        match self.attempt(&presented.headers).await {
             Err(Fault::Http { status: 401, .. }) if credentials.renew(&presented) => {
-                self.attempt(credentials.present().await.map_err(Fault::NoToken)?.headers()).await
+                self.attempt(&present().await?.headers).await
             }
             outcome => outcome,
         }
     }
 
-    async fn attempt(&self, credentials: impl Iterator<Item = (&'static str, String)>) -> Result<Response, Fault> {
+    async fn attempt(&self, credentials: &[(String, String)]) -> Result<Response, Fault> {
         let request =
             CLIENT.with(|client| if self.body.is_some() { client.post(&self.url) } else { client.get(&self.url) });
-        let request = self.headers.iter().cloned().chain(credentials).fold(request, awc::ClientRequest::insert_header);
+        let request = self
+            .headers
+            .iter()
+            .chain(credentials)
+            .cloned()
+            .fold(proxy::route(request, &self.url), awc::ClientRequest::insert_header);
         let sent = match &self.body {
             Some(body) => request.send_json(body).await,
             None => request.send().await,
@@ -143,12 +153,13 @@ fn bounded(bytes: impl Stream<Item = Result<Bytes, Fault>> + 'static, mut room: 
 fn whole(bytes: Boxed<Bytes>) -> Boxed<Value> {
     Box::pin(stream::once(async move {
         let chunks: Vec<Bytes> = bytes.try_collect().await?;
-        serde_json::from_slice(&chunks.concat()).map_err(|_| Fault::Unreadable)
+        serde_json::from_str(&mended(&chunks.concat())).map_err(|_| Fault::Unreadable)
     }))
 }
 
 fn events(bytes: Boxed<Bytes>) -> Boxed<Value> {
-    let events = SseByteStream::new(bytes).map_err(|_| Fault::Broken("its stream broke off or grew too large"));
+    let events = SseByteStream::new(mended_lines(bytes, LARGEST_STREAM))
+        .map_err(|_| Fault::Broken("its stream broke off or grew too large"));
     Box::pin(
         events.try_filter_map(|event| {
             std::future::ready(Ok(event.data.and_then(|data| serde_json::from_str(&data).ok())))

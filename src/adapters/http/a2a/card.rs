@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::HTTP_JSON_BASE;
 use crate::{
     adapters::{
-        API_KEY_HEADER,
+        API_KEY_HEADER, USER_HEADER,
         a2a::{APPROVAL_EXTENSION, write::without_nulls},
         http::site::{Shared, Site},
     },
@@ -47,10 +47,15 @@ fn card(site: &Site, http: &HttpRequest, with_0_3: bool) -> Value {
     interfaces.extend(with_0_3.then(|| interface(&rpc_url, "JSONRPC", "0.3")));
     let old = |value: Value| if with_0_3 { value } else { Value::Null };
 
-    let key = json!({
-        "type": old("apiKey".into()), "in": old("header".into()), "name": old(API_KEY_HEADER.into()),
-        "apiKeySecurityScheme": { "location": "header", "name": API_KEY_HEADER },
-    });
+    let in_header = |name: &str, description: &str| {
+        without_nulls(json!({
+            "type": old("apiKey".into()), "in": old("header".into()), "name": old(name.into()),
+            "description": old(description.into()),
+            "apiKeySecurityScheme": { "location": "header", "name": name },
+        }))
+    };
+    let key = in_header(API_KEY_HEADER, "The agent's key.");
+    let user = ("user", in_header(USER_HEADER, "The user's id. It is needed unless a bearer token names them."));
     let bearer = json!({ "type": old("http".into()), "scheme": old("bearer".into()), "httpAuthSecurityScheme": { "scheme": "bearer" } });
     let schemes = [
         site.access.api_key.as_ref().map(|_| ("apiKey", key)),
@@ -78,7 +83,7 @@ fn card(site: &Site, http: &HttpRequest, with_0_3: bool) -> Value {
         "defaultInputModes": ["text/plain"],
         "defaultOutputModes": ["text/plain"],
         "skills": profile.skills,
-        "securitySchemes": if_secured(schemes.iter().cloned().collect()),
+        "securitySchemes": schemes.iter().cloned().chain([user]).collect::<Value>(),
         "security": old(if_secured(schemes.iter().map(|(name, _)| json!({ *name: [] })).collect())),
         "securityRequirements": if_secured(schemes.iter().map(|(name, _)| json!({ "schemes": { *name: { "list": [] } } })).collect()),
     }))

@@ -7,19 +7,20 @@ use serde_json::Value;
 use super::{
     error::{A2aError, Outcome},
     listing::{self, count},
+    strangers::Stranger,
     streaming::Stream,
     view,
 };
 use crate::{
     adapters::{
-        SESSION_HEADER,
+        SESSION_HEADER, USER_HEADER,
         a2a::{
             APPROVAL_EXTENSION, EXTENSION_HEADERS, VERSION_HEADER, VIA_HEADER,
             model::{Event, Message, Method, Part, State, Status, Task, TaskRef, Version, code, text_of},
             read::{self, field},
         },
         http::{
-            access,
+            access::{self, Principal},
             frames::why_unanswered,
             problem::{Problem, STORE_IS_DOWN, UNREADABLE},
             reading::{self, header},
@@ -29,9 +30,12 @@ use crate::{
     },
     app::{Destination, Following, TaskRecord, Tasks, Update},
     domain::{
+        consent,
+        phrasebook::Phrasebook,
         report::TurnState,
-        request::{Caller, Input, MOST_DECISIONS, MOST_HOPS, TurnRequest},
+        request::{Caller, Input, LONGEST_MESSAGE, MOST_DECISIONS, MOST_HOPS, TurnRequest},
         text::clip,
+        vocabulary::Meaning,
     },
 };
 
@@ -48,6 +52,7 @@ pub struct A2aHandler<'a> {
     version: Version,
     /// The caller activated the approval extension.
     relays: bool,
+    stranger: Option<Stranger>,
     http: &'a HttpRequest,
 }
 
@@ -59,8 +64,12 @@ pub fn check_content_type(http: &HttpRequest, version: Version) -> Outcome<()> {
 }
 
 impl<'a> A2aHandler<'a> {
-    pub fn open(site: &'a Site, http: &'a HttpRequest, version: Version) -> Outcome<Self> {
-        let tasks = Tasks { engine: site.engine.clone(), user: access::user(http, None)? };
+    pub fn open(site: &'a Site, http: &'a HttpRequest, version: Version, params: &Value) -> Outcome<Self> {
+        let names_nobody =
+            matches!(access::principal(http), Some(Principal::Trusted)) && !http.headers().contains_key(USER_HEADER);
+        let stranger = (names_nobody && site.a2a_user_per_context).then(|| Stranger::of(params));
+        let user = stranger.as_ref().map_or_else(|| access::user(http, None), |stranger| Ok(stranger.user()))?;
+        let tasks = Tasks { engine: site.engine.clone(), user };
         if header(http, VERSION_HEADER).is_some_and(|asked| Version::parse(asked).is_none()) {
             return Err(A2aError::new(code::VERSION, "This agent speaks A2A 0.3 and 1.0."));
         }
@@ -70,7 +79,7 @@ impl<'a> A2aHandler<'a> {
             .flat_map(|name| http.headers().get_all(*name))
             .filter_map(|list| list.to_str().ok());
         let relays = lists.flat_map(|list| list.split(',')).any(|uri| uri.trim() == APPROVAL_EXTENSION);
-        Ok(Self { site, tasks, version, relays, http })
+        Ok(Self { site, tasks, version, relays, stranger, http })
     }
 
     pub async fn serve(mut self, method: Method, params: &Value) -> Outcome<Response> {
@@ -146,9 +155,9 @@ impl<'a> A2aHandler<'a> {
     }
 
     async fn start(&mut self, params: &Value, detached: bool) -> Outcome<(TaskRef, Following)> {
-        let message = read::message(&params["message"]);
+        let mut message = read::message(&params["message"]);
         self.relays |= message.extensions.iter().any(|uri| uri == APPROVAL_EXTENSION);
-        let request = TurnRequest {
+        let mut request = TurnRequest {
             caller: if self.relays { Caller::Relay } else { Caller::PlainAgent },
             detached,
             message_id: Some(clip(&message.id, LONGEST_MESSAGE_ID).to_owned()).filter(|id| !id.is_empty()),
@@ -161,6 +170,9 @@ impl<'a> A2aHandler<'a> {
             trace_parent: reading::trace_parent(self.http),
             ..self.site.engine.request(input(&message.parts)?)
         };
+        if let Some(stranger) = &self.stranger {
+            (request.task, message.context) = (stranger.new_task(), message.context.or(stranger.new_context.clone()));
+        }
         let started = self.tasks.start(self.destination(message, &request.id)?, request).await?;
         Ok((TaskRef { id: started.task, context: started.session.to_string() }, started.following))
     }
@@ -207,13 +219,25 @@ impl<'a> A2aHandler<'a> {
     }
 }
 
+/// The user's own, and as much of the background as fits. A yes or a no must stand alone.
+fn words(parts: &[Part]) -> String {
+    let (background, own): (Vec<_>, Vec<_>) =
+        parts.iter().cloned().partition(|part| matches!(part, Part::Background(_)));
+    let own = text_of(&own);
+    if background.is_empty() || consent::read(Phrasebook::built_in(), &own, &[]) != Meaning::Other {
+        return own;
+    }
+    let room = LONGEST_MESSAGE.saturating_sub(own.chars().count());
+    own + clip(&format!("\n\n{}", text_of(&background)), room)
+}
+
 fn input(parts: &[Part]) -> Outcome<Input> {
     let decisions = parts.iter().find_map(|part| match part {
         Part::Data(data) => data.get("decisions"),
-        Part::Text(_) | Part::File { .. } => None,
+        _ => None,
     });
     let Some(decisions) = decisions else {
-        return Input::message(&text_of(parts)).map_err(|error| A2aError::invalid(error.to_string()));
+        return Input::message(&words(parts)).map_err(|error| A2aError::invalid(error.to_string()));
     };
     let decisions = Vec::<Decision>::deserialize(decisions)
         .ok()

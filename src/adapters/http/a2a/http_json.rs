@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     error::{A2aError, Outcome},
-    handler::{A2aHandler, Response},
+    handler::{A2aHandler, Response, check_content_type},
 };
 use crate::adapters::{
     a2a::model::{Method, Version, code},
@@ -29,7 +29,7 @@ async fn serve(site: &Site, http: &HttpRequest, path: &str, body: web::Payload) 
     let body = reading::bytes(site, body).await?;
     let (method, id) =
         route(http.method().as_str(), path).ok_or_else(|| A2aError::new(code::METHOD_NOT_FOUND, "No such route."))?;
-    let desk = A2aHandler::open(site, http, Version::V1)?;
+    check_content_type(http, Version::V1)?;
     let mut params: Map<String, Value> = if body.is_empty() {
         let query = web::Query::<HashMap<String, String>>::from_query(http.query_string()).map(web::Query::into_inner);
         query.unwrap_or_default().into_iter().map(|(name, value)| (name, value.into())).collect()
@@ -38,7 +38,8 @@ async fn serve(site: &Site, http: &HttpRequest, path: &str, body: web::Payload) 
             .map_err(|_| A2aError::new(code::PARSE_ERROR, "The body must be a JSON object."))?
     };
     params.insert("id".into(), id.into());
-    desk.serve(method, &params.into()).await
+    let params = params.into();
+    A2aHandler::open(site, http, Version::V1, &params)?.serve(method, &params).await
 }
 
 /// The operation, and the id of its task.

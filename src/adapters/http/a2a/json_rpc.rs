@@ -60,7 +60,7 @@ impl Envelope {
         }
         let (method, version) = named.ok_or_else(|| A2aError::new(code::METHOD_NOT_FOUND, "Method not found."))?;
         self.streams = matches!(method, Method::Stream | Method::Subscribe);
-        A2aHandler::open(site, http, version)?.serve(method, &request["params"]).await
+        A2aHandler::open(site, http, version, &request["params"])?.serve(method, &request["params"]).await
     }
 
     fn wrap(&self, name: &str, content: Value) -> Value {

@@ -6,6 +6,7 @@ mod handler;
 mod http_json;
 mod json_rpc;
 mod listing;
+mod strangers;
 mod streaming;
 mod view;
 

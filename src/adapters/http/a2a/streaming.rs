@@ -64,6 +64,7 @@ impl Teller {
             Update::CallStarted { job: Job::Tool { tool, .. }, .. } => {
                 self.say(State::Working, format!("Calling {tool}"))
             }
+            Update::ToolProgress { text, .. } => self.say(State::Working, text),
             Update::CallStarted { job, .. } => self.say(State::Working, format!("Asking {}", job.target())),
             Update::CallEnded { job, result, .. } if job.agent().is_some() => self.say(
                 State::Working,

@@ -68,7 +68,7 @@ fn a_read_is_sent_again_after_a_write_or_a_failure() {
 #[test]
 fn a_tool_that_is_not_allowed_is_neither_offered_nor_sent() {
     let mut scene = Scene::new();
-    scene.catalog.add(ToolSpec::new("wipe", "", json!({}), Target::Forbidden));
+    scene.catalog.add([ToolSpec::new("wipe", "", json!({}), Target::Forbidden).into()]);
     assert!(scene.user_says("Go").request().tools.iter().all(|tool| tool.name != "wipe"));
     assert!(
         scene.model_calls("wipe", json!({})).last_result().starts_with("DENIED_BY_POLICY") && scene.sent.is_empty()

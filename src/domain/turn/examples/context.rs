@@ -114,9 +114,10 @@ fn long_results_and_many_tools_are_cut_to_the_budget() {
     assert!((12_000..=16_000).contains(&scene.request().tokens()));
 
     let mut scene = Scene::new();
-    (0..400)
-        .for_each(|number| _ = scene.catalog.add(tool(&format!("t{number}"), &"Does a job. ".repeat(20), false, true)));
-    scene.catalog.add(tool("weather", "Tells the weather.", false, true));
+    (0..400).for_each(|number| {
+        _ = scene.catalog.add([tool(&format!("t{number}"), &"Does a job. ".repeat(20), false, true).into()])
+    });
+    scene.catalog.add([tool("weather", "Tells the weather.", false, true).into()]);
     let request = scene.user_says("How is the weather?").request();
     let is_offered = |name: &str| request.tools.iter().any(|tool| tool.name == name);
     assert!(request.tools.len() < 200 && is_offered("weather") && is_offered("ask_user"));

@@ -113,7 +113,7 @@ fn an_allergy_reaches_the_notes_once() {
 #[test]
 fn an_agent_that_shares_the_message_gets_the_users_own_words() {
     let mut scene = Scene::new();
-    scene.catalog.add(agent("inn", "", AgentGate::Never, false, true));
+    scene.catalog.add([agent("inn", "", AgentGate::Never, false, true).into()]);
     scene.user_says("A room at 19:00, for Lan").model_asks("inn", "A room");
     let Job::Delegate { request, .. } = &scene.sent[0] else { panic!("nothing was delegated") };
     assert_eq!(request, "A room\n\nThe user also said: A room at 19:00, for Lan");
@@ -196,8 +196,8 @@ fn a_complete_order_that_is_handed_back_leaves_only_its_tool() {
     {
         let mut scene = guided();
         (scene.profile.agents, scene.catalog) = Default::default();
-        scene.catalog.add(tool("reserve", "Books a table.", true, false));
-        scene.catalog.add(crate::domain::catalog::ToolSpec::ask_user());
+        scene.catalog.add([tool("reserve", "Books a table.", true, false).into()]);
+        scene.catalog.add([crate::domain::catalog::ToolSpec::ask_user().into()]);
         assert!(scene.user_says(message).request().reply_schema.is_none());
         assert_eq!(
             scene.model_calls("ask_user", json!({ "question": message })).request().reply_schema.is_some(),
@@ -213,8 +213,8 @@ fn after_a_trial(message: &str, tried: Value, has_check: bool) -> Scene {
     reserve.parameters["required"] = json!(["party", "date"]);
     reserve.preview = has_check.then(|| Preview { tool: "try_booking".into(), takes_language: false });
     (scene.profile.agents, scene.catalog) = Default::default();
-    scene.catalog.add(reserve);
-    scene.catalog.add(tool("free", "Shows what is free.", false, true));
+    scene.catalog.add([reserve.into()]);
+    scene.catalog.add([tool("free", "Shows what is free.", false, true).into()]);
     scene.arrives(Input::Message(message.into()), |ticket| ticket.request.caller = Caller::Relay);
     scene.model_calls("free", tried).call_answers("T1");
     scene
@@ -240,7 +240,7 @@ fn a_pinned_diet_fills_a_choice_that_the_model_left_out() {
     for (fact, diet) in [("Is vegan", json!("vegan")), ("Is not vegan", json!(null))] {
         let (mut scene, mut dishes) = (guided(), tool("dishes", "Lists dishes.", false, true));
         dishes.parameters["properties"]["diet"] = json!({ "enum": ["vegan", "halal"] });
-        scene.catalog.add(dishes);
+        scene.catalog.add([dishes.into()]);
         scene.facts = vec![fact.into()];
         assert_eq!(scene.user_says("Hm").model_calls("dishes", json!({})).sent[0].action().arguments()["diet"], diet);
     }

@@ -11,6 +11,8 @@ mod guided;
 mod holes;
 mod last_word;
 mod ledger;
+mod looking_up;
+mod questions;
 mod recovery;
 mod rules;
 mod scene;

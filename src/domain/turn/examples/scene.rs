@@ -95,7 +95,7 @@ impl Scene {
             ToolSpec::memory(MemoryOperation::Recall),
             ToolSpec::memory(MemoryOperation::Forget),
         ] {
-            catalog.add(spec);
+            catalog.add([spec.into()]);
         }
         let policy = AgentPolicy { label: "desk".into(), ..AgentPolicy::default() };
         let tables = ServerPolicy { name: "tables".into(), ..ServerPolicy::default() };

@@ -1,4 +1,7 @@
-"""A puppet tool server on the official MCP SDK: at /NAME/mcp, or on stdio when a name is the second argument."""
+"""A puppet tool server on the official MCP SDK: at /NAME/mcp, or on stdio when a name is the second argument.
+
+Under the name `older` it refuses the revision that has no sessions.
+"""
 
 import asyncio
 import os
@@ -8,6 +11,7 @@ from common import ask_test_once, serve
 from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from starlette.responses import Response
 
 PAGE_SIZE = 2
 
@@ -47,7 +51,9 @@ def under_any_name(_url):
     async def route(scope, receive, send):
         if scope["type"] == "http":
             scope = {**scope, "server_name": scope["path"].split("/")[1], "path": "/mcp"}
-        await app(scope, receive, send)
+        is_new = (b"mcp-protocol-version", b"2026-07-28") in scope.get("headers", [])
+        refuses = is_new and scope["server_name"] == "older"
+        await (Response(status_code=400) if refuses else app)(scope, receive, send)
 
     return route
 

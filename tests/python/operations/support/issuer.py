@@ -17,8 +17,8 @@ class SigningKey:
     def __init__(self, algorithm="ES256"):
         self.id = uuid.uuid4().hex
         self.algorithm = algorithm
-        if algorithm == "ES256":
-            self.private = ec.generate_private_key(ec.SECP256R1())
+        if algorithm.startswith("ES"):
+            self.private = ec.generate_private_key(ec.SECP256R1() if algorithm == "ES256" else ec.SECP521R1())
         else:
             self.private = rsa.generate_private_key(65537, 2048)
 

@@ -1,0 +1,84 @@
+//! A tool's result, as the model reads it. It is read as plain JSON, so that one odd part cannot cost the others.
+
+use serde_json::Value;
+
+use super::failure::is_denial;
+use crate::{
+    adapters::credentials::Credentials,
+    domain::{
+        call::{CallError, CallResult, Reply, ReplyKind},
+        text::one_line,
+    },
+};
+
+/// `reader` is the tool that follows this server's links.
+pub fn read(result: &Value, credentials: &Credentials, reader: Option<&str>) -> CallResult {
+    let blocks = || result["content"].as_array().into_iter().flatten();
+    let mut pieces: Vec<_> = blocks().map(text_of).collect();
+    if let Some(data) = result.get("structuredContent").filter(|data| !data.is_null() && !repeats(data, &pieces)) {
+        pieces.push(data.to_string());
+    }
+    if let Some(reader) = reader.filter(|_| blocks().any(|block| block["type"] == "resource_link")) {
+        pieces.push(format!("({reader} reads such a link.)"));
+    }
+    let text = pieces.join("\n");
+    match result["isError"] == true {
+        true if is_denial(&text) => Err(CallError::Denied),
+        true => Ok(Reply::new(ReplyKind::Failure, credentials.redact_error(&text))),
+        false => Ok(Reply::answer(credentials.redact(&text))),
+    }
+}
+
+/// Most servers send their data as text too. The official ones also wrap a bare value or list in one field.
+fn repeats(data: &Value, pieces: &[String]) -> bool {
+    let is_in = |value: &Value, piece: &String| {
+        value == piece || serde_json::from_str::<Value>(piece).is_ok_and(|read| read == *value)
+    };
+    let is_shown = |value: &Value| {
+        let is_listed = |items: &Vec<Value>| {
+            !items.is_empty()
+                && items.len() == pieces.len()
+                && items.iter().zip(pieces).all(|(item, piece)| is_in(item, piece))
+        };
+        pieces.iter().any(|piece| is_in(value, piece)) || value.as_array().is_some_and(is_listed)
+    };
+    let wrapped = data
+        .as_object()
+        .filter(|fields| fields.len() == 1)
+        .and_then(|fields| fields.get("result").or(fields.get("content")));
+    is_shown(data) || wrapped.is_some_and(is_shown)
+}
+
+fn text_of(block: &Value) -> String {
+    let field = |name: &str| one_line(block[name].as_str().unwrap_or_default(), 2_000);
+    match (block["text"].as_str().or(block["resource"]["text"].as_str()), block["type"].as_str()) {
+        (Some(text), _) => text.to_owned(),
+        (None, Some("resource_link")) => {
+            format!("[{}]({}) {}", field("name"), field("uri"), field("description")).trim_end().into()
+        }
+        (None, Some("image" | "audio")) => "[an image or a sound]".to_owned(),
+        (None, _) => "[a file]".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn data_is_added_unless_the_text_holds_it() {
+        for (texts, data, read_as) in [
+            (vec!["Found 2 rooms."], json!({ "rooms": [1, 2] }), "Found 2 rooms.\n{\"rooms\":[1,2]}"),
+            (vec!["{\"seats\": 4}"], json!({ "seats": 4 }), "{\"seats\": 4}"),
+            (vec!["Open"], json!({ "result": "Open" }), "Open"),
+            (vec!["a", "2"], json!({ "result": ["a", 2] }), "a\n2"),
+            (vec![], json!({ "result": [] }), "{\"result\":[]}"),
+        ] {
+            let content = Value::from_iter(texts.iter().map(|text| json!({ "type": "text", "text": text })));
+            let reply = read(&json!({ "content": content, "structuredContent": data }), &Credentials::default(), None);
+            assert_eq!(reply.unwrap().content.text(), read_as);
+        }
+    }
+}
