@@ -31,12 +31,29 @@
 /**
  * @typedef {{tool: string, arguments: unknown} | {request: string}} Action
  * @typedef {{id: string, target: string, action: Action, expires_at: string, may_repeat?: boolean,
- *   waiting_for?: string, approver?: string, editable?: boolean, note?: string, summary?: string}} Approval
+ *   waiting_for?: string, approver?: string, editable?: boolean, note?: string, summary?: string,
+ *   form?: Form}} Approval
  * @typedef {"done" | "answered" | "failed" | "declined" | "expired" | "unknown"} ReceiptStatus
  * @typedef {{id: string, target: string, action: Action, status: ReceiptStatus, result: string | null,
  *   decided_by?: string, decided_as?: string, reason?: string, summary?: string}} Receipt
  * @typedef {{id: string, approve: boolean, arguments?: unknown}} Decision
  * @typedef {{message: string} | {decisions: Decision[]}} Input
+ */
+
+/**
+ * A tool's question to the user, or a link to sign in at.
+ * @typedef {object} Form
+ * @property {string} message
+ * @property {{properties?: Record<string, FieldSchema | null>, required?: string[]}} [schema]
+ * @property {string} [url] To open before answering.
+ * @property {boolean} [under_way] A write has reached its server, and waits for the answer.
+ */
+
+/**
+ * @typedef {{enum?: string[], enumNames?: string[], oneOf?: unknown[], anyOf?: unknown[]}} Choices
+ * @typedef {Choices & {type?: string, title?: string, description?: string, default?: unknown, format?: string,
+ *   minLength?: number, maxLength?: number, minimum?: number, maximum?: number, items?: Choices,
+ *   minItems?: number, maxItems?: number}} FieldSchema
  */
 
 /**
@@ -65,6 +82,7 @@
  *   | {type: "delegate", call: string, agent: string, request: string, at: number}
  *   | {type: "delegate_text", call: string, text: string, append: boolean}
  *   | {type: "tool", call: string, name: string, arguments: unknown, at: number}
+ *   | {type: "tool_progress", call: string, text: string}
  *   | {type: "delegate_done" | "tool_done", call: string, status: CallStatus, elapsed_ms: number, result: string,
  *      output?: string}
  *   | {type: "memory", change: MemoryChange, facts: string[]}

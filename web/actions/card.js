@@ -1,5 +1,5 @@
 // The parts of a card that the chat and the staff page share.
-/** @import { Action } from "../types.js" */
+/** @import { Action, Form } from "../types.js" */
 /** @import { Child } from "../dom.js" */
 /** @import { IconName } from "../icons.js" */
 import { h, unbroken } from "../dom.js";
@@ -16,7 +16,7 @@ export const LOOKS = /** @type {const} */ ({
   approved: { symbol: "check", tone: "accent" },
   sending: { symbol: "up", tone: "accent" },
   done: { symbol: "check", tone: "good" },
-  answered: { symbol: "agent", tone: "neutral" },
+  answered: { symbol: "chat", tone: "neutral" },
   failed: { symbol: "close", tone: "bad" },
   denied: { symbol: "close", tone: "bad" },
   unknown: { symbol: "alert", tone: "warn" },
@@ -27,7 +27,7 @@ export const LOOKS = /** @type {const} */ ({
 
 /**
  * @typedef {{target: string, action: Action, status: keyof typeof LOOKS, waiting_for?: string | null,
- *   summary?: string}} Subject
+ *   summary?: string, form?: Form}} Subject
  */
 
 /** @param {Action} action */
@@ -41,8 +41,9 @@ export function actionFields(action) {
   return Object.keys(action.arguments ?? {}).length > 0 && fields(action.arguments);
 }
 
-/** @param {Pick<Subject, "status" | "waiting_for">} subject */
-export function statusText({ status, waiting_for: role }) {
+/** @param {Pick<Subject, "status" | "waiting_for" | "form">} subject */
+export function statusText({ status, waiting_for: role, form }) {
+  if (status === "pending" && form) return t("needsAnswer");
   if (status !== "waiting" || !role) return t(`status_${status}`);
   return role === "user" ? t("waitingForUser") : t("waitingForRole", { role: revealHidden(role) });
 }
@@ -61,11 +62,11 @@ export function proposal(action, mayRepeat) {
   ];
 }
 
-/** @param {string} instant */
-export function expiryNote(instant) {
+/** @param {string} instant @param {"expires" | "answerBy"} wording The first says that nothing was sent yet. */
+export function expiryNote(instant, wording = "expires") {
   const text = isToday(instant)
-    ? t("expiresAt", { time: dateText(instant, { timeStyle: "short" }) })
-    : t("expiresOn", { date: moment(instant) });
+    ? t(`${wording}At`, { time: dateText(instant, { timeStyle: "short" }) })
+    : t(`${wording}On`, { date: moment(instant) });
   return h("span", { class: "note" }, text);
 }
 
@@ -90,7 +91,7 @@ export function cardFrame(subject, ...body) {
     h(
       "div",
       { class: "card-head" },
-      h("span", { class: "card-symbol" }, icon(symbol)),
+      h("span", { class: "card-symbol" }, icon(subject.form && subject.status === "pending" ? "question" : symbol)),
       h(
         "div",
         { class: "card-title" },

@@ -1,14 +1,15 @@
-/** @import { Decision } from "../types.js" */
+/** @import { Decision, Form } from "../types.js" */
 /** @import { Child } from "../dom.js" */
 /** @import { Entry } from "./ledger.js" */
 import { actionFields, actionTitle, cardFrame, disclosure, expiryNote } from "../actions/card.js";
 import { LOOKS, proposal, quotation, statusText } from "../actions/card.js";
-import { fields, tidied } from "../actions/fields.js";
+import { fields, jsonBlock, tidied } from "../actions/fields.js";
 import { h } from "../dom.js";
 import { revealHidden, structured, titleOf } from "../format.js";
 import { t } from "../i18n.js";
 import { icon } from "../icons.js";
 import { showMarkdown } from "../markdown.js";
+import { answerForm, asked, dropAnswerForm, linkToOpen } from "./question.js";
 import { verdictOf } from "./verdict.js";
 
 /** What one request may hold. */
@@ -50,7 +51,7 @@ function choices(entry, { enabled, decide, edit }) {
 }
 
 /** @param {Entry} entry @param {Controls} controls */
-function question(entry, controls) {
+function approvalBody(entry, controls) {
   const { action, approval, status, hasUnsentAnswer } = entry;
   const isAsking = status !== "deciding" && !hasUnsentAnswer;
   const { note, approver, may_repeat, expires_at = "" } = approval ?? {};
@@ -64,6 +65,44 @@ function question(entry, controls) {
   ];
 }
 
+/** @param {Entry} entry @param {Form} form @param {Controls} controls */
+function answering(entry, { url }, { enabled, decide }) {
+  const { id, approval } = entry;
+  const form = answerForm(entry);
+  const hasFields = form.size > 0;
+  const send = () =>
+    form.element.reportValidity() && decide({ id, approve: true, ...(hasFields && { arguments: form.read() }) });
+  form.element.onsubmit = (event) => {
+    event.preventDefault();
+    // A stray Enter must not send half an answer.
+    if (enabled && form.size === 1) send();
+  };
+  return [
+    ...(url ? linkToOpen(url) : []),
+    hasFields && form.element,
+    // The top of a long form is out of view.
+    approval?.note && h("p", { class: "callout warn" }, icon("alert"), approval.note),
+    h(
+      "div",
+      { class: "buttons" },
+      button({ id: `approve/${id}`, enabled, primary: !url }, send, t(hasFields ? "send" : "continue")),
+      button({ id: `decline/${id}`, enabled }, () => decide({ id, approve: false }), t("decline")),
+      expiryNote(approval?.expires_at ?? "", "answerBy"),
+    ),
+  ];
+}
+
+/** @param {Entry} entry @param {Form} form @param {Controls} controls */
+function questionBody(entry, form, controls) {
+  const { action, status, target, hasUnsentAnswer } = entry;
+  return [
+    asked(target, form),
+    disclosure(t("exactAction"), jsonBlock(action)),
+    hasUnsentAnswer && h("p", { class: "note" }, t("answerUnsent")),
+    ...(status === "deciding" || hasUnsentAnswer ? [] : answering(entry, form, controls)),
+  ];
+}
+
 /** @param {string} result */
 function resultOf(result) {
   const value = structured(result);
@@ -74,14 +113,18 @@ function resultOf(result) {
 }
 
 /** @param {Entry} entry @param {Controls} controls */
-function outcome({ action, status, result, target }, { enabled, say }) {
+function outcome({ action, status, result, target, form }, { enabled, say }) {
   const wasSent = status === "done" || status === "answered";
   const sent = disclosure(t(wasSent ? "whatWasSent" : "whatWasAsked"), actionFields(action));
   switch (status) {
     case "done":
       return [result && resultOf(result), sent];
     case "answered":
-      return [h("p", { class: "note" }, t("answeredNote")), result && resultOf(result), sent];
+      return [
+        h("p", { class: "note" }, t("tool" in action ? "toolAnsweredNote" : "answeredNote")),
+        result && resultOf(result),
+        sent,
+      ];
     case "failed":
       return [h("p", {}, t("failedNote")), result && h("p", { class: "verbatim note" }, result), sent];
     case "unknown": {
@@ -98,14 +141,18 @@ function outcome({ action, status, result, target }, { enabled, say }) {
       ];
     }
     default:
-      return [status !== "closed" && h("p", { class: "note" }, t("nothingSent")), sent];
+      return [status !== "closed" && h("p", { class: "note" }, t(form ? "wentNoFurther" : "nothingSent")), sent];
   }
 }
 
 /** An approval, or the receipt that it became. @param {Entry} entry @param {Controls} controls */
 export function card(entry, controls) {
-  if (["pending", "waiting", "deciding"].includes(entry.status)) return cardFrame(entry, ...question(entry, controls));
-  const verdict = verdictOf(entry, controls.user);
+  const { status, form } = entry;
+  if (["pending", "waiting", "deciding"].includes(status))
+    return cardFrame(entry, ...(form ? questionBody(entry, form, controls) : approvalBody(entry, controls)));
+  dropAnswerForm(entry);
+  // "Approved by you" would be wrong under a question that was declined.
+  const verdict = !form && verdictOf(entry, controls.user);
   return cardFrame(
     entry,
     verdict && h("p", { class: "note" }, verdict),
@@ -116,7 +163,7 @@ export function card(entry, controls) {
 
 /** @param {Entry[]} entries In the order shown, which is the order of sending. @param {Controls} controls */
 export function approveAll(entries, { enabled, decide }) {
-  const asking = entries.filter(({ status, hasUnsentAnswer }) => status === "pending" && !hasUnsentAnswer);
+  const asking = entries.filter((entry) => entry.status === "pending" && !entry.form && !entry.hasUnsentAnswer);
   const decisions = asking.map(({ id }) => ({ id, approve: true }));
   if (decisions.length < 2 || decisions.length > MAX_DECISIONS) return null;
   return h(
@@ -132,8 +179,8 @@ export function trace(entry) {
   return h(
     "p",
     { class: `trace ${LOOKS[entry.status].tone}` },
-    icon("shield"),
-    t("askedApproval", { action: actionTitle(entry.action) }),
+    icon(entry.form ? "question" : "shield"),
+    t(entry.form ? "askedQuestion" : "askedApproval", { action: actionTitle(entry.action) }),
     h("span", { class: "badge" }, statusText(entry)),
   );
 }

@@ -38,13 +38,14 @@ function entriesOf({ turns, checkedAt }) {
 }
 
 /**
- * Moves the focus on, if a redraw has taken its element away.
+ * Gives the focus back to an element that a redraw has moved, or moves it on if that is gone.
  * @param {Element | null} before @param {Composer} composer
  */
 function rescueFocus(before, composer) {
   const isUsable = (/** @type {Element | null} */ element) =>
     element !== document.body && element?.checkVisibility() && !element.matches(":disabled");
   if (!before || isUsable(document.activeElement)) return;
+  if (before instanceof HTMLElement && isUsable(before)) return before.focus({ preventScroll: true });
   byId("scroller").focus({ preventScroll: true });
   composer.focus();
 }
@@ -128,13 +129,16 @@ export class Chat {
       sendNow: (submission) => this.#act((current) => current.sendNow(submission)),
       discard: (submission) => conversation.discard(submission),
     };
-    const expiries = [...ledger.values()].flatMap(({ entry }) => (entry.status === "pending" ? expiryOf(entry) : []));
+    const pending = [...ledger.values()].flatMap(({ entry }) => (entry.status === "pending" ? entry : []));
+    const expiries = pending.map(expiryOf);
     const retryable = busy ? undefined : retryableOf(turns);
     this.#syncViews(turns);
     for (const [turn, view] of this.#views) view.update(ledger, this.#facts, controls, turn === retryable);
     this.#drawEmpty(conversation, controls);
     byId("earlier").hidden = !conversation.hasEarlier;
-    this.#composer.update({ ready: state !== "loading", busy, awaitingApproval: expiries.length > 0 });
+    // A question takes more than a yes or a no.
+    const awaitingApproval = pending.length > 0 && !pending.some(({ form }) => form);
+    this.#composer.update({ ready: state !== "loading", busy, awaitingApproval });
     rescueFocus(focused, this.#composer);
     this.listener.began(turns.find(({ message }) => message)?.message ?? "");
 

@@ -1,4 +1,4 @@
-/** @import { Action, Approval, ReceiptStatus } from "../types.js" */
+/** @import { Action, Approval, Form, ReceiptStatus } from "../types.js" */
 /** @import { Turn } from "./turn.js" */
 
 /**
@@ -10,9 +10,10 @@
  * @property {"pending" | "waiting" | "deciding" | "closed" | ReceiptStatus} status
  * @property {string} [summary]
  * @property {Approval} [approval]
+ * @property {Form} [form] Kept once it has ended, to tell a question from an approval.
  * @property {boolean} [hasUnsentAnswer]
  * @property {string} [waiting_for]
- * @property {unknown} [draft] The user's last edit, to go on from if it was refused.
+ * @property {unknown} [draft] The user's last edit or answer, to go on from if it was refused.
  * @property {string | null} [result]
  * @property {string} [decided_by]
  * @property {string} [decided_as]
@@ -69,19 +70,22 @@ export function ledgerOf(turns, now, checkedAt) {
     }
     for (const placed of ledger.values()) if (isOpen(placed.entry)) applyDecisions(placed, turn);
     for (const approval of turn.approvals) {
-      const { id, target, action, summary, waiting_for = "user" } = approval;
+      const { id, target, action, summary, form, waiting_for = "user" } = approval;
       const status = waiting_for === "user" ? "pending" : "waiting";
-      place(turn, { id, target, action, summary, approval, status, waiting_for, draft: ledger.get(id)?.entry.draft });
+      const draft = ledger.get(id)?.entry.draft;
+      place(turn, { id, target, action, summary, form, approval, status, waiting_for, draft });
     }
     for (const receipt of turn.receipts) {
       // The reply after a decision made elsewhere repeats its receipt, which is on show already.
-      const isRepeat = ledger.get(receipt.id)?.entry.status === receipt.status;
-      if (!isRepeat) place(turn, { ...receipt });
+      const known = ledger.get(receipt.id)?.entry;
+      if (known?.status !== receipt.status) place(turn, { ...receipt, form: known?.form });
     }
   }
   for (const { entry } of ledger.values()) {
     // An approver may have said yes in time, so "nothing was sent" needs a look at the server.
     if (isOpen(entry) && expiryOf(entry) <= (entry.status === "waiting" ? checkedAt : now)) entry.status = "expired";
+    // The write that asked has reached its server, which may go on without the answer.
+    if (entry.form?.under_way && (entry.status === "expired" || entry.status === "closed")) entry.status = "unknown";
   }
   return ledger;
 }

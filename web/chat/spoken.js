@@ -10,10 +10,11 @@ export function spokenCards({ receipts, approvals }, user) {
     verdictOf(receipt, user),
     receipt.reason,
   ]);
-  const open = approvals.flatMap(({ waiting_for = "user", note, summary }) => [
+  const open = approvals.flatMap(({ waiting_for = "user", note, summary, form }) => [
     note,
     summary,
-    statusText({ status: waiting_for === "user" ? "pending" : "waiting", waiting_for }),
+    form?.message,
+    statusText({ status: waiting_for === "user" ? "pending" : "waiting", waiting_for, form }),
   ]);
   return [...settled, ...new Set(open)];
 }

@@ -60,7 +60,8 @@ class StepRow {
     this.#detail,
   );
   #reason = h("p", { class: "step-reason" });
-  element = h("li", {}, this.#details, this.#live, this.#reason);
+  #progress = h("p", { class: "step-progress", dir: "auto" });
+  element = h("li", {}, this.#details, this.#live, this.#progress, this.#reason);
 
   /** @param {Step} step @param {number} start Of the whole timeline. @param {number} span */
   update(step, start, span) {
@@ -81,6 +82,8 @@ class StepRow {
     this.#bar.style.setProperty("--from", String((step.startedAt - start) / span));
     this.#bar.style.setProperty("--length", String(elapsedOf(step) / span));
 
+    const progress = state === "running" && step.progress;
+    redraw(this.#progress, progress, () => [progress]);
     this.#live.hidden = state !== "running" || !output;
     if (!this.#live.hidden) showMarkdown(this.#partial, output, "growing");
 

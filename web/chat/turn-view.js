@@ -118,7 +118,7 @@ export class TurnView {
     if (turn.isFromApprover) return;
     const choices = turn.decisions.map(({ id, approve, arguments: edit }) => {
       const placed = ledger.get(id);
-      const yes = edit ? "youEdited" : "youApproved";
+      const yes = placed?.entry.form ? "youAnswered" : edit ? "youEdited" : "youApproved";
       const no = placed?.withdrawnIn === turn ? "youWithdrew" : "youDeclined";
       const action = placed ? actionTitle(placed.entry.action) : "…";
       const isLate = placed?.lateIn?.includes(turn);

@@ -11,6 +11,7 @@ import { outcomeOf } from "./outcome.js";
  * @property {string} name
  * @property {unknown} input
  * @property {string} output Partial while it runs.
+ * @property {string} [progress] What a running tool last said of its work.
  * @property {"running" | "ok" | "awaiting" | "asking" | "failed" | "unknown" | "denied" | "stopped"} state
  * @property {number} startedAt
  * @property {number | null} elapsed
@@ -138,6 +139,9 @@ export class Turn {
         break;
       case "delegate_text":
         this.#change(frame.call, (step) => ({ output: (frame.append ? step.output : "") + frame.text }));
+        break;
+      case "tool_progress":
+        this.#change(frame.call, () => ({ progress: frame.text }));
         break;
       case "delegate_done":
       case "tool_done":

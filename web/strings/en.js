@@ -208,6 +208,22 @@ export const en = {
   check: "Check what happened",
   checkMessage: "Check whether that went through, without doing it again.",
 
+  // A tool's question
+  needsAnswer: "Needs your answer",
+  asks: "{target} asks",
+  required: "(required)",
+  choose: "Choose…",
+  chooseAtLeast: "Choose at least {count}.",
+  chooseAtMost: "Choose at most {count}.",
+  openLink: "Open {host}",
+  openLinkNote: "It opens in a new tab. When you have finished there, come back and continue.",
+  answerByAt: "Answer by {time}",
+  answerByOn: "Answer by {date}",
+  askedQuestion: "Question asked: {action}",
+  youAnswered: "Answered: {action}",
+  toolAnsweredNote: "This was sent. What came back:",
+  wentNoFurther: "It went no further.",
+
   // Editing an action
   edit: "Edit",
   editTitle: "Edit: {action}",

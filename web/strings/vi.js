@@ -209,6 +209,22 @@ export const vi = {
   check: "Kiểm tra kết quả",
   checkMessage: "Hãy kiểm tra xem việc đó đã được thực hiện chưa, đừng làm lại.",
 
+  // A tool's question
+  needsAnswer: "Cần bạn trả lời",
+  asks: "{target} hỏi",
+  required: "(bắt buộc)",
+  choose: "Chọn…",
+  chooseAtLeast: "Hãy chọn ít nhất {count} mục.",
+  chooseAtMost: "Hãy chọn tối đa {count} mục.",
+  openLink: "Mở {host}",
+  openLinkNote: "Liên kết mở trong thẻ mới. Xong việc ở đó, bạn hãy quay lại và tiếp tục.",
+  answerByAt: "Trả lời trước {time}",
+  answerByOn: "Trả lời trước {date}",
+  askedQuestion: "Đã hỏi bạn: {action}",
+  youAnswered: "Đã trả lời: {action}",
+  toolAnsweredNote: "Thao tác đã được gửi. Phản hồi nhận được:",
+  wentNoFurther: "Thao tác đã dừng ở đó.",
+
   // Editing an action
   edit: "Sửa",
   editTitle: "Sửa: {action}",

@@ -102,9 +102,13 @@ export async function startAgent(name) {
   return Object.assign(agent, server);
 }
 
-/** An MCP server with a tool that reads, `look_up`, and two that write, `book_table` and `refund`. */
+/**
+ * An MCP server with a tool that reads, `look_up`, and two that write, `book_table` and `refund`.
+ * With a `question`, a call puts that to the user first, and what comes back is added to `answers`.
+ */
 export async function startTools() {
-  const tools = { calls: [], result: { text: '{"booking_id":"bk-1"}' } };
+  const tools = { calls: [], answers: [], question: null, result: { text: '{"booking_id":"bk-1"}' } };
+  let finishCall;
   const describe = (name, readOnlyHint, schema = {}) => ({
     name,
     description: name,
@@ -117,7 +121,12 @@ export async function startTools() {
   });
   const server = await listen(async (request, response) => {
     if (request.method !== "POST") return response.writeHead(405).end();
-    const { id, method, params } = await bodyOf(request);
+    const { id, method, params, result } = await bodyOf(request);
+    if (result) {
+      tools.answers.push(result);
+      finishCall();
+      return response.writeHead(202).end();
+    }
     const answer = (result) => sendJson(response, { jsonrpc: "2.0", id, result });
     if (id === undefined) return response.writeHead(202).end();
     switch (method) {
@@ -131,10 +140,18 @@ export async function startTools() {
         return answer({});
       case "tools/list":
         return answer({ tools: [describe("look_up", true), describe("book_table", false), refund] });
-      case "tools/call":
+      case "tools/call": {
         tools.calls.push({ name: params.name, arguments: params.arguments });
         if (tools.result === HANG_UP) return response.destroy();
-        return answer({ content: [{ type: "text", text: tools.result.text }], isError: Boolean(tools.result.isError) });
+        const { text, isError } = tools.result;
+        const outcome = { content: [{ type: "text", text }], isError: Boolean(isError) };
+        if (!tools.question) return answer(outcome);
+        const send = startEvents(response);
+        send({ jsonrpc: "2.0", id: "question", method: "elicitation/create", params: tools.question });
+        await new Promise((resolve) => (finishCall = resolve));
+        send({ jsonrpc: "2.0", id, result: outcome });
+        return response.end();
+      }
       default:
         return sendJson(response, { jsonrpc: "2.0", id, error: { code: -32601, message: "Method not found" } });
     }
