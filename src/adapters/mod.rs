@@ -5,6 +5,8 @@ pub mod agentbase;
 pub mod cli;
 pub mod config;
 pub mod credentials;
+pub mod documents;
+pub mod files;
 pub mod foreign_text;
 pub mod http;
 pub mod mcp;

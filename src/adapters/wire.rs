@@ -4,13 +4,38 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::Value;
 
-use crate::domain::{approval as domain, content::nests_within_limit, form};
+use crate::domain::{approval as domain, content::nests_within_limit, file, form};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Action {
-    Tool { tool: String, arguments: Value },
-    Request { request: String },
+    Tool {
+        tool: String,
+        arguments: Value,
+    },
+    Request {
+        request: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        files: Vec<File>,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct File {
+    id: String,
+    name: String,
+    media_type: String,
+    bytes: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Source {
+    file: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    heading: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    page: Option<u32>,
+    text: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -120,10 +145,40 @@ macro_rules! mirror {
 }
 
 mirror!(Form, form::Form: struct { message, schema, link, is_under_way });
-mirror!(Action, domain::Action: enum Tool { tool, arguments } Request { request });
+mirror!(Source, file::Source: struct { file, heading, page, text });
 mirror!(Decision, domain::Decision: struct { id, approve, arguments });
 mirror!(Receipt, domain::Receipt: struct { id, target, action, status, result, decided_by, decided_as, reason, summary });
 mirror!(Status, domain::ReceiptStatus: enum Done {} Answered {} Failed {} Declined {} Expired {} Unknown {});
+
+impl From<file::FileRef> for File {
+    fn from(file::FileRef { id, name, media_type, bytes, .. }: file::FileRef) -> Self {
+        Self { id, name, media_type, bytes }
+    }
+}
+
+impl From<File> for file::FileRef {
+    fn from(File { id, name, media_type, bytes }: File) -> Self {
+        Self { id, name, media_type, bytes, kind: file::FileKind::Other }
+    }
+}
+
+impl From<domain::Action> for Action {
+    fn from(action: domain::Action) -> Self {
+        match action {
+            domain::Action::Tool { tool, arguments } => Self::Tool { tool, arguments },
+            domain::Action::Request { request, files } => Self::Request { request, files: all(files) },
+        }
+    }
+}
+
+impl From<Action> for domain::Action {
+    fn from(action: Action) -> Self {
+        match action {
+            Action::Tool { tool, arguments } => Self::Tool { tool, arguments },
+            Action::Request { request, files } => Self::Request { request, files: all(files) },
+        }
+    }
+}
 
 impl From<domain::Approval> for Approval {
     fn from(approval: domain::Approval) -> Self {

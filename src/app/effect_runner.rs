@@ -12,6 +12,7 @@ use crate::{
         approval::Decision,
         call::{CallError, CallResult, Job, MemoryOperation},
         conversation::Conversation,
+        file::FileRef,
         ids::AgentRef,
         model::ModelRequest,
         request::TurnRequest,
@@ -34,7 +35,8 @@ pub struct EffectRunner<'a> {
 
 /// A job with all that its port needs.
 enum Outgoing {
-    Agent(Address, Payload),
+    /// With the files that its text still lacks.
+    Agent(Address, Payload, Vec<FileRef>),
     Tool(ToolRequest),
     Memory(MemoryOperation, String),
 }
@@ -49,11 +51,12 @@ impl EffectRunner<'_> {
             Effect::Send { job, approved, .. } => *approved || matches!(job, Job::Decide { .. }),
             Effect::Inquire { call, .. } => is_approved(call),
             Effect::CountRecent { .. } => true,
-            Effect::Recall | Effect::Summarise { .. } | Effect::AskModel(_) => false,
+            Effect::Recall | Effect::OpenFiles(_) | Effect::Summarise { .. } | Effect::AskModel(_) => false,
             Effect::Preview { .. } | Effect::CancelTask { .. } => false,
         };
         let work = match effect {
             Effect::Recall => self.recall().boxed(),
+            Effect::OpenFiles(files) => self.engine.open_files(&self.feed.key.user, files).map(Signal::Opened).boxed(),
             Effect::Summarise { turns, request } => {
                 async move { Signal::Summarised { turns, reply: self.model().ask(&request, discard_text()).await } }
                     .boxed()
@@ -66,12 +69,11 @@ impl EffectRunner<'_> {
             }
             Effect::Send { call, job, approved } => {
                 let outgoing = self.outgoing(&call, &job, approved, state);
-                async move { Signal::Returned { result: self.send(&call, &job, outgoing).await, call } }.boxed()
+                async move { self.returned(self.send(&call, &job, outgoing).await, call).await }.boxed()
             }
             Effect::Inquire { call, agent, thread, patient } => {
                 let to = self.address(&agent, thread);
-                async move { Signal::Returned { result: self.engine.ports.agents.inquire(&to, patient).await, call } }
-                    .boxed()
+                async move { self.returned(self.engine.ports.agents.inquire(&to, patient).await, call).await }.boxed()
             }
             Effect::CancelTask { .. } => {
                 self.perform_after_end(effect);
@@ -94,6 +96,13 @@ impl EffectRunner<'_> {
             let (agents, to) = (self.engine.ports.agents.clone(), self.address(&agent, thread));
             self.engine.spawn(async move { agents.cancel(&to).await });
         }
+    }
+
+    async fn returned(&self, mut result: CallResult, call: String) -> Signal {
+        if let Some(reply) = result.as_mut().ok().filter(|reply| !reply.files.is_empty()) {
+            Box::pin(self.engine.keep_files(&self.feed.key, reply)).await;
+        }
+        Signal::Returned { call, result }
     }
 
     fn model(&self) -> ModelCaller<'_> {
@@ -133,12 +142,12 @@ impl EffectRunner<'_> {
 
     fn outgoing(&self, call: &str, job: &Job, approved: bool, state: &Conversation) -> Outgoing {
         let (agent, content) = match job {
-            Job::Delegate { agent, request } if approved => {
+            Job::Delegate { agent, request, .. } if approved => {
                 let profile = &self.engine.profile;
                 let lines = &profile.phrasebook.of(state.language.unwrap_or(profile.language)).lines;
-                (agent, Payload::Text(format!("{request}\n\n{}", lines.carry_it_out)))
+                (agent, Payload::Text(format!("{request}\n\n{}", lines.carry_it_out), Vec::new()))
             }
-            Job::Delegate { agent, request } => (agent, Payload::Text(request.clone())),
+            Job::Delegate { agent, request, .. } => (agent, Payload::Text(request.clone(), Vec::new())),
             Job::Decide { agent, approval, approve, arguments } => (
                 agent,
                 Payload::Decision(Decision { id: approval.clone(), approve: *approve, arguments: arguments.clone() }),
@@ -161,8 +170,13 @@ impl EffectRunner<'_> {
             let form = policy.map_or(ContextForm::Uuid, |policy| policy.context);
             Thread { context: form.context_id(&self.feed.key, agent, &state.origin), task: None }
         });
+        let files = if let Job::Delegate { files, .. } = job { files.clone() } else { Vec::new() };
         let keeps_approvals = state.has_cards_of(&agent.label);
-        Outgoing::Agent(Address { keeps_approvals, language: state.language, ..self.address(agent, thread) }, content)
+        Outgoing::Agent(
+            Address { keeps_approvals, language: state.language, ..self.address(agent, thread) },
+            content,
+            files,
+        )
     }
 
     async fn send(&self, call: &str, job: &Job, outgoing: Outgoing) -> CallResult {
@@ -187,7 +201,16 @@ impl EffectRunner<'_> {
     async fn attempt(&self, call: &str, outgoing: &Outgoing) -> CallResult {
         let ports = &self.engine.ports;
         match (outgoing, &self.engine.memory) {
-            (Outgoing::Agent(to, content), _) => ports.agents.send(to, content, self.listener(call)).await,
+            (Outgoing::Agent(to, Payload::Text(text, _), files), _) => {
+                let mut loaded = Vec::new();
+                for file in files {
+                    let found = self.engine.load_file(&to.user, file).await.ok().flatten();
+                    loaded
+                        .push(found.ok_or_else(|| CallError::Refused(format!("the file {} cannot be read", file.id)))?);
+                }
+                ports.agents.send(to, &Payload::Text(text.clone(), loaded), self.listener(call)).await
+            }
+            (Outgoing::Agent(to, decision, _), _) => ports.agents.send(to, decision, self.listener(call)).await,
             (Outgoing::Tool(request), _) => ports.tools.call(request, self.listener(call).text).await,
             (Outgoing::Memory(operation, text), Some(memory)) => {
                 memory.operate(&self.feed.key.user, *operation, text, self.request).await

@@ -26,7 +26,7 @@ use crate::{
         turn::Stop,
     },
     ports::{
-        Admission, Archive, Clock, Due, JobQueue, Journal, Ledger, Llm, Observer, RemoteAgents, StoreError,
+        Admission, Archive, Clock, Due, Files, JobQueue, Journal, Ledger, Llm, Observer, RemoteAgents, StoreError,
         StoreResult, Tools,
     },
 };
@@ -41,6 +41,8 @@ pub struct Ports {
     pub model_gate: Arc<ModelGate>,
     pub agents: Arc<dyn RemoteAgents>,
     pub tools: Arc<dyn Tools>,
+    /// `None` on a store that cannot hold them.
+    pub files: Option<Arc<dyn Files>>,
     pub journal: Arc<dyn Journal>,
     pub archive: Arc<dyn Archive>,
     pub jobs: Arc<dyn JobQueue>,

@@ -9,6 +9,7 @@ mod engine;
 #[cfg(test)]
 mod examples;
 mod feed;
+mod files;
 mod following;
 mod holders;
 mod memory_service;

@@ -65,9 +65,10 @@ impl ModelCaller<'_> {
         let result = llm.complete(request, sink).instrument(span.clone()).await;
         observer.model_ended(&span, &result);
         model_gate.note(result.as_ref().err().map(|error| error.fault));
-        let Completion { step, model, usage, finish_reason } = result?;
+        let Completion { step, model, usage, finish_reason, is_blind } = result?;
         let (elapsed_ms, [prompt_hash, tools_hash]) = (began.elapsed().as_millis() as u64, request.hashes());
-        let generation = Generation { model, usage, finish_reason, started_at, elapsed_ms, prompt_hash, tools_hash };
+        let generation =
+            Generation { model, usage, finish_reason, started_at, elapsed_ms, prompt_hash, tools_hash, is_blind };
         Ok(Step { generation: Some(generation.into()), ..step })
     }
 }

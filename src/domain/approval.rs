@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::{
     claims::{Deed, deed_of},
     content::nests_within_limit,
+    file::FileRef,
     form::Form,
 };
 
@@ -20,7 +21,7 @@ pub const USER: &str = "user";
 #[derive(Debug, Clone, PartialEq)]
 pub enum Action {
     Tool { tool: String, arguments: Value },
-    Request { request: String },
+    Request { request: String, files: Vec<FileRef> },
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -97,11 +98,15 @@ pub enum ReceiptStatus {
 }
 
 impl Action {
+    pub fn request(request: impl Into<String>) -> Self {
+        Self::Request { request: request.into(), files: Vec::new() }
+    }
+
     /// On one line, for a model and for measuring.
     pub fn quoted(&self) -> String {
         match self {
             Self::Tool { tool, arguments } => json!({ "tool": tool, "arguments": arguments }),
-            Self::Request { request } => json!({ "request": request }),
+            Self::Request { .. } => self.arguments(),
         }
         .to_string()
     }
@@ -110,7 +115,10 @@ impl Action {
     pub fn arguments(&self) -> Value {
         match self {
             Self::Tool { arguments, .. } => arguments.clone(),
-            Self::Request { request } => json!({ "request": request }),
+            Self::Request { request, files } if files.is_empty() => json!({ "request": request }),
+            Self::Request { request, files } => {
+                json!({ "request": request, "files": Value::from_iter(files.iter().map(|file| file.name.as_str())) })
+            }
         }
     }
 
@@ -120,7 +128,7 @@ impl Action {
 
     pub fn deed(&self) -> Deed {
         match self {
-            Self::Tool { tool: words, .. } | Self::Request { request: words } => deed_of(words),
+            Self::Tool { tool: words, .. } | Self::Request { request: words, .. } => deed_of(words),
         }
     }
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{
     approval::{Action, Approval, Receipt},
     content::{Callee, Content, Status, ToolResult},
+    file::{FileRef, RawFile},
     form::Pause,
     ids::AgentRef,
     thread::Thread,
@@ -25,6 +26,7 @@ pub enum Job {
     Delegate {
         agent: AgentRef,
         request: String,
+        files: Vec<FileRef>,
     },
     /// Passes the user's decision to the agent that raised `approval`.
     Decide {
@@ -95,10 +97,10 @@ impl Job {
     pub fn action(&self) -> Action {
         match self {
             Self::Tool { tool, arguments, .. } => Action::Tool { tool: tool.clone(), arguments: arguments.clone() },
-            Self::Delegate { request, .. } => Action::Request { request: request.clone() },
-            Self::Decide { approve, .. } => Action::Request {
-                request: if *approve { "Approved by the user" } else { "Declined by the user" }.into(),
-            },
+            Self::Delegate { request, files, .. } => Action::Request { request: request.clone(), files: files.clone() },
+            Self::Decide { approve, .. } => {
+                Action::request(if *approve { "Approved by the user" } else { "Declined by the user" })
+            }
             Self::Memory { operation, text } => {
                 let (tool, argument) = operation.signature();
                 Action::Tool { tool: tool.to_owned(), arguments: serde_json::json!({ argument: text }) }
@@ -120,6 +122,8 @@ pub struct Reply {
     /// What a memory tool saved, found or forgot.
     pub facts: Vec<String>,
     pub pause: Option<Pause>,
+    /// They are stored, and named in `content`, before the turn hears of them.
+    pub files: Vec<RawFile>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -242,6 +242,16 @@ impl ToolSpec {
         Self::new(&agent.name.clone(), description, parameters, Target::Agent { agent, gate, relays, shares_message })
     }
 
+    /// An agent's, once the conversation has files. Other tools stay as they are.
+    pub fn taking_files(self: Arc<Self>) -> Arc<Self> {
+        if !matches!(self.target, Target::Agent { .. }) {
+            return self;
+        }
+        let mut spec = Arc::unwrap_or_clone(self);
+        spec.parameters["properties"]["files"] = json!({ "type": "array", "items": { "type": "string" }, "description": "The ids of the files that it needs, if any." });
+        spec.into()
+    }
+
     pub fn memory(operation: MemoryOperation) -> Self {
         let (name, argument) = operation.signature();
         let (description, hint) = match operation {
@@ -277,9 +287,9 @@ impl ToolSpec {
         let properties = json!({
             "query": { "type": "string", "description": "Words to look for in the whole result." },
             "offset": { "type": "integer", "description": "Without a query: the character to read on from." },
-            "id": { "type": "string", "description": "As the cut result gives it. Leave it out for the latest." },
+            "id": { "type": "string", "description": "Of the cut result or the file. Leave it out for the latest." },
         });
-        let description = "Searches a result that was truncated, or reads on in it.";
+        let description = "Searches a result or a file that was truncated, or reads on in it.";
         Self::new(READ_RESULT, description, json!({ "type": "object", "properties": properties }), Target::ReadResult)
     }
 

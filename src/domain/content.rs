@@ -7,12 +7,15 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::{
+    file::{FileRef, LARGEST_DATA, Link, Picture, Source},
     long_text::LongText,
     text::{clip, estimate_tokens},
 };
 
 /// What a provider adds around each message.
 pub const TOKENS_PER_MESSAGE: usize = 8;
+/// About what providers count for a picture of the size that we send.
+pub const PICTURE_TOKENS: usize = 1_500;
 /// Of foreign JSON in a part. The stored whole must stay within the 128 levels that can be read back.
 const DEEPEST_JSON: usize = 64;
 
@@ -25,15 +28,12 @@ pub enum Part {
     File(FileRef),
     Call(Box<ToolCall>),
     Reasoning(Reasoning),
-}
-
-/// The bytes are kept elsewhere, under `id`.
-#[derive(Debug, Clone, PartialEq)]
-pub struct FileRef {
-    pub id: String,
-    pub name: String,
-    pub media_type: String,
-    pub bytes: u64,
+    /// These three are for the user and for callers. The model reads of them in the text.
+    Link(Link),
+    Data(Value),
+    Source(Source),
+    /// Only in a request to the model, and never stored.
+    Picture(Picture),
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -114,6 +114,18 @@ impl Content {
         self.0.iter_mut().filter_map(|part| if let Part::Call(call) = part { Some(&mut **call) } else { None })
     }
 
+    pub fn files(&self) -> impl DoubleEndedIterator<Item = &FileRef> {
+        self.0.iter().filter_map(|part| if let Part::File(file) = part { Some(file) } else { None })
+    }
+
+    pub fn pictures(&self) -> impl Iterator<Item = &Picture> {
+        self.0.iter().filter_map(|part| if let Part::Picture(picture) = part { Some(picture) } else { None })
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.0.iter().filter_map(|part| if let Part::Source(source) = part { Some(source) } else { None })
+    }
+
     pub fn has_calls(&self) -> bool {
         self.calls().next().is_some()
     }
@@ -131,6 +143,8 @@ impl Content {
             Part::Text(text) | Part::Reasoning(Reasoning { text, .. }) | Part::File(FileRef { name: text, .. }) => {
                 estimate_tokens(text)
             }
+            Part::Picture(_) => PICTURE_TOKENS,
+            Part::Link(_) | Part::Data(_) | Part::Source(_) => 0,
             Part::Call(call) => {
                 2 * TOKENS_PER_MESSAGE
                     + call.arguments.as_ref().map_or(0, value_tokens)
@@ -138,6 +152,13 @@ impl Content {
             }
         };
         self.0.iter().map(of_part).sum()
+    }
+}
+
+impl Part {
+    /// `None` if it is too large to be passed on as data.
+    pub fn data(data: &Value) -> Option<Self> {
+        (nests_within_limit(data) && data.to_string().len() <= LARGEST_DATA).then(|| Self::Data(data.clone()))
     }
 }
 

@@ -12,6 +12,7 @@ use super::{
     approval::{Approval, Receipt, ReceiptStatus},
     call::{Job, MemoryOperation, Risk},
     content::{Content, Reasoning, Status, ToolCall, ToolResult},
+    file::FileRef,
     language::Language,
     report::TurnState,
     request::Ticket,
@@ -42,12 +43,14 @@ pub struct Conversation {
     pub unsettled: Vec<(u64, Call)>,
     /// From a turn that had no answer or no user, for the next one to tell.
     pub unreported_receipts: Vec<Receipt>,
-    /// An agent or a tool has written into it. A summary carries that on, so it stays set.
+    /// An agent, a tool or a file has written into it. A summary carries that on, so it stays set.
     pub has_outside_text: bool,
     /// The reply that showed the open cards also asked something else.
     pub has_other_question: bool,
     /// The approvals that the last turn had a yes for.
     pub just_approved: Vec<String>,
+    /// The latest, which outlast the summary of their turns.
+    pub files: Vec<FileRef>,
     pub open: Option<OpenTurn>,
 }
 
@@ -237,6 +240,13 @@ impl Call {
 impl Exchange {
     pub fn new(said: Said, at: Option<Timestamp>) -> Self {
         Self { said, at, sequels: Vec::new(), facts: Vec::new(), steps: Vec::new(), ending: None }
+    }
+
+    /// Those of its message, and of its results.
+    pub fn files(&self) -> impl Iterator<Item = &FileRef> {
+        let message = if let Said::Message(content) = &self.said { Some(content) } else { None };
+        let results = step::calls(&self.steps).filter_map(|call| Some(&call.result.as_ref()?.content));
+        message.into_iter().chain(results).flat_map(Content::files)
     }
 
     /// Empty for a decision.

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{
     approval::{Receipt, ReceiptStatus},
     call::{Job, MemoryOperation, Outcome, Risk},
-    content::{Status, ToolCall},
+    content::{Content, Status, ToolCall},
     conversation::{Call, Conversation, Ending, Exchange, OpenTurn, Pending, Said, Sequel},
     event::Event,
     model::Cause,
@@ -18,6 +18,7 @@ use super::{
 };
 
 const RECEIPTS_KEPT: usize = 32;
+const FILES_KEPT: usize = 20;
 /// In tokens. Repeating more with every message would cost more than caching saves.
 const FEW_FACTS: usize = 150;
 /// For how many turns an agent is asked about a task whose outcome is unknown.
@@ -85,7 +86,10 @@ impl Conversation {
         let spoken = language.map(|language| language.after(self.language, &input.text().unwrap_or_default()));
         self.language = spoken.or(self.language).or(*accept_language);
         let said = match input {
-            Input::Message(content) => Said::Message(content.clone()),
+            Input::Message(content) => {
+                self.note_files(content);
+                Said::Message(content.clone())
+            }
             Input::Decisions(_) | Input::Withdrawal => Said::Decision {
                 approved: input.decisions().iter().any(|decision| decision.approve),
                 language: self.language,
@@ -110,6 +114,15 @@ impl Conversation {
             receipts: std::mem::take(&mut self.unreported_receipts),
             question: None,
         });
+    }
+
+    fn note_files(&mut self, content: &Content) {
+        for file in content.files() {
+            self.files.retain(|earlier| earlier.id != file.id);
+            self.files.push(file.clone());
+            self.has_outside_text = true;
+        }
+        self.files.drain(..self.files.len().saturating_sub(FILES_KEPT));
     }
 
     fn recall(&mut self, facts: &[String], is_all: bool) {
@@ -166,6 +179,7 @@ impl Conversation {
     }
 
     fn finish(&mut self, id: &str, outcome: &Outcome, at: Timestamp) {
+        self.note_files(&outcome.result.content);
         self.in_exchange(|exchange| {
             if let Some(call) = step::calls_mut(&mut exchange.steps).rfind(|call| call.id == id) {
                 call.result = Some(outcome.result.clone());

@@ -172,7 +172,7 @@ impl Line {
                     fields.retain(|_, value| value.is_number() || value.is_boolean())
                 }
                 Action::Tool { arguments, .. } => *arguments = Value::Null,
-                Action::Request { request } => request.clear(),
+                Action::Request { .. } => *action = Action::request(""),
             }
         }
         for decided in &mut self.decisions {

@@ -1,6 +1,9 @@
 //! A result's status in words, for a model. No rule reads them back.
 
-use super::content::{Callee, Status, ToolResult};
+use super::{
+    content::{Callee, Status, ToolResult},
+    file::Picture,
+};
 
 pub const TOOL_ERROR: &str = "TOOL_ERROR: ";
 pub const INPUT_REQUIRED: &str = "INPUT_REQUIRED: ";
@@ -26,6 +29,13 @@ pub fn marked(result: &ToolResult) -> String {
         (Status::Failed, _) => format!("{TOOL_ERROR}{}", failure(result)),
         (Status::Unknown, _) => format!("{TOOL_ERROR}{}{OUTCOME_UNKNOWN}", failure(result)),
     }
+}
+
+/// For a model that takes no images.
+pub fn unseen(pictures: &[&Picture]) -> String {
+    let line =
+        |picture: &&Picture| format!("\n[You cannot see the image {:?}. Say so, and do not guess.]", picture.name);
+    pictures.iter().map(line).collect()
 }
 
 /// Who failed, and why.

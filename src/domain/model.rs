@@ -8,9 +8,10 @@ use serde_json::Value;
 use super::{
     catalog::{Catalog, ToolSpec},
     content::{Content, TOKENS_PER_MESSAGE},
+    file::Picture,
     ids::UserId,
     language::Language,
-    step::{Step, Usage},
+    step::{self, Step, Usage},
     text::estimate_tokens,
     thread::sha256_hex,
 };
@@ -68,6 +69,8 @@ pub struct Completion {
     pub model: String,
     pub usage: Option<Usage>,
     pub finish_reason: Option<String>,
+    /// The request's pictures were left out.
+    pub is_blind: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -185,6 +188,11 @@ impl ModelRequest {
 }
 
 impl Round {
+    pub fn pictures(&self) -> impl Iterator<Item = &Picture> {
+        let results = step::calls(&self.steps).filter_map(|call| call.result.as_ref());
+        self.message.pictures().chain(results.flat_map(|result| result.content.pictures()))
+    }
+
     pub fn tokens(&self) -> usize {
         let contents = self.steps.iter().map(|step| &step.content).chain([&self.message]);
         estimate_tokens(&self.notes) + contents.map(|content| TOKENS_PER_MESSAGE + content.tokens()).sum::<usize>()

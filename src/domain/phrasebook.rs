@@ -79,6 +79,9 @@ pub struct Lines {
     pub give_answer: String,
     pub give_answers: String,
     pub answer_refused: String,
+    pub image_unseen: String,
+    pub file_has_no_text: String,
+    pub file_unread: String,
 }
 
 impl Phrasebook {

@@ -154,7 +154,9 @@ fn shown(value: &Value) -> String {
 /// The whole action, with every value in a code span so that none can pose as our words.
 fn describe(target: &str, action: &Action) -> String {
     let details = match action {
-        Action::Request { request } => code_span(request),
+        Action::Request { request, files } => {
+            files.iter().fold(code_span(request), |all, file| format!("{all} + {}", code_span(&file.name)))
+        }
         Action::Tool { tool, arguments: Value::Object(fields) } => {
             let fields = fields.iter().map(|(name, value)| format!("{} {}", plain(name), code_span(&shown(value))));
             format!("{} ({})", code_span(tool), fields.collect::<Vec<_>>().join(", "))

@@ -44,6 +44,7 @@ pub struct Conduct {
     pub tool_calls: usize,
     pub calls_per_agent: usize,
     pub context_tokens: usize,
+    pub message_chars: usize,
     /// How much of a result the model reads at once.
     pub result_chars: usize,
     pub approval_lifetime: Duration,
@@ -76,6 +77,7 @@ impl Profile {
             tool_calls: 12,
             calls_per_agent: 3,
             context_tokens: 16_000,
+            message_chars: 4_000,
             result_chars: 8_000,
             approval_lifetime: Duration::from_secs(900),
             typed_yes: true,

@@ -17,6 +17,7 @@ use super::{
     model::{ModelRequest, Purpose, Round, Situation, tokens},
     profile::Profile,
     selection,
+    showing::{self, OpenFiles},
     step::{self, Step},
     text::{estimate_tokens, one_line, truncate},
 };
@@ -55,7 +56,13 @@ pub struct Retreat {
     pub room: Option<usize>,
 }
 
-pub fn conversation(profile: &Profile, state: &Conversation, situation: Situation, retreat: Retreat) -> ModelRequest {
+pub fn conversation(
+    profile: &Profile,
+    state: &Conversation,
+    opened: &OpenFiles,
+    situation: Situation,
+    retreat: Retreat,
+) -> ModelRequest {
     let budget = profile.conduct.context_tokens;
     let recalled_all = state.open.as_ref().is_some_and(|turn| turn.recalled_all);
     let is_useful =
@@ -66,7 +73,10 @@ pub fn conversation(profile: &Profile, state: &Conversation, situation: Situatio
     }
     let mut rounds = rounds(&exchanges, profile, &situation);
     fitting::keep_window(&mut rounds, (OVERDRAFT * budget).max(SMALLEST_WINDOW));
-    let tools = situation.catalog.offered().filter(is_useful).cloned().chain(called_for(&situation.catalog, &rounds));
+    let has_more = showing::show(&mut rounds, &state.files, opened, profile.conduct.result_chars, retreat.room);
+    let tools =
+        situation.catalog.offered().filter(is_useful).cloned().chain(called_for(&situation.catalog, &rounds, has_more));
+    let tools = tools.map(|tool| if state.files.is_empty() { tool } else { tool.taking_files() });
     let tools = selection::fitting(tools.collect(), &rounds, retreat.room.map_or(budget, |room| room / 2));
     let fallback = profile.language.name();
     let mut request = ModelRequest {
@@ -94,12 +104,13 @@ pub fn conversation(profile: &Profile, state: &Conversation, situation: Situatio
 }
 
 /// The tools that only some result makes useful.
-fn called_for(catalog: &Catalog, rounds: &[Round]) -> Vec<Arc<ToolSpec>> {
+fn called_for(catalog: &Catalog, rounds: &[Round], has_long_file: bool) -> Vec<Arc<ToolSpec>> {
     let results = || rounds.iter().flat_map(|round| step::calls(&round.steps)).filter_map(|call| call.result.as_ref());
     let is_named = |tool: &&Arc<ToolSpec>| {
         tool.offer == Offer::WhenNamed && results().any(|result| result.content.text().contains(&tool.name))
     };
-    let can_read_on = results().any(|result| result.whole.is_some()) && catalog.find(READ_RESULT).is_none();
+    let can_read_on =
+        (has_long_file || results().any(|result| result.whole.is_some())) && catalog.find(READ_RESULT).is_none();
     catalog.callable().filter(is_named).cloned().chain(can_read_on.then(|| ToolSpec::read_result().into())).collect()
 }
 
@@ -197,6 +208,7 @@ pub fn summary(state: &Conversation, profile: &Profile, turns: usize, room: usiz
     for (round, exchange) in rounds.iter().zip(&exchanges) {
         transcript.extend(exchange.sequels.iter().map(|sequel| update(sequel) + "\n"));
         let _ = writeln!(transcript, "User: {}", round.message.text());
+        transcript.extend(exchange.files().map(|file| format!("File: {}\n", file.name)));
         round.steps.iter().for_each(|step| transcribe(step, &mut transcript));
     }
     ModelRequest::single(Purpose::Summarise, SUMMARISE, transcript)

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::{
     approval::{Approval, Receipt},
+    content::Content,
     model::Cause,
 };
 
@@ -74,6 +75,10 @@ pub struct Report {
     pub receipts_complete: bool,
     /// Beside its cards, it asks something that a bare yes could answer.
     pub has_other_question: bool,
+    /// The files, links, data and sources that its calls brought.
+    pub outputs: Content,
+    /// The engine's lines on files that the model could not read.
+    pub unread: Vec<String>,
     /// Why the model gave no answer.
     pub cause: Option<Cause>,
 }

@@ -6,11 +6,13 @@ use jiff::Timestamp;
 
 use super::{
     approval::{Decision, Recheck, Review},
-    content::Content,
+    content::{Content, Part},
+    file::FileRef,
     language::Language,
     rules::Identity,
 };
 
+/// Unless the agent file says otherwise, and always for a request to another agent.
 pub const LONGEST_MESSAGE: usize = 4_000;
 pub const MOST_DECISIONS: usize = 32;
 pub const MOST_HOPS: usize = 8;
@@ -69,12 +71,17 @@ pub struct Ticket {
 }
 
 impl Input {
-    pub fn message(raw: &str) -> Result<Self, InvalidMessage> {
+    pub fn message(raw: &str, files: Vec<FileRef>, longest: usize) -> Result<Self, InvalidMessage> {
         // PostgreSQL cannot store NUL, and nobody means it.
         let text = raw.replace('\0', "");
         let text = text.trim();
-        let fits = (1..=LONGEST_MESSAGE).contains(&text.chars().count());
-        fits.then(|| Self::Message(text.into())).ok_or(InvalidMessage)
+        let fits = (usize::from(files.is_empty())..=longest).contains(&text.chars().count());
+        let parts = Content::from(text).0.into_iter().chain(files.into_iter().map(Part::File));
+        fits.then(|| Self::Message(Content(parts.collect()))).ok_or(InvalidMessage(longest))
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &FileRef> {
+        if let Self::Message(content) = self { Some(content) } else { None }.into_iter().flat_map(Content::files)
     }
 
     pub fn text(&self) -> Option<Cow<'_, str>> {
@@ -107,8 +114,8 @@ impl Input {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("The message must be 1 to {LONGEST_MESSAGE} characters of text.")]
-pub struct InvalidMessage;
+#[error("The message must be 1 to {0} characters of text.")]
+pub struct InvalidMessage(usize);
 
 impl TurnRequest {
     /// An attached request from a person. `random` supplies the ids.

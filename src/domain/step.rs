@@ -35,6 +35,8 @@ pub struct Generation {
     pub elapsed_ms: u64,
     pub prompt_hash: String,
     pub tools_hash: String,
+    /// It takes no images, and was sent none.
+    pub is_blind: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

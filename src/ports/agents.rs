@@ -3,7 +3,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{DiscoveryError, TextSink};
-use crate::domain::{approval::Decision, call::CallResult, ids::UserId, language::Language, thread::Thread};
+use crate::domain::{
+    approval::Decision, call::CallResult, file::RawFile, ids::UserId, language::Language, thread::Thread,
+};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Card {
@@ -35,7 +37,7 @@ pub struct Address {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Payload {
-    Text(String),
+    Text(String, Vec<RawFile>),
     Decision(Decision),
 }
 

@@ -1,6 +1,7 @@
 //! What the use cases need from the outside world. No wire or library type crosses these traits.
 
 mod agents;
+mod files;
 mod jobs;
 mod journal;
 mod ledger;
@@ -13,6 +14,7 @@ mod vault;
 use std::sync::Arc;
 
 pub use agents::*;
+pub use files::*;
 pub use jobs::*;
 pub use journal::*;
 pub use ledger::*;

@@ -14,7 +14,7 @@ use crate::{
     adapters::{
         cli::{self, Bundled, Command, chat::Chat, local_url},
         config::{self, AgentConfig, Env, Settings},
-        http,
+        files, http,
         mcp::server::{Handler, Keys},
         sql::Database,
         telemetry::{LogLevel, Telemetry},
@@ -38,6 +38,9 @@ pub fn main() -> ExitCode {
 }
 
 fn start(command: Command) -> Result<bool> {
+    if let Command::Decode { format } = command {
+        return Ok(files::decode_for_parent(format).is_ok());
+    }
     let env = Env::load()?;
     let prints_a_report = matches!(command, Command::Eval { .. } | Command::Check { .. } | Command::Init(_));
     // Each streamed turn holds two sockets, and the usual limit is 1,024.
@@ -66,9 +69,12 @@ async fn run(command: Command, env: Env, telemetry: &Telemetry) -> Result<bool> 
         Command::Eval { paths, agent, runs } => {
             return operating::eval(&paths, agent.as_deref(), runs, env, telemetry).await;
         }
-        Command::Chat { message, url, user, session } => {
+        Command::Decode { .. } => {}
+        Command::Chat { message, attach, url, user, session } => {
             let url = url.map_or_else(|| anyhow::Ok(local_url(config::listen_address(&env)?).parse()?), Ok)?;
-            let chat = Chat { url, key: ConversationKey { user, session }, api_key: env.secret("AGENT_API_KEY")? };
+            let (key, api_key) = (ConversationKey { user, session }, env.secret("AGENT_API_KEY")?);
+            let mut chat = Chat { url, key, api_key, attached: Vec::new() };
+            chat.attach(&attach).await?;
             match message {
                 Some(message) => chat.say(&message).await?,
                 None => chat.converse().await?,

@@ -23,6 +23,7 @@ use crate::{
             init::{self, Answers},
         },
         config::{self, AgentConfig, BUILT_IN_AGENTS, Env, Settings},
+        documents::{Library, WithDocuments},
         mcp::McpClient,
         sql::{self, Database, Location},
         telemetry::Telemetry,
@@ -71,11 +72,16 @@ pub async fn check(agent: &str, env: &Env) -> Result<bool> {
             callback.map(|url| format!("users come back to {url}")).map_err(|error| error.to_string()),
         ));
     }
+    let mut tools: Arc<dyn Tools> =
+        Arc::new(McpClient::new(config.servers.clone(), system::patience(&settings, &config.profile), None));
+    if config.documents.is_some() {
+        tools = Arc::new(WithDocuments::new(tools, Library::empty()));
+    }
     let checker = Checker {
         llm: Model::new(&settings)?.for_agent(config.sampling),
         embedder: system::embedder(&settings)?,
         agents: Arc::new(A2aClient::new(config.agents.clone(), settings.a2a_timeout(), false)),
-        tools: Arc::new(McpClient::new(config.servers.clone(), system::patience(&settings, &config.profile), None)),
+        tools,
         user: "concierge-check".parse()?,
         settings: &settings,
         config: &config,

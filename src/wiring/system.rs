@@ -17,6 +17,8 @@ use crate::{
         agentbase::{Duties, PlatformJournal, PlatformMemory, Service},
         cli::local_url,
         config::{self, AgentConfig, Settings},
+        documents::{Library, WithDocuments},
+        files::FileStore,
         http::{self, Site},
         mcp::{McpClient, Patience, Transport},
         oauth::{CALLBACK_PATH, Seal, SignIns},
@@ -27,7 +29,7 @@ use crate::{
     },
     app::{Engine, MemoryService, MemoryUpkeep, ModelGate, Ports},
     domain::profile::Profile,
-    ports::{Archive, Embedder, Journal, Llm, Memory},
+    ports::{Archive, Embedder, Journal, Llm, Memory, Tools},
     specialists::restaurant::Restaurant,
 };
 
@@ -218,7 +220,7 @@ impl System {
 
     pub async fn start_agent(&mut self, config: AgentConfig) -> Result<Site> {
         let has_sign_ins = config.has_sign_ins();
-        let AgentConfig { mut profile, sampling, agents, servers } = config;
+        let AgentConfig { mut profile, sampling, agents, servers, documents } = config;
         let mut llm = self.model.for_agent(sampling);
         if let Some(watch) = &self.watch_model {
             llm = watch(llm);
@@ -230,11 +232,20 @@ impl System {
         });
         let (journal, archive, local) = self.journal(&profile).await?;
         let sign_ins = if has_sign_ins { Some(self.sign_ins(&profile, local.clone()).await?) } else { None };
+        let mut tools: Arc<dyn Tools> =
+            Arc::new(McpClient::new(servers, patience(&self.settings, &profile), sign_ins.clone()));
+        if let Some(folder) = documents {
+            tools =
+                Arc::new(WithDocuments::new(tools, Library::start(folder, local.clone(), embedder(&self.settings)?)));
+        }
+        let has_database = self.settings.agentbase.is_none() || self.settings.database.is_some();
+        let files = has_database.then(|| Arc::new(FileStore(local.clone())));
         let ports = Ports {
             llm,
             model_gate: self.model.gate.clone(),
             agents: Arc::new(A2aClient::new(agents, self.settings.a2a_timeout(), self.settings.a2a_streaming)),
-            tools: Arc::new(McpClient::new(servers, patience(&self.settings, &profile), sign_ins.clone())),
+            tools,
+            files: files.clone().map(|files| files as _),
             journal,
             archive,
             jobs: local.clone(),
@@ -261,7 +272,8 @@ impl System {
             memory_id: settings.agentbase.as_ref().map(|memory| memory.id.clone()),
             gateway,
             debug_ops: settings.debug_ops,
-            has_ledger: settings.agentbase.is_none() || settings.database.is_some(),
+            has_ledger: has_database,
+            files,
             iam: settings.iam.clone(),
             started_at: jiff::Timestamp::now(),
         })

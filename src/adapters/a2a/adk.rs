@@ -51,7 +51,7 @@ pub struct Confirmations {
 impl Confirmations {
     /// Its answer may open a new task, whose history lacks the question.
     pub fn expect(&mut self, decision: &Decision) {
-        let unknown = Action::Request { request: String::new() };
+        let unknown = Action::request("");
         self.asked.extend(ids(&decision.id).map(|_| Approval::new(&decision.id, "", unknown, Timestamp::MAX)));
     }
 

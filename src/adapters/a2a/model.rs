@@ -3,7 +3,10 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::domain::text::one_line;
+use crate::domain::{
+    file::{Link, RawFile},
+    text::one_line,
+};
 
 pub const APPROVAL_EXTENSION: &str = "urn:trip-concierge:approval:v1";
 
@@ -78,11 +81,9 @@ pub enum Part {
         kind: String,
         data: Value,
     },
-    /// `url` is `None` for a file sent as bytes.
-    File {
-        name: String,
-        url: Option<String>,
-    },
+    File(RawFile),
+    /// Its `url` is empty for a file whose bytes cannot be decoded.
+    Link(Link),
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -193,11 +194,11 @@ impl State {
     }
 }
 
-/// Text parts join with nothing between them. Data and files get a line of their own.
+/// Text parts join with nothing between them. Data and links get a line of their own.
 pub fn text_of(parts: &[Part]) -> String {
     let mut text = String::new();
     let mut after_text = true;
-    for part in parts.iter().filter(|part| !matches!(part, Part::Adk { .. })) {
+    for part in parts.iter().filter(|part| !matches!(part, Part::Adk { .. } | Part::File(_))) {
         let is_text = matches!(part, Part::Text(_));
         if !(text.is_empty() || is_text && after_text) {
             text.push('\n');
@@ -205,18 +206,18 @@ pub fn text_of(parts: &[Part]) -> String {
         after_text = is_text;
         match part {
             Part::Text(piece) | Part::Background(piece) => text.push_str(piece),
-            Part::Adk { .. } => {}
+            Part::Adk { .. } | Part::File(_) => {}
             Part::Data(data) => text.push_str(&data.to_string()),
-            Part::File { name, url } => text.push_str(&link(name, url.as_deref())),
+            Part::Link(Link { name, url, .. }) => text.push_str(&link(name, url)),
         }
     }
     text
 }
 
-fn link(name: &str, url: Option<&str>) -> String {
+fn link(name: &str, url: &str) -> String {
     let name = one_line(&name.replace(['[', ']', '\\'], " "), 200);
     let name = if name.is_empty() { "file" } else { &name };
-    match url.and_then(|url| url::Url::parse(url).ok()).filter(|url| matches!(url.scheme(), "http" | "https")) {
+    match url::Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https")) {
         Some(url) => format!("[{name}]({})", url.as_str().replace('(', "%28").replace(')', "%29")),
         None => format!("[{name}: a file that has no link]"),
     }

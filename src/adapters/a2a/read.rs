@@ -1,11 +1,17 @@
 //! Reads either version, and forgives nulls, missing fields, integer enums and snake case.
 
+use base64::{
+    Engine,
+    prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD},
+};
 use serde_json::Value;
 
 use super::{
     adk,
     model::{Artifact, Event, Message, Part, STATES, State, Status, Task, TaskRef},
 };
+
+use crate::domain::file::{Link, RawFile};
 
 /// By its camel-case name or the snake-case one. Null if absent.
 pub fn field<'a>(value: &'a Value, name: &str) -> &'a Value {
@@ -121,10 +127,28 @@ fn part(value: &Value) -> Option<Part> {
     if !value["data"].is_null() {
         return Some(Part::Data(with_whole_numbers(value["data"].clone())));
     }
-    let (file, name, url) =
-        if value["file"].is_object() { (&value["file"], "name", "uri") } else { (value, "filename", "url") };
-    let is_file = [url, "raw", "bytes"].iter().any(|content| file[content].is_string());
-    is_file.then(|| Part::File { name: owned(file, name).unwrap_or_default(), url: owned(file, url) })
+    let (file, [name, media_type, url, bytes]) = match value["file"].is_object() {
+        true => (&value["file"], ["name", "mimeType", "uri", "bytes"]),
+        false => (value, ["filename", "mediaType", "url", "raw"]),
+    };
+    let (name, media_type) = (owned(file, name).unwrap_or_default(), owned(file, media_type));
+    // Protobuf's JSON allows either alphabet, with or without padding.
+    let decode = |text: &str| {
+        let text = text.trim_end().trim_end_matches('=');
+        BASE64_STANDARD_NO_PAD
+            .decode(text)
+            .or_else(|_| {
+                BASE64_URL_SAFE_NO_PAD.decode(text.replace('+', "-").replace('/', "_").replace(['\r', '\n'], ""))
+            })
+            .ok()
+    };
+    match (file[bytes].as_str().map(decode), file[url].as_str()) {
+        (Some(Some(bytes)), _) => {
+            Some(Part::File(RawFile { name, media_type: media_type.unwrap_or_default(), bytes: bytes.into() }))
+        }
+        (None, None) => None,
+        (_, url) => Some(Part::Link(Link { name, media_type, url: url.unwrap_or_default().into() })),
+    }
 }
 
 /// Protobuf turns 42 into 42.0.

@@ -1,5 +1,6 @@
 //! Writes the model as 0.3 or as 1.0.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
 use super::model::{Artifact, Event, Message, Part, Status, Task, Version};
@@ -62,6 +63,13 @@ impl Version {
         json!({ "artifactId": artifact.id, "parts": self.parts(&artifact.parts) })
     }
 
+    fn file(self, name: &str, media_type: Option<&String>, holder: &str, content: &str) -> Value {
+        let file = without_nulls(
+            json!({ self.pick("name", "filename"): name, self.pick("mimeType", "mediaType"): media_type, holder: content }),
+        );
+        if self == Self::V1 { file } else { self.of_kind("file", json!({ "file": file })) }
+    }
+
     fn parts(self, parts: &[Part]) -> Value {
         let part = |part: &Part| match (part, self) {
             (Part::Adk { kind, data }, _) => {
@@ -69,10 +77,15 @@ impl Version {
             }
             (Part::Text(text) | Part::Background(text), _) => self.of_kind("text", json!({ "text": text })),
             (Part::Data(data), _) => self.of_kind("data", json!({ "data": data })),
-            (Part::File { name, url }, Self::V0_3) => {
-                self.of_kind("file", json!({ "file": { "name": name, "uri": url } }))
+            (Part::File(file), _) => self.file(
+                &file.name,
+                Some(&file.media_type),
+                self.pick("bytes", "raw"),
+                &BASE64_STANDARD.encode(&file.bytes),
+            ),
+            (Part::Link(link), _) => {
+                self.file(&link.name, link.media_type.as_ref(), self.pick("uri", "url"), &link.url)
             }
-            (Part::File { name, url }, Self::V1) => json!({ "filename": name, "url": url }),
         };
         parts.iter().map(part).collect()
     }
@@ -100,8 +113,11 @@ mod tests {
 
     #[test]
     fn what_either_writer_writes_is_read_back() {
-        let file = Part::File { name: "menu".into(), url: Some("https://example.com/menu".into()) };
-        let parts = vec![Part::Text("chào".into()), Part::Data(json!({ "guests": 2 })), file];
+        use crate::domain::file::{Link, RawFile};
+        let link = Part::Link(Link { name: "menu".into(), media_type: None, url: "https://example.com/menu".into() });
+        let file =
+            Part::File(RawFile { name: "bill".into(), media_type: "image/png".into(), bytes: [255, 254].into() });
+        let parts = vec![Part::Text("chào".into()), Part::Data(json!({ "guests": 2 })), link, file];
         let message = Message {
             id: "m".into(),
             from_user: true,

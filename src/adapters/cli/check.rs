@@ -9,7 +9,7 @@ use crate::{
     adapters::{
         a2a::A2aClient,
         config::{AgentConfig, Settings},
-        mcp::McpClient,
+        documents,
     },
     app::Directory,
     domain::{
@@ -36,7 +36,7 @@ pub struct Checker<'a> {
     pub llm: Arc<dyn Llm>,
     pub embedder: Option<Arc<dyn Embedder>>,
     pub agents: Arc<A2aClient>,
-    pub tools: Arc<McpClient>,
+    pub tools: Arc<dyn Tools>,
     pub user: UserId,
 }
 
@@ -56,6 +56,7 @@ impl Checker<'_> {
             .profile
             .servers
             .iter()
+            .filter(|policy| self.config.documents.is_none() || policy.name != documents::SERVER)
             .map(async |policy| (format!("tool server {}", policy.name), self.server(policy).await));
         let (model, agents, servers) = tokio::join!(self.model(), self.agents(), join_all(servers));
         let mut verdicts = vec![(format!("model {}", self.settings.model_name()), model)];
@@ -72,7 +73,28 @@ impl Checker<'_> {
         if let Some(issuer) = &self.settings.access.issuer {
             verdicts.push(("signing keys".into(), issuer.fetch_keys().await.map(|count| format!("{count} found"))));
         }
-        verdicts.into_iter().chain(agents).chain(servers).chain(self.rules().await).collect()
+        verdicts
+            .into_iter()
+            .chain(agents)
+            .chain(servers)
+            .chain(self.documents().await)
+            .chain(self.rules().await)
+            .collect()
+    }
+
+    async fn documents(&self) -> Vec<(String, Verdict)> {
+        let Some(folder) = &self.config.documents else { return Vec::new() };
+        let (verdict, skipped) = match folder.survey().await {
+            Ok((0, _, skipped)) => {
+                (Err("the folder holds no Markdown, text, HTML or PDF file that can be read".into()), skipped)
+            }
+            Ok((files, passages, skipped)) => (Ok(format!("{files} files, {passages} passages")), skipped),
+            Err(why) => (Err(why), Vec::new()),
+        };
+        let skipped = skipped
+            .into_iter()
+            .map(|(name, why)| (format!("document {}", one_line(&name, 300)), Err(format!("skipped: {why}"))));
+        [("documents".to_owned(), verdict)].into_iter().chain(skipped).collect()
     }
 
     async fn catalog(&self) -> Arc<Catalog> {
@@ -103,7 +125,7 @@ impl Checker<'_> {
 
     async fn model(&self) -> Verdict {
         let Some(endpoint) = &self.settings.model else {
-            let is_alone = self.config.agents.is_empty() && self.config.servers.is_empty();
+            let is_alone = self.config.agents.is_empty() && self.config.profile.servers.is_empty();
             let limit = if is_alone { ", and has no agent or tool server to pass a request to" } else { "" };
             return Ok(format!("the offline planner stands in for a model{limit}"));
         };

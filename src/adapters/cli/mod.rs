@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
 
-use super::config::BUILT_IN_AGENTS;
+use super::{config::BUILT_IN_AGENTS, files::Format};
 use crate::domain::{
     ids::{SessionId, UserId},
     text::is_invisible,
@@ -44,6 +44,9 @@ pub enum Command {
     Chat {
         /// Without one, the chat is interactive.
         message: Option<String>,
+        /// An image, a PDF or a text file to send with the first message. In the chat, type /attach FILE.
+        #[arg(long, visible_alias = "file", value_name = "FILE")]
+        attach: Vec<PathBuf>,
         /// By default, this machine at PORT.
         #[arg(long)]
         url: Option<url::Url>,
@@ -76,6 +79,9 @@ pub enum Command {
     },
     /// Exits 0 if the server on this machine is healthy.
     Health,
+    /// The server runs this to read an image or a PDF in a process of its own.
+    #[command(hide = true)]
+    Decode { format: Format },
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

@@ -17,6 +17,7 @@ use crate::{
     adapters::{
         a2a::AgentEndpoint,
         credentials::Credentials,
+        documents::{self, Folder},
         mcp::{ServerEndpoint, Transport},
         openai::Sampling,
     },
@@ -34,12 +35,16 @@ pub const BUILT_IN_AGENTS: [(&str, &str); 4] = [
     ("managed-restaurant", include_str!("../../../agents/managed-restaurant.toml")),
 ];
 
+const HANDBOOK: Folder =
+    Folder::BuiltIn("guest-handbook.md", include_str!("../../../agents/handbook/guest-handbook.md"));
+
 #[derive(Clone)]
 pub struct AgentConfig {
     pub profile: Profile,
     pub sampling: Sampling,
     pub agents: Vec<AgentEndpoint>,
     pub servers: Vec<ServerEndpoint>,
+    pub documents: Option<Folder>,
 }
 
 /// What an agent gets beyond its file.
@@ -83,7 +88,8 @@ impl AgentConfig {
     }
 
     pub fn load_with(source: &str, mut additions: Additions, env: &Env, settings: &Settings) -> Result<Self> {
-        let text = match BUILT_IN_AGENTS.into_iter().find(|(name, _)| *name == source) {
+        let built_in = BUILT_IN_AGENTS.into_iter().find(|(name, _)| *name == source);
+        let text = match built_in {
             Some((_, text)) => text.to_owned(),
             None => std::fs::read_to_string(source).with_context(|| {
                 let names = BUILT_IN_AGENTS.map(|(name, _)| name).join(", ");
@@ -101,8 +107,23 @@ impl AgentConfig {
             mcp_json::merge(&path, folder, &mut servers, env)
                 .with_context(|| format!("`mcp_config`: {}", path.display()))?;
         }
+        let documents = match file.documents.take().map(|documents| folder.join(documents.folder)) {
+            // The handbook is the fictional restaurant's, and would mislead a real one's guests.
+            Some(_) if built_in.is_some() => {
+                (!env.has("RESTAURANT_FILE") && !env.has("MCP_RESTAURANT_URL")).then_some(HANDBOOK)
+            }
+            Some(path) => {
+                ensure!(path.is_dir(), "{source}: [documents]: there is no folder {}", path.display());
+                ensure!(
+                    !servers.keys().any(|name| **name == *documents::SERVER),
+                    "{source}: [documents] needs the name of [mcp.documents]; rename that"
+                );
+                Some(Folder::Path(path))
+            }
+            None => None,
+        };
         let profile = profile(file, folder, additions.memory, env, settings).context(source.to_owned())?;
-        let config = Self { profile, sampling, agents: Vec::new(), servers: Vec::new() };
+        let config = Self { profile, sampling, agents: Vec::new(), servers: Vec::new(), documents };
         let mut resolver = Resolver { env, secrets: Secrets { env, settings }, folder, config };
         for (peer, shares_message) in additions.own_agents {
             resolver.add_own_agent(peer, shares_message)?;
@@ -121,6 +142,8 @@ impl AgentConfig {
             let own = additions.own_server.take_if(|peer| peer.name == *name);
             resolver.add_server(&name, entry, own).with_context(|| format!("{source}: [mcp.{name}]"))?;
         }
+        let of_documents = ServerPolicy { name: documents::SERVER.into(), ..ServerPolicy::default() };
+        resolver.config.profile.servers.extend(resolver.config.documents.is_some().then_some(of_documents));
         let has_database = settings.agentbase.is_none() || settings.database.is_some();
         ensure!(
             has_database || !resolver.config.has_sign_ins(),

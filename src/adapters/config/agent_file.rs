@@ -48,6 +48,7 @@ pub struct AgentFile {
     pub mcp: IndexMap<Name, ServerEntry>,
     /// A file with `mcpServers`.
     pub mcp_config: Option<PathBuf>,
+    pub documents: Option<Documents>,
     pub memory: Option<MemoryEntry>,
     pub retention: Option<Retention>,
     #[serde(default)]
@@ -75,6 +76,12 @@ pub struct LedgerEntry {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct Documents {
+    pub folder: PathBuf,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Retention {
     pub conversation_days: NonZeroU16,
 }
@@ -86,6 +93,7 @@ pub struct Limits {
     pub tool_calls: Option<NonZeroU32>,
     pub calls_per_agent: Option<NonZeroU32>,
     pub context_tokens: Option<NonZeroU32>,
+    pub message_chars: Option<NonZeroU32>,
     pub result_chars: Option<NonZeroU32>,
     pub approval_seconds: Option<NonZeroU32>,
 }

@@ -25,6 +25,7 @@ use crate::{
         memory::{MemoryPolicy, Strategy},
         phrasebook::Phrasebook,
         profile::{Conduct, Profile, Skill},
+        request::LONGEST_MESSAGE,
         rules::Rule,
     },
 };
@@ -65,6 +66,7 @@ pub fn profile(
         tool_calls: or(limits.tool_calls, 12),
         calls_per_agent: or(limits.calls_per_agent, 3),
         context_tokens: or(from_env("CONTEXT_TOKENS")?.or(limits.context_tokens), 16_000),
+        message_chars: or(limits.message_chars, LONGEST_MESSAGE),
         result_chars: or(limits.result_chars, LONGEST_RESULT),
         approval_lifetime: Duration::from_secs(
             or(from_env("APPROVAL_TTL_SECONDS")?.or(limits.approval_seconds), 900) as u64

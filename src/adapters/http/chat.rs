@@ -39,8 +39,11 @@ pub fn routes(routes: &mut web::ServiceConfig) {
 
 #[derive(Deserialize, Validate, ToSchema)]
 pub struct ChatBody {
-    /// 1 to 4,000 characters.
+    /// Up to 4,000 characters, unless the agent file sets `message_chars`. It may be empty beside `attachments`.
     message: Option<String>,
+    /// Ids from `POST /api/files`.
+    #[validate(length(max = 10, message = "must hold at most 10 files"))]
+    attachments: Option<Vec<String>>,
     /// Read if `message` is absent.
     input: Option<String>,
     /// In place of a message. Each has `id` and `approve`, and `arguments` to edit the action.
@@ -96,11 +99,19 @@ async fn start(site: &Site, http: &HttpRequest, body: ChatBody) -> Result<Follow
         user: access::user(http, None)?,
         session: parse_name(SESSION_HEADER, header(http, SESSION_HEADER))?,
     };
+    let mut files = Vec::new();
+    for id in body.attachments.into_iter().flatten().collect::<indexmap::IndexSet<_>>() {
+        files.push(site.file(&key.user, &id).await?);
+    }
     let input = match (body.message.or(body.input), body.decisions) {
+        (None, Some(_)) if !files.is_empty() => {
+            return Err(Problem::invalid("Attachments go with a message, not with decisions."));
+        }
         (Some(_), Some(_)) => return Err(Problem::invalid("Send a message or decisions, not both.")),
         (None, Some(decisions)) => Input::Decisions(wire::all(decisions)),
         (message, None) => {
-            Input::message(&message.unwrap_or_default()).map_err(|error| Problem::invalid(error.to_string()))?
+            Input::message(&message.unwrap_or_default(), files, site.engine.profile.conduct.message_chars)
+                .map_err(|error| Problem::invalid(error.to_string()))?
         }
     };
     let retry_key = header(http, "Idempotency-Key");
@@ -156,7 +167,7 @@ async fn answer(site: &Site, http: &HttpRequest, body: web::Payload) -> Result<H
             let profile = &site.engine.profile;
             let now = site.engine.now().to_zoned_datetime(profile.timezone.clone());
             let timestamp = now.strftime("%Y-%m-%dT%H:%M:%S%.6f%:z").to_string();
-            let reply = Reply { status: "success", agent: profile.name.to_string(), timestamp, answer };
+            let reply = Reply { status: "success", agent: profile.name.to_string(), timestamp, answer: *answer };
             return Ok(HttpResponse::Ok().insert_header(("X-Request-Id", id)).json(reply));
         }
         Frame::Error { error, state, receipts, cause, .. } => (error, state, receipts, cause),
@@ -193,7 +204,7 @@ async fn stream(site: Shared, http: HttpRequest, body: web::Payload) -> Result<H
     if detached {
         return Ok(resumable(following, true));
     }
-    Ok(sse::respond(Frames::default(), following, |frames, id, _, update| {
+    Ok(sse::respond(Frames::default(), following, async |frames, id, _, update| {
         Some(Frame::of(update, id)).filter(Frame::is_known_to_samples).inspect(|frame| frames.push(None, frame));
     }))
 }
@@ -203,7 +214,9 @@ fn resumable(following: Following, from_start: bool) -> HttpResponse {
     if from_start {
         opening.push(Some(Cursor::default()), &Frame::Turn { request_id: following.id.clone() });
     }
-    sse::respond(opening, following, |frames, id, cursor, update| frames.push(Some(cursor), &Frame::of(update, id)))
+    sse::respond(opening, following, async |frames, id, cursor, update| {
+        frames.push(Some(cursor), &Frame::of(update, id))
+    })
 }
 
 /// Follows a turn from its start, or from `Last-Event-ID`.

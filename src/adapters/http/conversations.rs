@@ -83,6 +83,9 @@ pub struct Turn {
     request_id: String,
     number: u64,
     message: Option<String>,
+    #[schema(required = false, value_type = Vec<Object>)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    attachments: Vec<wire::File>,
     #[schema(value_type = Vec<Object>)]
     decisions: Vec<Decision>,
     state: &'static str,
@@ -206,6 +209,7 @@ fn turn((record, updates): (TurnRecord, Vec<Update>)) -> Turn {
         events: updates.into_iter().map(|update| Frame::of(update, &request.id)).collect(),
         number: record.ticket.number,
         message: request.input.text().map(Into::into),
+        attachments: wire::all(request.input.files().cloned()),
         decisions: wire::all(request.input.decisions().to_vec()),
         state: record.state.name(),
         created_at: request.received_at.to_string(),

@@ -1,7 +1,7 @@
 //! What clients see of a turn.
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::problem::{STORE_IS_DOWN, UNREADABLE};
@@ -11,7 +11,7 @@ use crate::{
     domain::{
         approval::Action,
         call::Job,
-        content::{Status, ToolResult},
+        content::{Part, Status, ToolResult},
         markers::marked,
         model::Cause,
         report::{Report, TurnState},
@@ -46,6 +46,22 @@ pub struct FinalReply {
     #[schema(required = false)]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     questions: Vec<Question>,
+    /// From tools and agents. Each has `name` and `media_type`, and `id` and `bytes` or else `url`.
+    #[schema(required = false, value_type = Vec<Object>)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    files: Vec<Value>,
+    /// What tools and agents gave as data and not as text.
+    #[schema(required = false, value_type = Vec<Object>)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    data: Vec<Value>,
+    /// Passages of the operator's documents. Each has `file` and `text`, and `heading` or `page` if it has one.
+    #[schema(required = false, value_type = Vec<Object>)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    sources: Vec<wire::Source>,
+    /// The engine's lines on files that the model could not read.
+    #[schema(required = false)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unread: Vec<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -107,7 +123,7 @@ pub enum Frame {
         arguments: Value,
         at: i64,
     },
-    Done(FinalReply),
+    Done(Box<FinalReply>),
     Error {
         error: &'static str,
         request_id: String,
@@ -179,7 +195,7 @@ impl Frame {
             }
             Update::CallStarted { call, job, at } => match (job.action(), at.as_millisecond()) {
                 (Action::Tool { tool, arguments }, at) => Self::Tool { call, name: tool, arguments, at },
-                (Action::Request { request }, at) => Self::Delegate {
+                (Action::Request { request, .. }, at) => Self::Delegate {
                     call,
                     agent: job.target().to_owned(),
                     request: clip(&request, LONGEST_SHOWN_REQUEST).to_owned(),
@@ -193,7 +209,9 @@ impl Frame {
                     Action::Request { .. } => Self::DelegateDone { agent: job.target().to_owned(), end },
                 }
             }
-            Update::Ended(report) if report.state.is_answered() => Self::Done(FinalReply::of(*report, request_id)),
+            Update::Ended(report) if report.state.is_answered() => {
+                Self::Done(FinalReply::of(*report, request_id).into())
+            }
             Update::Ended(report) => Self::Error {
                 error: why_unanswered(&report),
                 request_id: request_id.to_owned(),
@@ -222,7 +240,23 @@ impl FinalReply {
     fn of(report: Report, request_id: &str) -> Self {
         let response = report.response();
         let delegations = report.delegations.into_iter();
+        let (mut files, mut data, mut sources) = (Vec::new(), Vec::new(), Vec::new());
+        for output in report.outputs.0 {
+            match output {
+                Part::File(file) => files.push(json!(wire::File::from(file))),
+                Part::Link(link) => {
+                    files.push(json!({ "name": link.name, "media_type": link.media_type, "url": link.url }))
+                }
+                Part::Data(value) => data.push(value),
+                Part::Source(source) => sources.push(source.into()),
+                _ => {}
+            }
+        }
         Self {
+            files,
+            data,
+            sources,
+            unread: report.unread,
             response,
             reply: report.reply,
             delegations: delegations

@@ -5,6 +5,7 @@ mod access;
 mod approvals;
 mod chat;
 mod conversations;
+mod files;
 mod frames;
 mod jwt;
 mod ledger;
@@ -47,6 +48,7 @@ pub fn serve(site: Site, listener: TcpListener, workers: usize) -> std::io::Resu
             .configure(service::routes)
             .configure(conversations::routes)
             .configure(user_data::routes)
+            .configure(files::routes)
             .configure(memory::routes)
             .configure(approvals::routes)
             .configure(ledger::routes)

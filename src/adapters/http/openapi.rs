@@ -9,10 +9,10 @@ use utoipa::{
     },
 };
 
-use super::{approvals, chat, conversations, ledger, memory, page, problem::ErrorBody, service, user_data};
+use super::{approvals, chat, conversations, files, ledger, memory, page, problem::ErrorBody, service, user_data};
 use crate::adapters::API_KEY_HEADER;
 
-const ERRORS: [(&str, &str); 11] = [
+const ERRORS: [(&str, &str); 12] = [
     ("400", "The request is malformed"),
     ("401", "The key or token is missing or wrong"),
     ("403", "The caller may not do this"),
@@ -23,6 +23,7 @@ const ERRORS: [(&str, &str); 11] = [
         "The turn was cancelled, the memory is full, the action no longer waits, or the conversation cannot be read",
     ),
     ("413", "The body is too large"),
+    ("415", "The file is of a type that cannot be read"),
     ("422", "The Idempotency-Key was used with another request"),
     ("429", "Too many turns; see Retry-After"),
     ("500", "The turn failed"),
@@ -36,6 +37,7 @@ const ERRORS: [(&str, &str); 11] = [
         chat::invoke, chat::stream, chat::events, chat::cancel,
         conversations::actors, conversations::sessions, conversations::history, conversations::turns,
         user_data::delete_session, user_data::export, user_data::erase,
+        files::upload, files::download,
         memory::list, memory::add, memory::edit, memory::forget,
         approvals::list, approvals::decide, ledger::list,
         service::health, service::ready, service::info, service::metrics, page::render,

@@ -12,7 +12,7 @@ use validator::Validate;
 use super::{problem::Problem, reading, site::Shared};
 use crate::domain::addresses;
 
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data: blob:; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 /// The sanitiser's time grows with the square of the depth.
 const DEEPEST_NESTING: usize = 32;

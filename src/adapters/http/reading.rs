@@ -70,11 +70,18 @@ pub fn page_of<T, C>(items: impl IntoIterator<Item = T>, size: usize, cursor: im
 }
 
 pub async fn bytes(site: &Site, body: web::Payload) -> Result<web::Bytes, Problem> {
-    let limit = site.largest_body;
-    let read = timeout(SLOW_CLIENT, body.to_bytes_limited(limit)).await;
-    read.map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "The body did not arrive in time."))?
-        .map_err(|_| Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("The body is above {limit} bytes.")))?
+    let read = timeout(SLOW_CLIENT, body.to_bytes_limited(site.largest_body)).await;
+    read.map_err(|_| too_slow())?
+        .map_err(|_| too_large(site))?
         .map_err(|_| Problem::invalid("The body could not be read."))
+}
+
+pub fn too_slow() -> Problem {
+    Problem::new(StatusCode::REQUEST_TIMEOUT, "The body did not arrive in time.")
+}
+
+pub fn too_large(site: &Site) -> Problem {
+    Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("The body is above {} bytes.", site.largest_body))
 }
 
 /// Whatever the content type: `curl -d` calls JSON a form.

@@ -119,6 +119,8 @@ async fn info(site: Shared, http: HttpRequest) -> web::Json<Info> {
             "llm_error": site.engine.model_failure().map(|cause| cause.name()),
             "bookings": site.restaurant.is_some(),
             "offline": site.model == crate::adapters::offline::MODEL_NAME,
+            "files": site.files.is_some(),
+            "message_chars": profile.conduct.message_chars,
             "memory": profile.memory.is_some(),
             "memory_id": site.memory_id,
             "gateway": site.gateway,

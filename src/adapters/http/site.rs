@@ -8,7 +8,7 @@ use url::Url;
 
 use super::jwt::Issuer;
 use crate::{
-    adapters::{agentbase::Iam, oauth::SignIns, telemetry::Metrics},
+    adapters::{agentbase::Iam, files::FileStore, oauth::SignIns, telemetry::Metrics},
     app::Engine,
     specialists::restaurant::Restaurant,
 };
@@ -20,6 +20,8 @@ pub struct Site {
     pub behind: Vec<(String, Arc<Engine>)>,
     /// If this process holds the bookings.
     pub restaurant: Option<Arc<Restaurant>>,
+    /// `None` on AgentBase Memory alone.
+    pub files: Option<Arc<FileStore>>,
     pub access: Access,
     pub metrics: Arc<Metrics>,
     pub largest_body: usize,

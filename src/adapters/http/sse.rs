@@ -32,7 +32,7 @@ impl Frames {
 pub fn respond(
     opening: Frames,
     following: Following,
-    tell: impl FnMut(&mut Frames, &str, Cursor, Update) + 'static,
+    tell: impl AsyncFnMut(&mut Frames, &str, Cursor, Update) + 'static,
 ) -> HttpResponse {
     respond_when(opening, Some(following.id.clone()), ready(Some(following)), tell)
 }
@@ -42,7 +42,7 @@ pub fn respond_when(
     opening: Frames,
     request_id: Option<String>,
     coming: impl Future<Output = Option<Following>> + 'static,
-    tell: impl FnMut(&mut Frames, &str, Cursor, Update) + 'static,
+    tell: impl AsyncFnMut(&mut Frames, &str, Cursor, Update) + 'static,
 ) -> HttpResponse {
     let mut head = HttpResponse::Ok();
     head.content_type(CONTENT_TYPE);
@@ -51,17 +51,17 @@ pub fn respond_when(
     }
     let rest = stream::unfold((Box::pin(maybe_done(coming)), tell), |(mut coming, mut tell)| async move {
         let mut frames = Frames::default();
-        let told = timeout(LONGEST_SILENCE, async {
+        let news = timeout(LONGEST_SILENCE, async {
             coming.as_mut().await;
-            let following: &mut Following = coming.as_mut().output_mut()?.as_mut()?;
-            for (cursor, update) in following.next().await? {
-                tell(&mut frames, &following.id, cursor, update);
+            coming.as_mut().output_mut()?.as_mut()?.next().await
+        });
+        match news.await {
+            Ok(news) => {
+                let following: &mut Following = coming.as_mut().output_mut()?.as_mut()?;
+                for (cursor, update) in news? {
+                    tell(&mut frames, &following.id, cursor, update).await;
+                }
             }
-            Some(())
-        })
-        .await;
-        match told {
-            Ok(told) => told?,
             Err(_) => frames.0.extend_from_slice(b": waiting\n\n"),
         }
         Some((frames, (coming, tell)))

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use actix_web::{HttpRequest, HttpResponse, delete, get, web};
+use base64::{Engine as _, prelude::BASE64_STANDARD};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -18,8 +19,10 @@ use super::{
     site::Shared,
 };
 use crate::{
+    adapters::wire,
     app::{Engine, StoreError},
     domain::{
+        file::FileRef,
         ids::{ConversationKey, UserId},
         ledger::LedgerFilter,
         record::SessionRecord,
@@ -47,6 +50,10 @@ struct Export {
     #[schema(required = false)]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     agent_sessions: Vec<ExportedSession>,
+    /// Each has `id`, `name`, `media_type`, `bytes` and `base64`.
+    #[schema(required = false, value_type = Vec<Object>)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    files: Vec<Value>,
     sessions: Vec<ExportedSession>,
 }
 
@@ -110,6 +117,17 @@ fn sessions_json(
     })
 }
 
+/// The items of a JSON list, a chunk at a time.
+fn files_json(site: Shared, user: UserId, files: Vec<FileRef>) -> impl Stream<Item = Result<String, Problem>> {
+    stream::iter(files).enumerate().flat_map(move |(place, file)| {
+        let chunks = stream::iter(site.files.as_ref().map(|store| store.chunks(&user, &file.id, false))).flatten();
+        let about = json!(wire::File::from(file)).to_string();
+        let opening = format!(r#"{}{},"base64":""#, if place == 0 { "" } else { "," }, &about[..about.len() - 1]);
+        let content = chunks.map_ok(|chunk| BASE64_STANDARD.encode(chunk)).map_err(Problem::from);
+        stream::iter([Ok(opening)]).chain(content).chain(stream::iter([Ok(r#""}"#.to_owned())]))
+    })
+}
+
 /// Everything that is stored about a user.
 #[utoipa::path(responses((status = 200, description = "The user's data", body = Export)))]
 #[get("/api/actors/{actor}/export")]
@@ -129,15 +147,21 @@ async fn export(site: Shared, http: HttpRequest, actor: web::Path<String>) -> Re
         Some(restaurant) => Some(restaurant.export(&user).await.map_err(no_bookings)?),
         None => None,
     };
-    let (agent_sessions, sessions) = Default::default();
-    let empty =
-        json!(Export { actor: user.to_string(), memories, ledger, bookings, agent_sessions, sessions }).to_string();
+    let stored = match &site.files {
+        Some(files) => files.all(&user).await?,
+        None => Vec::new(),
+    };
+    let (agent_sessions, files, sessions) = Default::default();
+    let empty = json!(Export { actor: user.to_string(), memories, ledger, bookings, agent_sessions, files, sessions })
+        .to_string();
     let (opening, closing) = empty.split_at(empty.len() - "]}".len());
     let text = |text: &str| stream::iter([Ok(text.to_owned())]);
     let pieces = text(opening)
         .chain(sessions_json(user.clone(), own, false))
         .chain(text(if behind.is_empty() { "" } else { r#"],"agent_sessions":["# }))
-        .chain(sessions_json(user, behind, true))
+        .chain(sessions_json(user.clone(), behind, true))
+        .chain(text(if stored.is_empty() { "" } else { r#"],"files":["# }))
+        .chain(files_json(site.clone(), user, stored))
         .chain(text(closing));
     Ok(HttpResponse::Ok().content_type("application/json").streaming(pieces.map_ok(web::Bytes::from)))
 }

@@ -49,7 +49,9 @@ pub struct Patience {
 
 /// The open calls that wait for a user, each with the timer that gives it up.
 #[derive(Default)]
-pub struct Waiting(Mutex<HashMap<String, (Flight, Question, AbortOnDropHandle<()>)>>);
+pub struct Waiting(Mutex<HashMap<String, Parked>>);
+
+type Parked = (Box<Flight>, Question, AbortOnDropHandle<()>);
 
 /// A call that the server is working on. Dropping it cancels it.
 struct Flight {
@@ -61,7 +63,7 @@ struct Flight {
 
 enum Landing {
     Result(Value),
-    Asks(Flight, Question),
+    Asks(Box<Flight>, Question),
     Silent,
 }
 
@@ -105,7 +107,7 @@ impl Flight {
             }
             Some(question) = self.questions.recv() => {
                 self.session.inbox.progress.lock().remove(&handle.progress_token);
-                Ok(Landing::Asks(self, question))
+                Ok(Landing::Asks(self.into(), question))
             }
             () = sleep(patience) => Ok(Landing::Silent),
         }

@@ -118,7 +118,7 @@ impl Http {
             let is_call = body.is_some_and(|body| body["method"] == "tools/call");
             match (response.status().as_u16(), target) {
                 (401, _) if std::mem::take(&mut may_renew) && self.credentials.renew(&presented) => {}
-                (301 | 302 | 303, _) if is_call => return Err(NO_REPLY),
+                (301..=303, _) if is_call => return Err(NO_REPLY),
                 (301 | 302 | 307 | 308, Some(mut target)) => {
                     if target.query().is_none() {
                         target.set_query(url.query());

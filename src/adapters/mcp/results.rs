@@ -1,5 +1,6 @@
 //! A tool's result, as the model reads it. It is read as plain JSON, so that one odd part cannot cost the others.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
 use super::failure::is_denial;
@@ -7,6 +8,8 @@ use crate::{
     adapters::credentials::Credentials,
     domain::{
         call::{CallError, CallResult, Reply, ReplyKind},
+        content::Part,
+        file::{Link, RawFile},
         text::one_line,
     },
 };
@@ -14,9 +17,18 @@ use crate::{
 /// `reader` is the tool that follows this server's links.
 pub fn read(result: &Value, credentials: &Credentials, reader: Option<&str>) -> CallResult {
     let blocks = || result["content"].as_array().into_iter().flatten();
-    let mut pieces: Vec<_> = blocks().map(text_of).collect();
+    let (mut pieces, mut files, mut parts) = (Vec::new(), Vec::new(), Vec::from_iter(blocks().filter_map(link)));
+    for block in blocks() {
+        match file(block, credentials) {
+            Some(file) => files.push(file),
+            None => pieces.push(text_of(block)),
+        }
+    }
     if let Some(data) = result.get("structuredContent").filter(|data| !data.is_null() && !repeats(data, &pieces)) {
         pieces.push(data.to_string());
+        parts.extend(
+            serde_json::from_str(&credentials.redact(&data.to_string())).ok().and_then(|data| Part::data(&data)),
+        );
     }
     if let Some(reader) = reader.filter(|_| blocks().any(|block| block["type"] == "resource_link")) {
         pieces.push(format!("({reader} reads such a link.)"));
@@ -25,8 +37,30 @@ pub fn read(result: &Value, credentials: &Credentials, reader: Option<&str>) -> 
     match result["isError"] == true {
         true if is_denial(&text) => Err(CallError::Denied),
         true => Ok(Reply::new(ReplyKind::Failure, credentials.redact_error(&text))),
-        false => Ok(Reply::answer(credentials.redact(&text))),
+        false => {
+            let mut reply = Reply { files, ..Reply::answer(credentials.redact(&text)) };
+            parts.retain(|part| !matches!(part, Part::Link(link) if credentials.redact(&link.url) != link.url));
+            reply.content.0.extend(parts);
+            Ok(reply)
+        }
     }
+}
+
+fn file(block: &Value, credentials: &Credentials) -> Option<RawFile> {
+    let (holder, encoded) = if block["resource"].is_object() { (&block["resource"], "blob") } else { (block, "data") };
+    let bytes = BASE64_STANDARD.decode(holder[encoded].as_str()?.trim()).ok()?;
+    let bytes =
+        String::from_utf8(bytes).map_or_else(|binary| binary.into_bytes(), |text| credentials.redact(&text).into());
+    let media_type = holder["mimeType"].as_str().unwrap_or_default().to_owned();
+    let named = holder["uri"].as_str().and_then(|uri| uri.split(['?', '#']).next());
+    let named = named.map(|uri| percent_encoding::percent_decode_str(uri).decode_utf8_lossy().into_owned());
+    Some(RawFile { name: named.unwrap_or_else(|| media_type.replace('/', ".")), media_type, bytes: bytes.into() })
+}
+
+fn link(block: &Value) -> Option<Part> {
+    let url = url::Url::parse(block["uri"].as_str()?).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
+    let text = |name: &str| block[name].as_str().map(|text| one_line(text, 200));
+    Some(Part::Link(Link { name: text("name")?, media_type: text("mimeType"), url: url.into() }))
 }
 
 /// Most servers send their data as text too. The official ones also wrap a bare value or list in one field.
@@ -56,8 +90,7 @@ fn text_of(block: &Value) -> String {
         (None, Some("resource_link")) => {
             format!("[{}]({}) {}", field("name"), field("uri"), field("description")).trim_end().into()
         }
-        (None, Some("image" | "audio")) => "[an image or a sound]".to_owned(),
-        (None, _) => "[a file]".to_owned(),
+        (None, _) => "[a part that cannot be read]".to_owned(),
     }
 }
 

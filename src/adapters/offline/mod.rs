@@ -37,13 +37,24 @@ impl Llm for OfflinePlanner {
     async fn complete(&self, request: &ModelRequest, _: TextSink) -> Result<Completion, ModelError> {
         let text = request.rounds.last().map(|round| round.message.text()).unwrap_or_default();
         let step = match &request.purpose {
-            Purpose::Converse(situation) => plan::next_step(&request.rounds, situation),
+            Purpose::Converse(situation) => {
+                let mut step = plan::next_step(&request.rounds, situation);
+                if step.is_answer() && request.rounds.last().is_some_and(|round| round.message.files().next().is_some())
+                {
+                    let limit = situation.language.pick(
+                        "I need a language model to read files, so I left yours out.",
+                        "Mình cần một mô hình ngôn ngữ để đọc tệp, nên đã bỏ qua tệp của bạn.",
+                    );
+                    step = Step::saying(format!("{limit}\n\n{}", step.text()));
+                }
+                step
+            }
             Purpose::Extract => Step::saying(extraction::extract(&text)),
             Purpose::Summarise => {
                 let asked: Vec<_> = text.lines().rev().filter_map(|line| line.strip_prefix("User: ")).collect();
                 Step::saying(format!("The user asked, latest first: {}", clip(&asked.join(" | "), LONGEST_SUMMARY)))
             }
         };
-        Ok(Completion { step, model: MODEL_NAME.into(), ..Completion::default() })
+        Ok(Completion { step, model: MODEL_NAME.into(), is_blind: true, ..Completion::default() })
     }
 }

@@ -203,6 +203,7 @@ impl Assembly {
             step: Step { finish, ..Step::new(reasoning, text, calls) },
             model: model.to_owned(),
             usage: self.usage,
+            is_blind: false,
             finish_reason: reason.map(|reason| clip(&reason, LONGEST_REASON).to_owned()),
         })
     }

@@ -49,23 +49,35 @@ impl OpenAiModel {
     /// A change is remembered only once it has helped, since a refusal can name a parameter in passing.
     async fn ask_in_its_dialect(&self, request: &ModelRequest, sink: TextSink) -> Result<Completion, ModelError> {
         let (mut dialect, mut keeps_schema) = (self.dialect.lock().clone(), false);
+        let (has_pictures, mut keeps_images) =
+            (request.rounds.iter().any(|round| round.pictures().next().is_some()), false);
         loop {
             let body = request::body(&self.connection.endpoint, self.sampling, &self.tuning, &dialect, request);
             let error = match self.ask(&body, &sink).await {
                 Ok(completion) => {
-                    let mut known = self.dialect.lock();
+                    let (mut known, is_blind) = (self.dialect.lock(), dialect.contains(&Quirk::TakesNoImages));
                     dialect
                         .into_iter()
-                        .filter(|quirk| !(keeps_schema && *quirk == Quirk::NO_SCHEMA) && known.insert(*quirk))
+                        .filter(|quirk| {
+                            !(keeps_schema && *quirk == Quirk::NO_SCHEMA
+                                || keeps_images && *quirk == Quirk::TakesNoImages)
+                        })
+                        .filter(|quirk| known.insert(*quirk))
                         .for_each(|quirk| tracing::warn!("{}", quirk.advice()));
-                    return Ok(completion);
+                    return Ok(Completion { is_blind, ..completion });
                 }
                 Err(error) if error.fault.may_lie_in_request() => error,
                 Err(error) => return Err(error),
             };
             let is_ours = |name: &str| body.parameters.contains_key(name) && !self.tuning.extra_body.contains_key(name);
             let is_refusal = error.fault == Fault::Refused;
-            let quirk = Quirk::suggested_by(&error.detail, is_ours, body.tools.len(), &dialect).ok_or(error)?;
+            let blind = Some(Quirk::TakesNoImages).filter(|blind| has_pictures && !dialect.contains(blind));
+            let blames_images = Quirk::blames_images(&error.detail);
+            let named = blind
+                .filter(|_| blames_images)
+                .or_else(|| Quirk::suggested_by(&error.detail, is_ours, body.tools.len(), &dialect));
+            let quirk = named.or(blind.filter(|_| is_refusal)).ok_or(error)?;
+            keeps_images |= quirk == Quirk::TakesNoImages && !blames_images;
             // Any failure suggests going without the schema, but a passing one says nothing of the next request.
             keeps_schema |= quirk == Quirk::NO_SCHEMA && !is_refusal;
             dialect.insert(quirk);

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 pub enum Quirk {
     RenamesMaxTokens,
     ToolsNeedNoReasoning,
+    TakesNoImages,
     /// On the calls that another provider made, too.
     NeedsSignatures,
     /// On every message of the model's, those that another provider or the engine wrote too.
@@ -60,6 +61,16 @@ impl Quirk {
         special.into_iter().chain(refused).find(|(quirk, fits)| *fits && !known.contains(quirk)).map(|(quirk, _)| quirk)
     }
 
+    /// Whether a refusal says that pictures are not taken at all, and not that this one is wrong.
+    pub fn blames_images(refusal: &str) -> bool {
+        let refusal = refusal.to_lowercase();
+        let says = |words: &[&str]| words.iter().any(|word| refusal.contains(word));
+        says(&["must be a string", "expected a string", "unknown variant `image_url`"])
+            || says(&["image", "vision", "multimodal"])
+                && says(&["support", "not a multimodal", "not enabled"])
+                && !says(&["format", "size"])
+    }
+
     /// For the log.
     pub fn advice(self) -> String {
         match self {
@@ -69,6 +80,7 @@ impl Quirk {
             Self::ToolsNeedNoReasoning => {
                 "the provider takes tools only without reasoning; to skip this first refusal, set LLM_REASONING_EFFORT=none".into()
             }
+            Self::TakesNoImages => "the model takes no images, so it and its users are told what it cannot see".into(),
             Self::NeedsSignatures => "the provider wants every call signed, so unsigned ones get its stand-in".into(),
             Self::NeedsReasoning => "the provider wants reasoning_content on every reply, so it is sent even if empty".into(),
             Self::Refuses(name) => format!(

@@ -47,6 +47,8 @@ pub fn of_status(status: u16, body: &str, retry_after: Option<Duration>) -> Mode
         503 if retry_after.is_some() || says(&["overloaded"]) => Fault::Busy(retry_after).because(said),
         500 => Fault::ServerError.because(said),
         408 | 501.. => Fault::Unavailable.because(said),
+        // OpenRouter, for a model that takes none.
+        404 if says(&["image input"]) => Fault::Refused.because(said),
         300..400 | 404 | 405 => {
             Fault::Other.because(format!("{said}; check LLM_MODEL, and that LLM_BASE_URL ends as in /v1"))
         }

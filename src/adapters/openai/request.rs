@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -12,7 +13,8 @@ use super::{
 use crate::domain::{
     catalog::{ToolSpec, tool_name},
     content::ToolCall,
-    markers::marked,
+    file::Picture,
+    markers::{marked, unseen},
     model::ModelRequest,
     step::Step,
 };
@@ -103,14 +105,41 @@ fn messages(request: &ModelRequest, provider: &str, dialect: &Dialect) -> Vec<Va
     for round in &request.rounds {
         let gap = if round.notes.is_empty() { "" } else { "\n\n" };
         let content = format!("{}{}{gap}{}", summary.take().unwrap_or_default(), round.message.text(), round.notes);
-        messages.push(json!({ "role": "user", "content": content }));
+        let sees = !dialect.contains(&Quirk::TakesNoImages);
+        messages.push(user(content, round.message.pictures().collect(), sees));
         for step in &round.steps {
             messages.push(assistant(step, provider, dialect));
-            let result = |call: &ToolCall| json!({ "role": "tool", "tool_call_id": call.id, "content": call.result.as_ref().map(marked) });
-            messages.extend(step.content.calls().map(result));
+            let mut pictures = Vec::new();
+            for call in step.content.calls() {
+                let own: Vec<_> = call.result.iter().flat_map(|result| result.content.pictures()).collect();
+                let content =
+                    call.result.as_ref().map(|result| marked(result) + &unseen(if sees { &[] } else { &own }));
+                messages.push(json!({ "role": "tool", "tool_call_id": call.id, "content": content }));
+                pictures.extend(own.into_iter().filter(|_| sees));
+            }
+            // A tool's message takes only text.
+            if !pictures.is_empty() {
+                messages.push(user(
+                    "[The images of those results. The user did not send them.]".into(),
+                    pictures,
+                    true,
+                ));
+            }
         }
     }
     messages
+}
+
+fn user(text: String, pictures: Vec<&Picture>, sees: bool) -> Value {
+    if pictures.is_empty() || !sees {
+        return json!({ "role": "user", "content": text + &unseen(&pictures) });
+    }
+    let image = |picture: &Picture| {
+        let url = format!("data:{};base64,{}", picture.media_type(), BASE64_STANDARD.encode(&picture.bytes));
+        json!({ "type": "image_url", "image_url": { "url": url } })
+    };
+    let parts = [json!({ "type": "text", "text": text })].into_iter().chain(pictures.into_iter().map(image));
+    json!({ "role": "user", "content": Value::from_iter(parts) })
 }
 
 fn assistant(step: &Step, provider: &str, dialect: &Dialect) -> Value {

@@ -11,7 +11,7 @@ use sqlx::{
 use super::{
     SqlJournal,
     columns::{EntryRow, read_entry, read_key, read_ticket, set_aside_error},
-    ledger, rows, signed, sql, timestamp,
+    files, ledger, rows, signed, sql, timestamp,
 };
 use crate::{
     domain::{
@@ -76,10 +76,11 @@ impl SqlJournal {
     }
 
     /// Says whether any conversation was deleted.
-    async fn delete(&self, conversations: Query<'static, Any, AnyArguments>) -> StoreResult<bool> {
-        let (agent, chores) = (self.agent.clone(), self.chores);
+    async fn delete(&self, user: &UserId, conversations: Query<'static, Any, AnyArguments>) -> StoreResult<bool> {
+        let (agent, user, chores) = (self.agent.clone(), user.clone(), self.chores);
         let work = async move |db: &mut AnyConnection| {
             let deleted = conversations.execute(&mut *db).await?.rows_affected();
+            files::release(db, &agent, &user).await?;
             ledger::release(db, &agent, chores).await.map(|()| deleted > 0)
         };
         self.database.write(move |db| Box::pin(async move { work(db).await })).await
@@ -185,7 +186,7 @@ impl Archive for SqlJournal {
     async fn delete_session(&self, key: &ConversationKey) -> StoreResult<()> {
         let delete = "DELETE FROM conversations WHERE agent = $1 AND user_id = $2 AND session = $3";
         let deleting = sql!(delete, self.agent.clone(), key.user.to_string(), key.session.to_string());
-        self.delete(deleting).await?;
+        self.delete(&key.user, deleting).await?;
         self.database.scrub().await;
         Ok(())
     }
@@ -211,11 +212,12 @@ impl Archive for SqlJournal {
                     WHERE agent = $1 AND user_id = $2 AND session = $3 AND accepted = $4 AND updated_at < $5";
                 let (user, session, number) = (key.user.to_string(), key.session.to_string(), signed(ticket.number));
                 let deleting = sql!(delete, self.agent.clone(), user, session, number, before.as_microsecond());
-                if self.delete(deleting).await? {
+                if self.delete(&key.user, deleting).await? {
                     deleted.push(key);
                 }
             }
         }
+        self.drop_unused_files().await?;
         if !deleted.is_empty() {
             self.database.scrub().await;
         }
@@ -225,10 +227,14 @@ impl Archive for SqlJournal {
     async fn delete_user(&self, user: &UserId) -> StoreResult<()> {
         let deleting =
             sql!("DELETE FROM conversations WHERE agent = $1 AND user_id = $2", self.agent.clone(), user.to_string());
-        let tokens =
-            sql!("DELETE FROM secrets WHERE agent = $1 AND user_id = $2", self.agent.clone(), user.to_string());
-        self.database.write(move |db| Box::pin(tokens.execute(db))).await?;
-        self.delete(deleting).await?;
+        for delete in [
+            "DELETE FROM secrets WHERE agent = $1 AND user_id = $2",
+            "DELETE FROM files WHERE agent = $1 AND user_id = $2",
+        ] {
+            let deleting = sql!(delete, self.agent.clone(), user.to_string());
+            self.database.write(move |db| Box::pin(deleting.execute(db))).await?;
+        }
+        self.delete(user, deleting).await?;
         self.database.scrub().await;
         Ok(())
     }

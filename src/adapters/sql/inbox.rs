@@ -5,6 +5,7 @@ use sqlx::AnyConnection;
 use super::{
     columns::{read_ticket, set_aside_error, write_ticket},
     database::lock_name,
+    files::note_use,
     rows, signed, sql,
 };
 use crate::{
@@ -75,8 +76,9 @@ impl Submission {
 
     async fn enqueue(self, db: &mut AnyConnection) -> sqlx::Result<Admission> {
         let Self { agent, worker, key, request } = self;
-        let (title, at) =
-            (one_line(&request.input.text().unwrap_or_default(), LONGEST_TITLE), request.received_at.as_microsecond());
+        let words = request.input.text().filter(|text| !text.is_empty());
+        let words = words.or_else(|| Some(request.input.files().next()?.name.as_str().into()));
+        let (title, at) = (one_line(&words.unwrap_or_default(), LONGEST_TITLE), request.received_at.as_microsecond());
         let join_queue =
             "INSERT INTO conversations AS c (agent, user_id, session, title, updated_at, owner, fence, accepted)
             VALUES ($1, $2, $3, $4, $5, $6, 1, 1)
@@ -106,6 +108,9 @@ impl Submission {
         sql!(insert, conversation, number, agent, &*key.user, &**id, &**task, json, worker, retry_key.clone(), at)
             .execute(&mut *db)
             .await?;
+        for file in input.files() {
+            note_use(db, conversation, &file.id).await?;
+        }
         for decision in input.decisions() {
             let mark =
                 "UPDATE approvals SET decided_in = $3 WHERE conversation = $1 AND id = $2 AND decided_in IS NULL";

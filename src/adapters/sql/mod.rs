@@ -5,7 +5,9 @@ mod archive;
 mod bookings;
 mod columns;
 mod database;
+mod documents;
 mod facts;
+mod files;
 mod inbox;
 mod jobs;
 mod journal;
@@ -18,6 +20,7 @@ mod writer;
 pub use bookings::SqlBookings;
 pub use database::{Database, Location};
 pub use facts::SqlMemory;
+pub use files::Side;
 pub use journal::{Chores, SqlJournal};
 pub use maintenance::{awaits_migration, back_up};
 

@@ -12,8 +12,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use crate::domain::{
-    approval::*, call::*, content::*, conversation::*, event::*, form::Form, ids::AgentRef, language::Language,
-    ledger::*, long_text::LongText, model::Cause, report::*, request::*, rules::Identity, step::*, thread::Thread,
+    approval::*, call::*, content::*, conversation::*, event::*, file::*, form::Form, ids::AgentRef,
+    language::Language, ledger::*, long_text::LongText, model::Cause, report::*, request::*, rules::Identity, step::*,
+    thread::Thread,
 };
 
 /// Stores each domain type in the form that follows it.
@@ -47,7 +48,8 @@ stored_as! {
     Sequel => StoredSequel, Ending => StoredEnding, Room => StoredRoom, OpenTurn => StoredOpenTurn,
     Call => StoredCall, Hold => StoredHold, Identity => StoredIdentity, Review => StoredReview,
     Recheck => StoredRecheck, Line => StoredLine, Stage => StoredStage, Holder => StoredHolder,
-    Decided => StoredDecided, Form => StoredForm, LongText => StoredLongText,
+    Decided => StoredDecided, Form => StoredForm, LongText => StoredLongText, FileKind => StoredFileKind,
+    Link => StoredLink, Source => StoredSource,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -179,6 +181,11 @@ enum StoredPart {
     File(FileRef),
     Call(Box<ToolCall>),
     Reasoning(Reasoning),
+    Link(Link),
+    Data(Value),
+    Source(Source),
+    #[serde(skip)]
+    Picture(Picture),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -188,6 +195,34 @@ struct StoredFileRef {
     name: String,
     media_type: String,
     bytes: u64,
+    #[serde(default)]
+    kind: FileKind,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "FileKind", rename_all = "snake_case")]
+enum StoredFileKind {
+    Image,
+    Text,
+    Scan,
+    Other,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Link")]
+struct StoredLink {
+    name: String,
+    media_type: Option<String>,
+    url: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Source")]
+struct StoredSource {
+    file: String,
+    heading: Option<String>,
+    page: Option<u32>,
+    text: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -271,6 +306,8 @@ struct StoredGeneration {
     elapsed_ms: u64,
     prompt_hash: String,
     tools_hash: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    is_blind: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -284,10 +321,27 @@ struct StoredUsage {
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Job", rename_all = "snake_case")]
 enum StoredJob {
-    Tool { server: String, tool: String, arguments: Value },
-    Delegate { agent: AgentRef, request: String },
-    Decide { agent: AgentRef, approval: String, approve: bool, arguments: Option<Value> },
-    Memory { operation: MemoryOperation, text: String },
+    Tool {
+        server: String,
+        tool: String,
+        arguments: Value,
+    },
+    Delegate {
+        agent: AgentRef,
+        request: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        files: Vec<FileRef>,
+    },
+    Decide {
+        agent: AgentRef,
+        approval: String,
+        approve: bool,
+        arguments: Option<Value>,
+    },
+    Memory {
+        operation: MemoryOperation,
+        text: String,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -334,8 +388,15 @@ struct StoredOutcome {
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Action", untagged)]
 enum StoredAction {
-    Tool { tool: String, arguments: Value },
-    Request { request: String },
+    Tool {
+        tool: String,
+        arguments: Value,
+    },
+    Request {
+        request: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        files: Vec<FileRef>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -428,6 +489,10 @@ struct StoredReport {
     receipts_complete: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     has_other_question: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    outputs: Content,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unread: Vec<String>,
     cause: Option<Cause>,
 }
 
@@ -488,6 +553,8 @@ struct StoredConversation {
     has_other_question: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     just_approved: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    files: Vec<FileRef>,
     open: Option<OpenTurn>,
 }
 

@@ -188,7 +188,7 @@ impl Observer for AgentObserver {
             return Span::none();
         }
         let (span, input) = match job.action() {
-            Action::Request { request } => (self.step(Operation::InvokeAgent, job.target(), key), request),
+            Action::Request { request, .. } => (self.step(Operation::InvokeAgent, job.target(), key), request),
             Action::Tool { tool, arguments } => (self.step(Operation::ExecuteTool, &tool, key), arguments.to_string()),
         };
         self.show(&span, "input", || input);

@@ -85,7 +85,7 @@ async fn a_paused_task_whose_card_has_expired_ends_when_it_is_looked_at() {
 async fn the_agent_that_holds_an_action_is_asked_until_it_is_decided() {
     let stage = Stage::new();
     *stage.peers.spa_relays.lock() = true;
-    let card = Approval::new("far-1", "far", Action::Request { request: "A massage".into() }, jiff::Timestamp::MAX);
+    let card = Approval::new("far-1", "far", Action::request("A massage"), jiff::Timestamp::MAX);
     let held = Approval { approver: Some("manager".into()), is_confirmed: true, ..card.clone() };
     let thread = Some(Thread { context: "context".into(), task: Some("task-1".into()) });
     let asking =

@@ -45,7 +45,7 @@ impl Llm for FakeModel {
         sleep(THINKING_TIME).await;
         let (model, usage) = ("fake".into(), Some(Usage { input: 30, cached: 20, output: 10 }));
         let step = reply.map_err(|fault| fault.because("it was told to"))?;
-        Ok(Completion { step, model, usage, finish_reason: Some("stop".into()) })
+        Ok(Completion { step, model, usage, finish_reason: Some("stop".into()), is_blind: false })
     }
 }
 

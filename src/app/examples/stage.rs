@@ -51,6 +51,7 @@ impl Stage {
             model_gate: Arc::new(ModelGate::new(None)),
             agents: peers.clone(),
             tools: peers.clone(),
+            files: None,
             journal: store.clone(),
             archive: store.clone(),
             jobs: store.clone(),

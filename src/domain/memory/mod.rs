@@ -3,6 +3,7 @@
 pub mod extraction;
 pub mod forgetting;
 pub mod identity;
+pub mod index;
 pub mod needs;
 pub mod rank;
 pub mod terms;

@@ -1,5 +1,7 @@
 //! Orders one user's facts by how well they answer a query: BM25 on terms, plus cosine where there are vectors.
 
+use std::collections::HashMap;
+
 use unicode_normalization::UnicodeNormalization;
 
 use super::terms::terms;
@@ -8,7 +10,7 @@ use crate::domain::text::is_unspaced;
 const SATURATION: f32 = 0.9;
 const LENGTH_EFFECT: f32 = 0.4;
 /// For a term that only begins like the query's, as "allergi" does for "allerg".
-const RELATED: f32 = 0.7;
+pub(super) const RELATED: f32 = 0.7;
 /// Facts are stated in runs about one topic, so a fact borrows terms from those one and two places away.
 const NEIGHBOURS: [f32; 2] = [0.5, 0.35];
 /// For two query terms side by side. Most Vietnamese words are two syllables.
@@ -26,7 +28,14 @@ pub struct Indexed<'a> {
 
 /// Places in `facts`, which are in the order they were stored, with their scores: best first, then newest.
 pub fn rank(query: &str, facts: &[Indexed], limit: usize) -> Vec<(usize, f32)> {
-    let keywords = keyword_scores(query, facts);
+    rank_with(query, facts, None, limit)
+}
+
+/// For each of a query's terms, its own rarity and that of all like it, in a collection that `facts` are picked from.
+pub(super) type Rarities = HashMap<String, [f32; 2]>;
+
+pub(super) fn rank_with(query: &str, facts: &[Indexed], picked: Option<&Rarities>, limit: usize) -> Vec<(usize, f32)> {
+    let keywords = keyword_scores(query, facts, picked);
     let best = keywords.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
     let (mean, deviation) = spread(&facts.iter().filter_map(|fact| fact.cosine).collect::<Vec<_>>());
     let score = |(place, (fact, keywords)): (usize, (&Indexed, f32))| {
@@ -59,9 +68,8 @@ impl Postings {
         }
     }
 
-    fn bm25<'a>(&'a self, lengths: &'a [f32]) -> impl Iterator<Item = (usize, f32)> + 'a {
-        let holding = self.0.len() as f32;
-        let rarity = (1.0 + (lengths.len() as f32 - holding + 0.5) / (holding + 0.5)).ln();
+    fn bm25<'a>(&'a self, lengths: &'a [f32], known: Option<f32>) -> impl Iterator<Item = (usize, f32)> + 'a {
+        let rarity = known.unwrap_or_else(|| rarity(self.0.len(), lengths.len()));
         self.0.iter().map(move |&(place, count)| {
             let damping = SATURATION * (1.0 - LENGTH_EFFECT + LENGTH_EFFECT * lengths[place]);
             (place, rarity * count * (SATURATION + 1.0) / (count + damping))
@@ -69,9 +77,16 @@ impl Postings {
     }
 }
 
-fn keyword_scores(query: &str, facts: &[Indexed]) -> Vec<f32> {
-    let mut asked: Vec<_> = terms(query).into_iter().flat_map(pieces).collect();
-    asked.truncate(MOST_QUERY_TERMS);
+pub(super) fn rarity(holding: usize, all: usize) -> f32 {
+    (1.0 + (all as f32 - holding as f32 + 0.5) / (holding as f32 + 0.5)).ln()
+}
+
+pub(super) fn asked_terms(query: &str) -> Vec<String> {
+    terms(query).into_iter().flat_map(pieces).take(MOST_QUERY_TERMS).collect()
+}
+
+fn keyword_scores(query: &str, facts: &[Indexed], picked: Option<&Rarities>) -> Vec<f32> {
+    let asked = asked_terms(query);
     let mut wanted: Vec<&str> = asked.iter().map(String::as_str).collect();
     let adjacent: Vec<_> = wanted.windows(2).map(|pair| (pair[0], pair[1])).collect();
     wanted.sort_unstable();
@@ -102,13 +117,18 @@ fn keyword_scores(query: &str, facts: &[Indexed]) -> Vec<f32> {
 
     let mut scores = vec![0.0; facts.len()];
     let mut matched = vec![false; facts.len()];
-    for (exact, alike) in exact.iter().zip(&alike) {
+    for ((exact, alike), term) in exact.iter().zip(&alike).zip(&wanted) {
+        let known = |which: usize| Some(picked?.get(*term)?[which]);
         let mut own = vec![0.0; facts.len()];
-        alike.bm25(&lengths).for_each(|(place, score)| (own[place], matched[place]) = (RELATED * score, true));
-        exact.bm25(&lengths).for_each(|(place, score)| own[place] = score);
-        scores.iter_mut().enumerate().for_each(|(place, score)| *score += with_neighbours(&own, place));
+        alike
+            .bm25(&lengths, known(1))
+            .for_each(|(place, score)| (own[place], matched[place]) = (RELATED * score, true));
+        exact.bm25(&lengths, known(0)).for_each(|(place, score)| own[place] = score);
+        // Those that were picked are no neighbours.
+        let of = |place: usize| if picked.is_some() { own[place] } else { with_neighbours(&own, place) };
+        scores.iter_mut().enumerate().for_each(|(place, score)| *score += of(place));
     }
-    pairs.iter().flat_map(|pair| pair.bm25(&lengths)).for_each(|(place, score)| scores[place] += PAIR * score);
+    pairs.iter().flat_map(|pair| pair.bm25(&lengths, None)).for_each(|(place, score)| scores[place] += PAIR * score);
     scores.into_iter().zip(matched).map(|(score, matched)| if matched { score } else { 0.0 }).collect()
 }
 
@@ -119,7 +139,7 @@ fn with_neighbours(own: &[f32], place: usize) -> f32 {
 }
 
 /// In a script without spaces a term is a whole phrase, so a query looks for each two characters of it.
-fn pieces(term: String) -> Vec<String> {
+pub(super) fn pieces(term: String) -> Vec<String> {
     let letters: Vec<_> = term.nfc().collect();
     match letters.len() > 2 && term.contains(is_unspaced) {
         true => letters.windows(2).map(|pair| pair.iter().copied().nfd().collect()).collect(),
@@ -127,7 +147,7 @@ fn pieces(term: String) -> Vec<String> {
     }
 }
 
-fn is_alike(wanted: &str, term: &str) -> bool {
+pub(super) fn is_alike(wanted: &str, term: &str) -> bool {
     if !term.is_ascii() && term.contains(is_unspaced) {
         return term.contains(wanted);
     }

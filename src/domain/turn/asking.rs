@@ -69,7 +69,7 @@ impl Turn {
 
     /// What the message says to the first open question, if it is an answer or a refusal.
     pub(super) fn typed_reply(&self, meaning: Meaning) -> Option<Decision> {
-        let message = self.open().ticket.request.input.text()?;
+        let message = self.open().ticket.request.input.text().filter(|_| !self.message_has_files())?;
         let pending =
             self.state.pending.iter().find(|card| card.is_question() && card.approval.expires_at > self.now)?;
         // "No, the garden" may well be an answer.

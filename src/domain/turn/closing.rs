@@ -18,6 +18,7 @@ use crate::domain::{
     report::{Delegation, Report, TurnState, paragraphs},
     request::Caller,
     step::{Finish, Step},
+    text::code_span,
 };
 
 /// In characters.
@@ -122,6 +123,8 @@ impl Turn {
             receipts: turn.receipts.clone(),
             receipts_complete: self.unaccounted_calls().next().is_none(),
             has_other_question: false,
+            outputs: self.outputs(),
+            unread: self.unread(),
             cause,
             at: self.now,
         };
@@ -145,6 +148,7 @@ impl Turn {
         let phrases = self.phrases();
         let warnings = report.truncated.then_some(&phrases.lines.truncated).into_iter().chain(&report.correction);
         let mut lines: Vec<_> = warnings.map(|warning| format!("**{warning}**")).collect();
+        lines.extend(report.unread.iter().map(|line| code_span(line)));
         lines.extend(report.questions.iter().map(|question| phrases.specialist_asks(question)));
         let says_more = !report.reply.is_empty() || !report.approvals.is_empty();
         let is_routine = |receipt: &Receipt| receipt.went_well() || !receipt.is_news();

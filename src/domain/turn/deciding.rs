@@ -24,7 +24,10 @@ impl Conversation {
         let (waiting, cards): (Vec<_>, Vec<_>) = self.pending.iter().partition(|pending| pending.approval.is_confirmed);
         let deeds: Vec<_> = cards.iter().map(|pending| pending.approval.action.deed()).collect();
         match consent::read(book, &message, &deeds) {
-            Meaning::Yes | Meaning::Confirm if cards.is_empty() => Meaning::Other,
+            // "Yes", with a photo, may be about the photo.
+            Meaning::Yes | Meaning::Confirm if cards.is_empty() || request.input.files().next().is_some() => {
+                Meaning::Other
+            }
             Meaning::Withdraw if waiting.is_empty() || request.caller == Caller::Relay => Meaning::No,
             meaning => meaning,
         }
@@ -202,14 +205,14 @@ impl Turn {
         }
         let action = match pending.approval.action {
             Action::Tool { tool, .. } => Action::Tool { tool, arguments: arguments.clone() },
-            Action::Request { .. } => {
-                Action::Request { request: text_argument(&arguments, "request", LONGEST_MESSAGE)? }
+            Action::Request { files, .. } => {
+                Action::Request { request: text_argument(&arguments, "request", LONGEST_MESSAGE)?, files }
             }
         };
         match (&mut pending.job, &action) {
             _ if !action.fits_on_a_card() => return Err("it is too large".into()),
             (Job::Decide { arguments: edit, .. }, _) => *edit = Some(arguments),
-            (Job::Delegate { request, .. }, Action::Request { request: edit }) => request.clone_from(edit),
+            (Job::Delegate { request, .. }, Action::Request { request: edit, .. }) => request.clone_from(edit),
             (Job::Tool { arguments: own, .. }, _) => *own = arguments,
             _ => return Err("this action cannot be edited".into()),
         }

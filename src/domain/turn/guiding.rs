@@ -32,7 +32,8 @@ impl Turn {
     /// Constrains the first step to a choice of tools, and after it leaves the model only what needs wording.
     pub(super) fn guide(&self, request: &mut ModelRequest) {
         let message = self.message();
-        if self.may_split && self.open().model_calls == 0 {
+        // A split could neither read a file nor pass it on.
+        if self.may_split && self.open().model_calls == 0 && !self.message_has_files() {
             let (parts, is_follow_up) = self.parts(&message);
             // A specialist that waits for this message knows the past already.
             let has_context = !is_follow_up && (request.rounds.len() > 1 || self.state.summary.is_some());

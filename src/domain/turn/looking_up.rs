@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{Turn, planning::text_argument};
 use crate::domain::{
     content::{Status, ToolResult},
+    file::{FileRef, Opened},
     request::LONGEST_MESSAGE,
     selection, step,
 };
@@ -17,11 +18,16 @@ impl Turn {
     }
 
     pub(super) fn read_result(&self, arguments: &Value) -> ToolResult {
-        let calls = self.state.exchanges.iter().flat_map(|exchange| step::calls(&exchange.steps));
-        let mut held = calls.rev().filter_map(|call| call.result.as_ref()?.whole.as_ref());
+        let text_of =
+            |file: &FileRef| if let Some(Opened::Text(text)) = self.opened.get(&file.id) { Some(text) } else { None };
+        let in_exchanges = self.state.exchanges.iter().flat_map(|exchange| {
+            let results = step::calls(&exchange.steps).filter_map(|call| call.result.as_ref()?.whole.as_ref());
+            exchange.files().filter_map(text_of).chain(results)
+        });
+        let held: Vec<_> = self.state.files.iter().filter_map(text_of).chain(in_exchanges).collect();
         let id = arguments["id"].as_str().map(str::trim).filter(|id| !id.is_empty());
-        let Some(long) = held.find(|long| id.is_none_or(|id| id == long.id)) else {
-            return ToolResult::held_back("no long result has that id. Leave `id` out for the latest.");
+        let Some(long) = held.into_iter().rfind(|long| id.is_none_or(|id| id == long.id)) else {
+            return ToolResult::held_back("no long result or file has that id. Leave `id` out for the latest.");
         };
         let length = self.conduct().result_chars;
         let offset = arguments["offset"].as_u64().or_else(|| arguments["offset"].as_str()?.parse().ok());

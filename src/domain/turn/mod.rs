@@ -19,6 +19,7 @@ mod guiding;
 mod holding;
 mod judging;
 mod looking_up;
+mod opening;
 mod planning;
 mod previewing;
 mod receiving;
@@ -39,6 +40,7 @@ use super::{
     content::Status,
     conversation::{Call, Conversation, OpenTurn},
     event::Event,
+    file::{FileRef, Opened},
     ids::{AgentRef, UserId},
     language::Language,
     ledger::Line,
@@ -49,6 +51,7 @@ use super::{
     prompt::Retreat,
     report::TurnState,
     request::{Input, Ticket},
+    showing::OpenFiles,
     step::Step,
     thread::Thread,
 };
@@ -56,6 +59,8 @@ use super::{
 #[derive(Debug)]
 pub enum Signal {
     Recalled(Recall),
+    /// Each by its id.
+    Opened(Vec<(String, Opened)>),
     Summarised {
         turns: usize,
         reply: Result<Step, ModelError>,
@@ -91,6 +96,7 @@ pub enum Stop {
 #[derive(Debug)]
 pub enum Effect {
     Recall,
+    OpenFiles(Vec<FileRef>),
     /// Summarise this many leading turns.
     Summarise {
         turns: usize,
@@ -140,7 +146,10 @@ pub struct Turn {
     setting: Setting,
     now: Timestamp,
     stop: Option<Stop>,
-    /// A recall, summary or model call is under way.
+    opened: OpenFiles,
+    /// The model did not get the pictures of this turn.
+    is_blind: bool,
+    /// A recall, summary, model call or opening of files is under way.
     thinking: bool,
     summaries_left: usize,
     retreat: Retreat,
@@ -176,6 +185,8 @@ impl Turn {
             setting,
             now,
             stop: None,
+            opened: OpenFiles::new(),
+            is_blind: false,
             thinking: false,
             summaries_left: thinking::SUMMARIES_PER_TURN,
             retreat: Retreat::default(),
@@ -223,11 +234,12 @@ impl Turn {
             Signal::Recent(actions) => self.recent.answer(actions),
             Signal::Previewed { call, result } => self.take_preview(&call, result),
             // Their effect was abandoned when the turn was stopped.
-            Signal::Recalled(_) | Signal::Summarised { .. } | Signal::Model(_)
+            Signal::Recalled(_) | Signal::Opened(_) | Signal::Summarised { .. } | Signal::Model(_)
                 if !std::mem::take(&mut self.thinking) => {}
             Signal::Recalled(Recall { facts, pinned, is_all }) => {
                 self.record(Event::Recalled { facts, pinned, is_all })
             }
+            Signal::Opened(files) => self.opened.extend(files),
             Signal::Summarised { turns, reply } => self.take_summary(turns, reply),
             Signal::Model(reply) => self.take_reply(reply),
         }
@@ -302,7 +314,7 @@ impl Turn {
     }
 
     fn proceed(&mut self) {
-        if self.state.open.is_none() || self.thinking {
+        if self.state.open.is_none() || self.thinking || self.open_files() {
             return;
         }
         self.dispatch();

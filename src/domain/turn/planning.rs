@@ -12,6 +12,7 @@ use crate::domain::{
     content::{Callee, Status, ToolCall, ToolResult},
     conversation::OpenTurn,
     event::Event,
+    file::Opened,
     memory::{LONGEST_SAVED_FACT, forgetting::may_ask_to_forget, identity::mentions, needs::is_safety_need},
     phrases::OWN_WORDS,
     request::LONGEST_MESSAGE,
@@ -86,7 +87,8 @@ impl Turn {
                 let request = text_argument(&arguments, "request", LONGEST_MESSAGE).map_err(unsent)?;
                 let request = if *shares_message { self.with_own_words(request) } else { request };
                 let request = if self.conduct().guided { self.with_needs(agent, request) } else { request };
-                let job = Job::Delegate { agent: agent.clone(), request };
+                let files = self.files_named(&arguments["files"]).map_err(unsent)?;
+                let job = Job::Delegate { agent: agent.clone(), request, files };
                 // Anything but a clear "no change" is treated as a change.
                 let only_asks = arguments["changes_something"] == false || arguments["changes_something"] == "false";
                 let asks_first = *relays && !spec.acts_unasked;
@@ -143,7 +145,7 @@ impl Turn {
             && !addresses::in_arguments(&job.action().arguments()).into_iter().all(|address| self.was_given(address))
     }
 
-    /// By the operator, the user, an agent or a tool. The engine's own results may quote the model.
+    /// By the operator, the user, an agent, a tool or a file. The engine's own results may quote the model.
     pub(super) fn was_given(&self, address: &str) -> bool {
         let exchanges = &self.state.exchanges;
         let is_outside = |call: &&ToolCall| {
@@ -154,7 +156,11 @@ impl Turn {
         let results = calls.filter_map(|call| call.result.as_ref()).filter(|result| result.status.went_well());
         let texts = results
             .map(|result| result.whole.as_ref().map_or_else(|| result.content.text(), |long| (*long.text).into()));
-        let sources = exchanges.iter().map(|exchange| exchange.message()).chain(texts);
+        let files = self
+            .opened
+            .values()
+            .filter_map(|file| if let Opened::Text(long) = file { Some((*long.text).into()) } else { None });
+        let sources = exchanges.iter().map(|exchange| exchange.message()).chain(texts).chain(files);
         sources.chain([self.setting.profile.prompt.as_str().into()]).any(|source| addresses::is_given(address, &source))
     }
 }

@@ -96,7 +96,14 @@ impl Turn {
         }
         (self.inquiries, self.previewing) = Default::default();
         self.effects.retain(|effect| {
-            !matches!(effect, Effect::Recall | Effect::Summarise { .. } | Effect::AskModel(_) | Effect::Preview { .. })
+            !matches!(
+                effect,
+                Effect::Recall
+                    | Effect::OpenFiles(_)
+                    | Effect::Summarise { .. }
+                    | Effect::AskModel(_)
+                    | Effect::Preview { .. }
+            )
         });
         for call in self.running().into_iter().filter(|call| call.approval.is_none()) {
             self.abandon(call, "the turn was stopped while it ran");

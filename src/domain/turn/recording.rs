@@ -81,7 +81,7 @@ impl Turn {
     }
 
     pub(super) fn note_adopted(&mut self, agent: &AgentRef, receipt: &Receipt) {
-        let job = Job::Delegate { agent: agent.clone(), request: String::new() };
+        let job = Job::Delegate { agent: agent.clone(), request: String::new(), files: Vec::new() };
         self.lines.extend(self.ended_by(&job, receipt).map(|line| Line { sent_at: Some(self.now), ..line }));
     }
 

@@ -7,6 +7,7 @@ use crate::domain::{
     approval::ReceiptStatus,
     conversation::{Call, Room},
     event::Event,
+    file::FileKind,
     fitting,
     model::{Fault, ModelError, ModelRequest, Situation, tokens},
     prompt::{self, Retreat},
@@ -28,6 +29,9 @@ impl Turn {
             return self.effects.push(Effect::Recall);
         }
         let request = self.request(self.retreat);
+        let images = self.state.exchanges.last().into_iter().flat_map(|exchange| exchange.files());
+        let pictures = request.rounds.last().map_or(0, |round| round.pictures().count());
+        self.is_blind = pictures < images.filter(|file| file.kind == FileKind::Image).count();
         self.may_split = request.reply_schema.is_some();
         let effect = self.summary_before(&request).unwrap_or(Effect::AskModel(Box::new(request)));
         self.effects.push(effect);
@@ -54,7 +58,8 @@ impl Turn {
 
     fn request(&self, retreat: Retreat) -> ModelRequest {
         let retreat = Retreat { room: retreat.room.or(self.known_room()), ..retreat };
-        let mut request = prompt::conversation(&self.setting.profile, &self.state, self.situation(), retreat);
+        let mut request =
+            prompt::conversation(&self.setting.profile, &self.state, &self.opened, self.situation(), retreat);
         if self.must_answer {
             prompt::for_wording(&mut request);
         }
@@ -103,6 +108,7 @@ impl Turn {
     pub(super) fn take_reply(&mut self, reply: Result<Step, ModelError>) {
         match reply {
             Ok(mut step) => {
+                self.is_blind |= step.generation.as_ref().is_some_and(|generation| generation.is_blind);
                 self.keep_retreat();
                 if !(std::mem::take(&mut self.may_split) && step.is_answer() && step.text().starts_with(['{', '`'])) {
                     return self.accept(step);

@@ -188,7 +188,7 @@ impl Exchange {
             }
             // Some agents take only the contexts that they have issued, and still know.
             let blames_context =
-                fault.to_string().to_lowercase().contains("context") && matches!(content, Payload::Text(_));
+                fault.to_string().to_lowercase().contains("context") && matches!(content, Payload::Text(..));
             if !(blames_context && std::mem::take(&mut self.names_context)) {
                 return Err(fault);
             }
@@ -211,15 +211,19 @@ impl Exchange {
 
     async fn post_message(&self, content: &Payload) -> Result<(Event, Response), Fault> {
         let (version, thread) = (self.version(), &self.progress.thread);
-        let part = match content {
-            Payload::Text(text) => Part::Text(text.clone()),
-            Payload::Decision(decision) => adk::answer(decision)
-                .unwrap_or_else(|| Part::Data(json!({ "decisions": [wire::Decision::from(decision.clone())] }))),
+        let parts = match content {
+            Payload::Text(text, files) => {
+                [Part::Text(text.clone())].into_iter().chain(files.iter().cloned().map(Part::File)).collect()
+            }
+            Payload::Decision(decision) => vec![
+                adk::answer(decision)
+                    .unwrap_or_else(|| Part::Data(json!({ "decisions": [wire::Decision::from(decision.clone())] }))),
+            ],
         };
         let message = Message {
             id: Uuid::new_v4().to_string(),
             from_user: true,
-            parts: vec![part],
+            parts,
             context: self.names_context.then(|| thread.context.clone()),
             task: thread.task.clone(),
             // In the body too, where no proxy can drop it and so turn a model's yes into the user's.

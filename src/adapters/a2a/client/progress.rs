@@ -14,7 +14,8 @@ use crate::{
     domain::{
         approval::{Approval, Receipt},
         call::{LONGEST_RESULT, Reply, ReplyKind},
-        content::nests_within_limit,
+        content::{self, Content, nests_within_limit},
+        file::Source,
         form::Form,
         report::paragraphs,
         request::MOST_DECISIONS,
@@ -26,6 +27,8 @@ use crate::{
 const MOST_ARTIFACTS: usize = 64;
 /// In bytes. The model would not read more either.
 const LONGEST_PARTIAL: usize = 4 * LONGEST_RESULT;
+/// In bytes, and of a link too.
+const LARGEST_SOURCE: usize = 8_000;
 const LONGEST_TASK_ID: usize = 512;
 
 pub struct Progress {
@@ -34,6 +37,8 @@ pub struct Progress {
     pub confirmations: Confirmations,
     /// Each artifact's id and text.
     artifacts: Vec<(String, String)>,
+    /// Their parts that are not text, by artifact.
+    outputs: Vec<(String, Part)>,
     /// Of the latest status, or the direct answer.
     said: Vec<Part>,
     /// The last thing said while working, for an agent that puts its answer there.
@@ -49,6 +54,7 @@ impl Progress {
             state: State::Unknown,
             confirmations: Confirmations::default(),
             artifacts: Vec::new(),
+            outputs: Vec::new(),
             said: Vec::new(),
             said_earlier: Vec::new(),
             listener: None,
@@ -120,6 +126,10 @@ impl Progress {
     }
 
     fn take_artifact(&mut self, artifact: Artifact, append: bool) {
+        self.outputs.retain(|(id, _)| append || *id != artifact.id);
+        let others = artifact.parts.iter().filter(|part| matches!(part, Part::File(_) | Part::Link(_) | Part::Data(_)));
+        let room = MOST_ARTIFACTS.saturating_sub(self.outputs.len());
+        self.outputs.extend(others.take(room).map(|part| (artifact.id.clone(), part.clone())));
         let text = text_of(&artifact.parts);
         let known = self.artifacts.iter().position(|(id, _)| *id == artifact.id);
         if text.is_empty() || known.is_none() && self.artifacts.len() >= MOST_ARTIFACTS {
@@ -184,7 +194,24 @@ impl Progress {
         let thread = Some(Thread { task, ..self.thread });
         let receipts_complete =
             ours.iter().any(|part| matches!(part, Part::Data(data) if data["receipts_complete"] == true));
-        Reply { content: text.into(), kind, thread, approvals, receipts, receipts_complete, ..Reply::default() }
+        let (mut content, mut files) = (Content::from(text), Vec::new());
+        let sources = wire::all::<_, Source>(listed::<wire::Source>(&ours, "sources")).into_iter();
+        content
+            .0
+            .extend(sources.filter(|source| format!("{source:?}").len() <= LARGEST_SOURCE).map(content::Part::Source));
+        for part in self.outputs.into_iter().map(|(_, part)| part).chain(self.said) {
+            match part {
+                Part::File(file) if !files.contains(&file) => files.push(file),
+                Part::Link(link)
+                    if link.url.starts_with("http") && link.url.len() + link.name.len() <= LARGEST_SOURCE =>
+                {
+                    content.0.push(content::Part::Link(link))
+                }
+                Part::Data(data) if kind == ReplyKind::Answer => content.0.extend(content::Part::data(&data)),
+                _ => {}
+            }
+        }
+        Reply { content, files, kind, thread, approvals, receipts, receipts_complete, ..Reply::default() }
     }
 }
 

@@ -74,7 +74,12 @@ async fn play(scenario: &Scenario, engine: &Arc<Engine>, notes: &Mutex<Notes>) -
         engine.wait_for_model(REQUESTS_PER_TURN).await;
         notes.lock().called.clear();
         let extractions = notes.lock().extractions;
-        let mut following = engine.submit(key, engine.request(Input::message(&exchange.message)?)).await?;
+        let mut following = engine
+            .submit(
+                key,
+                engine.request(Input::message(&exchange.message, Vec::new(), engine.profile.conduct.message_chars)?),
+            )
+            .await?;
         let report = match following.outcome().await {
             Update::Ended(report) if report.state.is_answered() => report,
             _ => anyhow::bail!("turn {number} failed; `concierge check` finds the usual causes"),

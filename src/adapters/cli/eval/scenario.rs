@@ -5,7 +5,11 @@ use std::{collections::HashMap, path::PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use crate::domain::{report::Report, request::Input, text::fold};
+use crate::domain::{
+    report::Report,
+    request::{Input, LONGEST_MESSAGE},
+    text::fold,
+};
 
 #[derive(rust_embed::Embed)]
 #[folder = "scenarios"]
@@ -72,7 +76,7 @@ pub fn load(paths: &[PathBuf]) -> Result<Vec<Scenario>> {
 fn parse(text: &str) -> Result<Scenario> {
     let scenario: Scenario = toml::from_str(text)?;
     ensure!(!scenario.turns.is_empty(), "it has no [[turns]]");
-    scenario.turns.iter().try_for_each(|turn| Input::message(&turn.message).map(drop))?;
+    scenario.turns.iter().try_for_each(|turn| Input::message(&turn.message, Vec::new(), LONGEST_MESSAGE).map(drop))?;
     Ok(scenario)
 }
 

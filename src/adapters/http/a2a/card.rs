@@ -13,6 +13,8 @@ use crate::{
     domain::thread::sha256_hex,
 };
 
+const INPUT_MODES: [&str; 6] = ["text/plain", "application/pdf", "image/jpeg", "image/png", "image/gif", "image/webp"];
+
 /// The fields of both versions side by side, which the official clients of both accept.
 pub async fn for_both_versions(site: Shared, http: HttpRequest) -> HttpResponse {
     respond(&site, card(&site, &http, true))
@@ -34,11 +36,15 @@ fn respond(site: &Site, card: Value) -> HttpResponse {
         .body(card)
 }
 
-fn card(site: &Site, http: &HttpRequest, with_0_3: bool) -> Value {
-    let base = site.public_url.as_ref().map_or_else(
+pub fn base_url(site: &Site, http: &HttpRequest) -> String {
+    site.public_url.as_ref().map_or_else(
         || format!("{}://{}", http.connection_info().scheme(), http.connection_info().host()),
         |url| url.as_str().trim_end_matches('/').to_owned(),
-    );
+    )
+}
+
+fn card(site: &Site, http: &HttpRequest, with_0_3: bool) -> Value {
+    let base = base_url(site, http);
     let rpc_url = format!("{base}/a2a");
     let interface =
         |url: &str, binding, version| json!({ "url": url, "protocolBinding": binding, "protocolVersion": version });
@@ -80,7 +86,7 @@ fn card(site: &Site, http: &HttpRequest, with_0_3: bool) -> Value {
         "preferredTransport": old("JSONRPC".into()),
         "supportedInterfaces": interfaces,
         "capabilities": without_nulls(capabilities),
-        "defaultInputModes": ["text/plain"],
+        "defaultInputModes": INPUT_MODES[..if site.files.is_some() { INPUT_MODES.len() } else { 1 }],
         "defaultOutputModes": ["text/plain"],
         "skills": profile.skills,
         "securitySchemes": schemes.iter().cloned().chain([user]).collect::<Value>(),

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{
     error::{A2aError, Outcome},
+    files::{self, Outputs},
     listing::{self, count},
     strangers::Stranger,
     streaming::Stream,
@@ -24,16 +25,17 @@ use crate::{
             frames::why_unanswered,
             problem::{Problem, STORE_IS_DOWN, UNREADABLE},
             reading::{self, header},
-            site::Site,
+            site::Shared,
         },
         wire::{self, Decision},
     },
     app::{Destination, Following, TaskRecord, Tasks, Update},
     domain::{
         consent,
+        file::FileRef,
         phrasebook::Phrasebook,
         report::TurnState,
-        request::{Caller, Input, LONGEST_MESSAGE, MOST_DECISIONS, MOST_HOPS, TurnRequest},
+        request::{Caller, Input, MOST_DECISIONS, MOST_HOPS, TurnRequest},
         text::clip,
         vocabulary::Meaning,
     },
@@ -47,7 +49,7 @@ pub enum Response {
 }
 
 pub struct A2aHandler<'a> {
-    site: &'a Site,
+    site: &'a Shared,
     tasks: Tasks,
     version: Version,
     /// The caller activated the approval extension.
@@ -64,7 +66,7 @@ pub fn check_content_type(http: &HttpRequest, version: Version) -> Outcome<()> {
 }
 
 impl<'a> A2aHandler<'a> {
-    pub fn open(site: &'a Site, http: &'a HttpRequest, version: Version, params: &Value) -> Outcome<Self> {
+    pub fn open(site: &'a Shared, http: &'a HttpRequest, version: Version, params: &Value) -> Outcome<Self> {
         let names_nobody =
             matches!(access::principal(http), Some(Principal::Trusted)) && !http.headers().contains_key(USER_HEADER);
         let stranger = (names_nobody && site.a2a_user_per_context).then(|| Stranger::of(params));
@@ -89,9 +91,11 @@ impl<'a> A2aHandler<'a> {
             Method::Stream => Response::Stream(Box::new(self.stream(params).await?)),
             Method::Get => {
                 let (id, history_length) = (id()?, count(params, "historyLength")?);
-                Response::Json(self.version.task(&self.view(&self.tasks.look_at(id).await?, history_length)))
+                Response::Json(self.version.task(&self.view(&self.tasks.look_at(id).await?, history_length).await))
             }
-            Method::Cancel => Response::Json(self.version.task(&self.view(&self.tasks.cancel(id()?).await?, None))),
+            Method::Cancel => {
+                Response::Json(self.version.task(&self.view(&self.tasks.cancel(id()?).await?, None).await))
+            }
             Method::Subscribe => Response::Stream(Box::new(self.subscribe(id()?).await?)),
             Method::List => Response::Json(listing::list(&self.tasks, params, self.version, self.relays).await?),
             Method::Push => return Err(A2aError::new(code::NO_PUSH, "Push notifications are not supported.")),
@@ -104,12 +108,20 @@ impl<'a> A2aHandler<'a> {
         self.version == Version::V0_3 && !self.site.a2a_strict
     }
 
-    fn view(&self, task: &TaskRecord, history_length: Option<usize>) -> Task {
-        view::task(&task.turns, &task.last, self.relays, history_length)
+    fn outputs(&self) -> Outputs {
+        Outputs::new(self.site, self.http, self.tasks.user.clone())
+    }
+
+    async fn view(&self, record: &TaskRecord, history_length: Option<usize>) -> Task {
+        let mut task = view::task(&record.turns, &record.last, self.relays, history_length);
+        if let Some(report) = record.last.report.as_ref().filter(|report| !report.outputs.0.is_empty()) {
+            task.artifacts.splice(..0, self.outputs().artifacts(&report.outputs).await);
+        }
+        task
     }
 
     async fn task(&self, id: &str, history_length: Option<usize>) -> Outcome<Task> {
-        Ok(self.view(&self.tasks.read(id).await?, history_length))
+        Ok(self.view(&self.tasks.read(id).await?, history_length).await)
     }
 
     async fn send(&mut self, params: &Value) -> Outcome<Event> {
@@ -123,10 +135,9 @@ impl<'a> A2aHandler<'a> {
             let id = following.id.clone();
             match following.outcome().await {
                 Update::Ended(report) if wants_message && report.state == TurnState::Completed => {
-                    return Ok(Event::Message(Message {
-                        task: None,
-                        ..view::agent_message(&of, &id, vec![Part::Text(report.response())])
-                    }));
+                    let outputs = self.outputs().artifacts(&report.outputs).await.into_iter().flat_map(|one| one.parts);
+                    let parts = [Part::Text(report.response())].into_iter().chain(outputs).collect();
+                    return Ok(Event::Message(Message { task: None, ..view::agent_message(&of, &id, parts) }));
                 }
                 Update::Ended(report) if wants_message && report.state == TurnState::Failed => {
                     return Err(
@@ -151,12 +162,20 @@ impl<'a> A2aHandler<'a> {
         let task = Event::Task(Task { of: of.clone(), status: status(State::Submitted), ..Task::default() });
         let working = Event::Status { of: of.clone(), status: status(State::Working) };
         let opening = if self.keeps_sample_shapes() { vec![working] } else { vec![task, working] };
-        Ok(Stream { opening, following: Some(following), resumption: None, of, relays: self.relays })
+        Ok(Stream {
+            opening,
+            following: Some(following),
+            resumption: None,
+            of,
+            relays: self.relays,
+            outputs: self.outputs(),
+        })
     }
 
     async fn start(&mut self, params: &Value, detached: bool) -> Outcome<(TaskRef, Following)> {
         let mut message = read::message(&params["message"]);
         self.relays |= message.extensions.iter().any(|uri| uri == APPROVAL_EXTENSION);
+        let files = files::take(self.site, &self.tasks.user, &message.parts).await?;
         let mut request = TurnRequest {
             caller: if self.relays { Caller::Relay } else { Caller::PlainAgent },
             detached,
@@ -168,7 +187,7 @@ impl<'a> A2aHandler<'a> {
                 .find_map(|of| of["metadata"]["keep_approvals"].as_bool()),
             identity: access::identity(self.http, &self.site.engine.profile),
             trace_parent: reading::trace_parent(self.http),
-            ..self.site.engine.request(input(&message.parts)?)
+            ..self.site.engine.request(input(&message.parts, files, self.site.engine.profile.conduct.message_chars)?)
         };
         if let Some(stranger) = &self.stranger {
             (request.task, message.context) = (stranger.new_task(), message.context.or(stranger.new_context.clone()));
@@ -196,7 +215,7 @@ impl<'a> A2aHandler<'a> {
 
     async fn subscribe(&self, id: &str) -> Outcome<Stream> {
         let record = self.tasks.look_at(id).await?;
-        let (task, last) = (self.view(&record, None), &record.last);
+        let (task, last) = (self.view(&record, None).await, &record.last);
         if task.status.state.is_terminal() {
             return Err(A2aError::unsupported("The task has ended."));
         }
@@ -205,6 +224,7 @@ impl<'a> A2aHandler<'a> {
             opening: vec![Event::Task(task)],
             following: None,
             resumption: None,
+            outputs: self.outputs(),
             of: of.clone(),
             relays: self.relays || last.ticket.request.caller == Caller::Relay,
         };
@@ -220,24 +240,25 @@ impl<'a> A2aHandler<'a> {
 }
 
 /// The user's own, and as much of the background as fits. A yes or a no must stand alone.
-fn words(parts: &[Part]) -> String {
+fn words(parts: &[Part], longest: usize) -> String {
     let (background, own): (Vec<_>, Vec<_>) =
         parts.iter().cloned().partition(|part| matches!(part, Part::Background(_)));
     let own = text_of(&own);
     if background.is_empty() || consent::read(Phrasebook::built_in(), &own, &[]) != Meaning::Other {
         return own;
     }
-    let room = LONGEST_MESSAGE.saturating_sub(own.chars().count());
+    let room = longest.saturating_sub(own.chars().count());
     own + clip(&format!("\n\n{}", text_of(&background)), room)
 }
 
-fn input(parts: &[Part]) -> Outcome<Input> {
+fn input(parts: &[Part], files: Vec<FileRef>, longest: usize) -> Outcome<Input> {
     let decisions = parts.iter().find_map(|part| match part {
         Part::Data(data) => data.get("decisions"),
         _ => None,
     });
     let Some(decisions) = decisions else {
-        return Input::message(&words(parts)).map_err(|error| A2aError::invalid(error.to_string()));
+        return Input::message(&words(parts, longest), files, longest)
+            .map_err(|error| A2aError::invalid(error.to_string()));
     };
     let decisions = Vec::<Decision>::deserialize(decisions)
         .ok()

@@ -13,11 +13,7 @@ use crate::adapters::{
         model::{Method, Version, code},
         write::without_nulls,
     },
-    http::{
-        reading,
-        site::{Shared, Site},
-        sse,
-    },
+    http::{reading, site::Shared, sse},
 };
 
 /// What is known of the request so far, for wording a reply.
@@ -40,8 +36,8 @@ pub async fn handle(site: Shared, http: HttpRequest, body: web::Payload) -> Http
 }
 
 impl Envelope {
-    async fn serve(&mut self, site: &Site, http: &HttpRequest, body: web::Payload) -> Outcome<Response> {
-        let body = reading::bytes(site, body).await?;
+    async fn serve(&mut self, site: &Shared, http: &HttpRequest, body: web::Payload) -> Outcome<Response> {
+        let (body, _room) = super::files::body(site, http, body).await?;
         check_content_type(http, self.version)?;
         let request: Value =
             serde_json::from_slice(&body).map_err(|_| A2aError::new(code::PARSE_ERROR, "The body is not JSON."))?;

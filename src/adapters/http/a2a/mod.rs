@@ -2,6 +2,7 @@
 
 mod card;
 mod error;
+mod files;
 mod handler;
 mod http_json;
 mod json_rpc;

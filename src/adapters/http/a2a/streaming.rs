@@ -6,7 +6,10 @@ use actix_web::HttpResponse;
 use futures::{FutureExt, future::LocalBoxFuture};
 use serde_json::Value;
 
-use super::view::{agent_message, final_status, reply_artifact};
+use super::{
+    files::Outputs,
+    view::{agent_message, final_status, reply_artifact},
+};
 use crate::{
     adapters::{
         a2a::model::{Event, Part, State, Status, TaskRef},
@@ -27,6 +30,7 @@ pub struct Stream {
     pub resumption: Option<LocalBoxFuture<'static, Option<Following>>>,
     pub of: TaskRef,
     pub relays: bool,
+    pub outputs: Outputs,
 }
 
 struct Teller {
@@ -39,11 +43,19 @@ impl Stream {
     pub fn respond(self, write: impl Fn(&Event) -> Value + 'static) -> HttpResponse {
         let mut opening = Frames::default();
         self.opening.iter().for_each(|event| opening.push(None, &write(event)));
-        let Self { following, resumption, of, relays, .. } = self;
+        let Self { following, resumption, of, relays, outputs, .. } = self;
         let request_id = following.as_ref().map(|following| following.id.clone());
         let coming = resumption.unwrap_or_else(|| ready(following).boxed_local());
         let mut teller = Teller { of, relays, has_text: false };
-        sse::respond_when(opening, request_id, coming, move |frames, request_id, _, update| {
+        sse::respond_when(opening, request_id, coming, async move |frames, request_id, _, update| {
+            if let Update::Ended(report) = &update {
+                for artifact in Box::pin(outputs.artifacts(&report.outputs)).await {
+                    frames.push(
+                        None,
+                        &write(&Event::Artifact { of: teller.of.clone(), artifact, append: false, is_last: true }),
+                    );
+                }
+            }
             teller.tell(request_id, update).iter().for_each(|event| frames.push(None, &write(event)))
         })
     }

@@ -55,9 +55,13 @@ pub fn final_status(of: &TaskRef, request_id: &str, report: &Report, receipts: O
     let data = receipts.map(|receipts| {
         let approvals: Vec<wire::Approval> = wire::all(approvals.to_vec());
         let receipts: Vec<wire::Receipt> = wire::all(receipts.to_vec());
-        Part::Data(
-            json!({ "approvals": approvals, "receipts": receipts, "receipts_complete": report.receipts_complete }),
-        )
+        let mut data =
+            json!({ "approvals": approvals, "receipts": receipts, "receipts_complete": report.receipts_complete });
+        let sources: Vec<wire::Source> = wire::all(report.outputs.sources().cloned());
+        if !sources.is_empty() {
+            data["sources"] = json!(sources);
+        }
+        Part::Data(data)
     });
     let extensions = data.iter().map(|_| APPROVAL_EXTENSION.to_owned()).collect();
     let parts: Vec<_> = (!text.is_empty()).then_some(Part::Text(text)).into_iter().chain(data).collect();

@@ -47,7 +47,7 @@ fn each_part_gets_a_call_and_each_answer_reaches_the_user() {
     scene.model_says(
         r#"{"Plan a trip to Hue": {"name": "desk"}, "show me the stock prices": {"name": "look", "arguments": {}}}"#,
     );
-    assert_eq!(scene.sent[0].action(), Action::Request { request: "Plan a trip to Hue".into() });
+    assert_eq!(scene.sent[0].action(), Action::request("Plan a trip to Hue"));
     scene.call_returns(from_desk(ReplyKind::Answer, "Day 1: the citadel.")).call_answers("XSEA 43");
     assert!(scene.request().tools.is_empty() && !scene.prompt().contains("citadel"));
     assert_eq!(scene.model_says("XSEA is at 43.").report().reply, "XSEA is at 43.\n\n### Desk\n\nDay 1: the citadel.");

@@ -78,7 +78,7 @@ pub fn is_write(job: &Job) -> bool {
 /// What the user must have been shown for this job to be sent.
 pub fn action_of(job: &Job) -> Action {
     match job {
-        Job::Decide { approval, .. } => Action::Request { request: approval.clone() },
+        Job::Decide { approval, .. } => Action::request(approval.clone()),
         _ => job.action(),
     }
 }
@@ -123,7 +123,7 @@ pub fn remote_reply(rng: &mut Rng, job: Option<&Job>) -> CallResult {
         return Ok(reply);
     }
     let id = format!("remote-{}", rng.u8(..4));
-    let action = Action::Request { request: id.clone() };
+    let action = Action::request(&id);
     let is_confirmed = matches!(job, Some(Job::Decide { approval, .. }) if *approval == id);
     let approval = Approval {
         approver: is_confirmed.then(|| "chef".into()),

@@ -144,9 +144,7 @@ fn edited(action: &Action, edit: Option<&Value>) -> Action {
         (Action::Tool { tool, .. }, Some(arguments)) => {
             Action::Tool { tool: tool.clone(), arguments: arguments.clone() }
         }
-        (Action::Request { .. }, Some(arguments)) => {
-            Action::Request { request: arguments["request"].as_str().unwrap().into() }
-        }
+        (Action::Request { .. }, Some(arguments)) => Action::request(arguments["request"].as_str().unwrap()),
         (_, None) => action.clone(),
     }
 }

@@ -198,7 +198,7 @@ impl World {
             }
             Effect::CountRecent { .. } => Signal::Recent((rng.u8(..4) > 0).then(Vec::new)),
             Effect::Inquire { call, .. } => Signal::Returned { call, result: adversary::remote_reply(rng, None) },
-            Effect::Recall | Effect::CancelTask { .. } => {
+            Effect::Recall | Effect::OpenFiles(_) | Effect::CancelTask { .. } => {
                 Signal::Recalled(Recall { facts: vec![YES.into()], ..Default::default() })
             }
             Effect::Preview { call, .. } => Signal::Previewed { call, result: adversary::remote_reply(rng, None) },
