@@ -74,11 +74,15 @@ impl Phrases {
         let (form, lines) = (card.form.as_ref()?, &self.lines);
         let field = |field: Field| {
             let choices: Vec<_> = field.choices().into_iter().map(|(_, title)| code_span(title)).collect();
+            let named = |value: &Value| {
+                let choice = field.choices().into_iter().find(|(choice, _)| value == choice);
+                choice.map_or_else(|| shown(value), |(_, title)| title.into())
+            };
             let parts = [
                 Some(format!("- {}{}", code_span(field.title()), if field.is_required { " \\*" } else { "" })),
                 field.schema["description"].as_str().map(code_span),
                 (!choices.is_empty()).then(|| choices.join(" / ")),
-                field.default().map(|default| format!("({})", code_span(&shown(default)))),
+                field.default().map(|default| format!("({})", code_span(&named(default)))),
             ];
             parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
         };

@@ -103,6 +103,13 @@ impl AgentConfig {
             max_tokens: file.max_tokens.map(NonZeroU32::get),
         };
         let folder = Path::new(source).parent().unwrap_or(Path::new(""));
+        // Before the merge, since the other file's values come expanded.
+        for (name, server) in servers.iter_mut().filter(|(_, server)| server.url_env.iter().all(|url| env.has(url))) {
+            for value in server.headers.values_mut() {
+                *value = mcp_json::expand(value, env, folder, &mut server.substituted)
+                    .with_context(|| format!("{source}: `headers` of [mcp.{name}]"))?;
+            }
+        }
         if let Some(path) = file.mcp_config.take().map(|path| folder.join(path)) {
             mcp_json::merge(&path, folder, &mut servers, env)
                 .with_context(|| format!("`mcp_config`: {}", path.display()))?;

@@ -88,6 +88,7 @@ impl Expander<'_> {
             added.url.is_none() && added.url_env.is_none() && added.command.is_none(),
             "[mcp.{name}] may add settings to it, but no `url` or `command`"
         );
+        ensure!(!entry.others.contains_key("envFile"), "`envFile` is not read; put its variables in `env`");
         ensure!(entry.command.is_some() != entry.url.is_some(), "give either `command` or `url`");
         if let Some(url) = entry.url {
             added.url = Some(WebUrl(web_url(&self.text(&url)?).map_err(|problem| anyhow!("`url` {problem}"))?));
@@ -95,7 +96,9 @@ impl Expander<'_> {
         let command = entry.command.map(Value::from).into_iter().chain(entry.args);
         added.command =
             Some(command.map(|word| self.value(&word)).collect::<Result<_>>()?).filter(|_| added.url.is_none());
-        added.folder = Some(std::path::absolute(self.folder.join(self.text(entry.cwd.as_deref().unwrap_or("."))?))?);
+        let folder = std::path::absolute(self.folder.join(self.text(entry.cwd.as_deref().unwrap_or("."))?))?;
+        ensure!(folder.is_dir(), "`cwd`: there is no folder {}", folder.display());
+        added.folder = Some(folder);
         for (header, value) in entry.headers.unwrap_or_default() {
             if !added.headers.keys().chain(added.headers_env.keys()).any(|own| own.eq_ignore_ascii_case(&header)) {
                 added.headers.insert(header, self.value(&value)?);
@@ -107,7 +110,7 @@ impl Expander<'_> {
                 values.insert(variable, self.value(&value)?);
             }
         }
-        added.substituted = self.used;
+        added.substituted.extend(self.used);
         Ok(added)
     }
 

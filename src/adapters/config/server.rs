@@ -201,7 +201,7 @@ impl Secrets<'_> {
             let name =
                 http::HeaderName::try_from(header).with_context(|| format!("`{header}` cannot be a header's name"))?;
             http::HeaderValue::from_str(value.expose_secret())
-                .with_context(|| format!("the header {header} holds a line break"))?;
+                .with_context(|| format!("the header {header} holds a line break or another control character"))?;
             ensure!(
                 !(has_token && name == "authorization"),
                 "the header {header} would be replaced by the token; keep one"

@@ -30,6 +30,7 @@ use crate::{
     adapters::telemetry,
     domain::{
         call::{CallError, CallResult, Reply, ReplyKind},
+        ids::UserId,
         text::one_line,
     },
     ports::{TextSink, ToolRequest},
@@ -87,12 +88,12 @@ impl From<CallError> for Halt {
 }
 
 impl Flight {
-    async fn start(session: Arc<Session>, params: CallToolRequestParams) -> Result<Self, Failure> {
+    async fn start(session: Arc<Session>, params: CallToolRequestParams, user: UserId) -> Result<Self, Failure> {
         let request = ClientRequest::CallToolRequest(CallToolRequest::new(params));
         let sent = session.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await;
         let handle = sent.map_err(|_| Failure::NotConnected("its session has ended".into()))?;
         let (asker, questions) = mpsc::channel(8);
-        session.inbox.callers.lock().insert(handle.id.clone(), Caller { questions: asker, is_asked: false });
+        session.inbox.callers.lock().insert(handle.id.clone(), Caller { user, questions: asker, is_asked: false });
         Ok(Self { session, handle: Some(handle), questions, has_ended: false })
     }
 
@@ -117,7 +118,11 @@ impl Flight {
 impl Drop for Flight {
     fn drop(&mut self) {
         let Some(handle) = self.handle.take() else { return };
-        self.session.inbox.callers.lock().remove(&handle.id);
+        let mut callers = self.session.inbox.callers.lock();
+        if let Some(caller) = callers.remove(&handle.id).filter(|_| !self.has_ended) {
+            self.session.inbox.abandon(caller.user);
+        }
+        drop(callers);
         self.session.inbox.progress.lock().remove(&handle.progress_token);
         if let Some(runtime) = tokio::runtime::Handle::try_current().ok().filter(|_| !self.has_ended) {
             runtime.spawn(handle.cancel(None));
@@ -172,7 +177,10 @@ impl Calling<'_> {
                 (round.state, Some(round.answers).filter(|all| !all.is_empty()));
             let params = &params;
             let flying = self.link.request(patience, |session| async move {
-                Flight::start(session, params.clone()).await?.land(self.sink(), patience).await
+                Flight::start(session, params.clone(), self.request.user.clone())
+                    .await?
+                    .land(self.sink(), patience)
+                    .await
             });
             round = match flying.await {
                 Ok(Landing::Result(result)) if result["resultType"] == "input_required" => Round::of(&result)?,

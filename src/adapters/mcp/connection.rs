@@ -155,7 +155,7 @@ fn transport(http: Http) -> StreamableHttpClientTransport<Http> {
         .reinit_on_expired_session(false)
         .max_concurrent_requests(CALLS_AT_ONCE);
     let mut resumption = ExponentialBackoff::default();
-    resumption.max_times = Some(MOST_RESUMPTIONS);
+    (resumption.max_times, resumption.base_duration) = (Some(MOST_RESUMPTIONS), Duration::from_millis(250));
     config.retry_config = Arc::new(resumption);
     StreamableHttpClientTransport::with_client(http, config)
 }

@@ -145,7 +145,8 @@ impl Http {
         let (status, new_session) = (response.status().as_u16(), header(&response, SESSION_ID));
         let is_request = message["method"].is_string() && !message["id"].is_null();
         let mut reply = match status {
-            200..300 if status == 202 || !is_request => return Ok(StreamableHttpPostResponse::Accepted),
+            200..300 if !is_request => return Ok(StreamableHttpPostResponse::Accepted),
+            202 => return Err(NO_REPLY),
             200..300 if is_stream(&response) => {
                 return Ok(StreamableHttpPostResponse::Sse(events(response), new_session));
             }

@@ -2,7 +2,11 @@
 //!
 //! Invariant: a question reaches only the call that it provably belongs to.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use parking_lot::Mutex;
 use rmcp::{
@@ -19,10 +23,15 @@ use tokio::{
     time::sleep,
 };
 
-use crate::{domain::text::one_line, ports::TextSink};
+use crate::{
+    domain::{ids::UserId, text::one_line},
+    ports::TextSink,
+};
 
 /// A call is entered here just after it is sent, so a very quick question could miss it.
 const TIME_TO_ENTER: Duration = Duration::from_millis(25);
+/// A server may ignore that we cancelled a call, and ask about it later.
+const MAY_STILL_ASK: Duration = Duration::from_secs(600);
 
 pub struct Question {
     pub request: Value,
@@ -30,6 +39,7 @@ pub struct Question {
 }
 
 pub struct Caller {
+    pub user: UserId,
     pub questions: mpsc::Sender<Question>,
     /// The server waits for the answer to a question of this call.
     pub is_asked: bool,
@@ -37,21 +47,36 @@ pub struct Caller {
 
 pub struct Inbox {
     pub callers: Mutex<HashMap<RequestId, Caller>>,
+    /// When each user last had a call given up.
+    abandoned: Mutex<HashMap<UserId, Instant>>,
     pub progress: Mutex<HashMap<ProgressToken, TextSink>>,
     pub changes: watch::Sender<()>,
 }
 
 impl Inbox {
     pub fn new(changes: watch::Sender<()>) -> Arc<Self> {
-        Arc::new(Self { callers: Mutex::default(), progress: Mutex::default(), changes })
+        Arc::new(Self { callers: Mutex::default(), abandoned: Mutex::default(), progress: Mutex::default(), changes })
     }
 
-    /// Stdio does not say which call asks, so there it must be the only one that could.
+    pub fn abandon(&self, user: UserId) {
+        let mut abandoned = self.abandoned.lock();
+        abandoned.retain(|_, since| since.elapsed() < MAY_STILL_ASK);
+        abandoned.insert(user, Instant::now());
+    }
+
+    /// Stdio does not say which call asks, so there it must be the only one running, and no other user's may be open.
     fn asker(&self, origin: Option<&InboundStreamOrigin>) -> Option<(RequestId, mpsc::Sender<Question>)> {
         let mut callers = self.callers.lock();
         let (id, caller) = match origin {
             Some(InboundStreamOrigin::OutboundRequest(id)) => (id, callers.get_mut(id)?),
             _ => {
+                let abandoned = self.abandoned.lock();
+                let lately = abandoned.iter().filter(|(_, since)| since.elapsed() < MAY_STILL_ASK);
+                let mut users = callers.values().map(|caller| &caller.user).chain(lately.map(|(user, _)| user));
+                let first = users.next()?;
+                if users.any(|user| user != first) {
+                    return None;
+                }
                 let mut running = callers.iter_mut().filter(|(_, caller)| !caller.is_asked);
                 running.next().filter(|_| running.next().is_none())?
             }

@@ -85,6 +85,14 @@ impl Program {
 impl Group {
     /// As the specification says: the session closes its input, then comes SIGTERM, then SIGKILL.
     async fn supervise(mut self, end: CancellationToken) {
+        // Its children may hold its output open, which would hide a crash. A launcher that ends well is no crash.
+        if end
+            .run_until_cancelled(self.0.inner_mut().wait())
+            .await
+            .is_some_and(|exit| !exit.is_ok_and(|exit| exit.success()))
+        {
+            end.cancel();
+        }
         end.cancelled().await;
         if timeout(TIME_TO_EXIT, self.emptied()).await.is_err() {
             let _ = self.0.signal(SIGTERM);

@@ -196,7 +196,9 @@ impl UserClient {
         let (mut manager, metadata) = discover(&self.url, challenge).await?;
         let mut scopes = manager.select_initial_scopes(&[]).await;
         if !self.registration.scopes.is_empty() {
-            scopes.clone_from(&self.registration.scopes);
+            // Without it there is no refresh token.
+            let lasting = metadata.scopes_supported.iter().flatten().filter(|scope| *scope == "offline_access");
+            scopes = self.registration.scopes.iter().chain(lasting).cloned().collect();
         }
         let more = granted.into_iter().chain(lacking).filter(|_| wants_more);
         let scopes: indexmap::IndexSet<_> = scopes.into_iter().chain(more).collect();

@@ -72,6 +72,10 @@ impl Turn {
         let message = self.open().ticket.request.input.text().filter(|_| !self.message_has_files())?;
         let pending =
             self.state.pending.iter().find(|card| card.is_question() && card.approval.expires_at > self.now)?;
+        let is_for_later_card = |card: &Pending| !card.is_question() && card.asked_in > pending.asked_in;
+        if (meaning.is_yes() || meaning == Meaning::No) && self.state.pending.iter().any(is_for_later_card) {
+            return None;
+        }
         // "No, the garden" may well be an answer.
         let says_more = message.trim_end_matches(['.', '!']).contains([',', '.', '\n'])
             && !is_plain_no(&self.setting.profile.phrasebook, &message);

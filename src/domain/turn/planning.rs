@@ -140,9 +140,11 @@ impl Turn {
     }
 
     pub(super) fn has_composed_address(&self, job: &Job) -> bool {
+        let description = self.setting.catalog.spec_of(job).map_or("", |spec| &spec.description);
+        let is_known = |address: &str| addresses::is_given(address, description) || self.was_given(address);
         self.state.has_outside_text
             && !matches!(job, Job::Memory { .. })
-            && !addresses::in_arguments(&job.action().arguments()).into_iter().all(|address| self.was_given(address))
+            && !addresses::in_arguments(&job.action().arguments()).into_iter().all(is_known)
     }
 
     /// By the operator, the user, an agent, a tool or a file. The engine's own results may quote the model.

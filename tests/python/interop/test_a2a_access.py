@@ -1,4 +1,4 @@
-"""How our A2A client gets in: the card's scheme, the agent's own contexts, a proxy; and how a stranger gets in to us."""
+"""How our A2A client gets in (scheme, contexts, proxy), and how a stranger gets in to us."""
 
 import contextlib
 import socket
