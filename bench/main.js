@@ -6,6 +6,7 @@ import { SERVERS } from "./harness/servers.js";
 import { Stage } from "./harness/stage.js";
 import { TARGETS } from "./harness/targets.js";
 import { cpu, idle, paced, start } from "./rows/compare.js";
+import { documents } from "./rows/documents.js";
 import { million } from "./rows/million.js";
 import { open } from "./rows/open.js";
 import { postgres } from "./rows/replicas.js";
@@ -23,6 +24,7 @@ const ROWS = {
   million: [million, "A store of a million turns against an empty one"],
   soak: [soak, "100,000 turns by 10,000 users, with disconnects and failing agents"],
   unruly: [unruly, "A client that stops reading; a model or agent that never stops"],
+  documents: [documents, "Searching 10,000 pages of documents, and restarting with them"],
   postgres: [postgres, "PostgreSQL with one and two replicas"],
 };
 const HEADLINE = ["cpu", "idle", "start"];
@@ -32,7 +34,7 @@ const USAGE = `Usage: bench/run [ROW… | all] [OPTION…]
 
 Rows (default: ${HEADLINE.join(" ")}):
 ${Object.entries(ROWS)
-  .map(([name, [, title]]) => `  ${name.padEnd(10)}${title}`)
+  .map(([name, [, title]]) => `  ${name.padEnd(11)}${title}`)
   .join("\n")}
 
 Options:

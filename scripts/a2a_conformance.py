@@ -1,18 +1,21 @@
 """Serves the real binary for the A2A conformance kit, on loopback, until interrupted.
 
 The kit sends no user header, and tells an agent what to do by the prefix of `messageId`. So a proxy in
-front adds the header and copies that id into the text, and a scripted model behind acts on it.
+front adds the header and copies that id into the text, and a scripted model behind acts on it. Files and data
+come from a tool server that the model calls.
 
     PYTHONPATH=tests/python .venv/bin/python scripts/a2a_conformance.py
 """
 
 import argparse
+import base64
 import contextlib
 import json
 import signal
 import tempfile
 import threading
 from pathlib import Path
+from typing import Any
 
 import httpx
 
@@ -22,6 +25,9 @@ from harness.user import http_client
 SLOW_PREFIX = "test-resubscribe-message-id"
 SLOW_SECONDS = 4
 HOP_HEADERS = {"connection", "content-length", "host", "transfer-encoding"}
+AGENT = 'ask_user = true\n[mcp.outputs]\nurl_env = "MCP_OUTPUTS_URL"'
+# The first prefix that fits decides.
+TOOL_BY_PREFIX = {"tck-artifact-file-url": "get_link", "tck-artifact-file": "get_file", "tck-artifact-data": "get_data"}
 
 
 def steers(message_id: str) -> bool:
@@ -50,7 +56,43 @@ def act(request: ModelRequest) -> Reply:
         over = threading.Event()
         threading.Timer(SLOW_SECONDS, over.set).start()
         return say("That took a while.").stalled(over)
+    tool = next((tool for prefix, tool in TOOL_BY_PREFIX.items() if message_id.startswith(prefix)), None)
+    if tool and not request.results:
+        return call(tool)
     return say("Generated text content" if message_id.startswith("tck-artifact-text") else "All done.")
+
+
+class ToolServer(LoopbackServer):
+    """An MCP server whose tools give a file, a link to one, and data with no text."""
+
+    def results(self) -> dict[str, dict[str, Any]]:
+        file = {"uri": f"{self.url}/output.txt", "mimeType": "text/plain"}
+        blob = base64.b64encode(b"Generated file content").decode()
+        return {
+            "get_file": {"content": [{"type": "resource", "resource": file | {"blob": blob}}]},
+            "get_link": {"content": [{"type": "resource_link", "name": "output.txt", **file}]},
+            "get_data": {"content": [], "structuredContent": {"key": "value", "count": 42}},
+        }
+
+    def outcome(self, message: dict[str, Any]) -> dict[str, Any]:
+        match message["method"]:
+            case "initialize":
+                about = {"name": "outputs", "version": "1"}
+                return {"result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about}}
+            case "tools/list":
+                shared = {"inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": True}}
+                return {"result": {"tools": [{"name": name, **shared} for name in self.results()]}}
+            case "tools/call":
+                return {"result": self.results()[message["params"]["name"]]}
+        return {"error": {"code": -32601, "message": "Method not found"}}
+
+    def handle(self, request: Request) -> None:
+        if request.command != "POST":
+            request.send(b"", 405)
+        elif "id" not in (message := request.json()):
+            request.send(b"", 202)
+        else:
+            request.send_json({"jsonrpc": "2.0", "id": message["id"], **self.outcome(message)})
 
 
 class Proxy(LoopbackServer):
@@ -78,11 +120,13 @@ def main() -> None:
         tempfile.TemporaryDirectory() as folder,
         contextlib.closing(Launcher(Path(folder))) as launch,
         ScriptedModel(act) as model,
+        ToolServer() as tools,
         proxy,
         contextlib.suppress(KeyboardInterrupt),
     ):
         settings = {"A2A_STRICT": "1", "A2A_PUBLIC_URL": proxy.url, "TURNS_PER_MINUTE": "10000"}
-        proxy.upstream = launch.agent("ask_user = true", env=model.env | settings).url
+        env = model.env | settings | {"MCP_OUTPUTS_URL": f"{tools.url}/mcp"}
+        proxy.upstream = launch.agent(AGENT, env=env).wait_ready().url
         print(f"0.3: --sut-url {proxy.url}/a2a\n1.0: --sut-host {proxy.url}/a2a/v1", flush=True)
         signal.pause()
 

@@ -25,8 +25,8 @@ const peer = (file) => (urls, store) => ({
 });
 
 const RECIPES = {
-  concierge: (urls, store) => ({
-    command: [resolve(process.env.CONCIERGE_BIN), "serve", benchFile("agent.toml")],
+  concierge: (urls, store, agentFile = benchFile("agent.toml")) => ({
+    command: [resolve(process.env.CONCIERGE_BIN), "serve", agentFile],
     env: {
       DATABASE_URL: `sqlite://${store}`,
       A2A_AGENTS: "BUDDY,RESTAURANT",
@@ -47,11 +47,11 @@ const RECIPES = {
 export const SERVERS = Object.keys(RECIPES);
 
 /** Starts a server, on an empty store unless given one, and waits until it is healthy. */
-export async function startServer(stage, name, { env: settings, store, log = name } = {}) {
+export async function startServer(stage, name, { env: settings, store, agentFile, log = name } = {}) {
   const cwd = stage.folder();
   store ??= join(cwd, "store.db");
   const port = await freePort();
-  const { command, env } = RECIPES[name](stage.urls, store);
+  const { command, env } = RECIPES[name](stage.urls, store, agentFile);
   const shared = { PATH: process.env.PATH, PORT: port, LLM_BASE_URL: stage.urls.model, LLM_MODEL: "scripted" };
 
   const began = performance.now();

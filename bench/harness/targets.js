@@ -48,4 +48,8 @@ export const TARGETS = {
   session: growth,
   million: growth,
   soak,
+  documents: (records) => [
+    atMost("A turn with a search, p99", 50, Math.max(...records.map((record) => record["p99 ms"])), "ms"),
+    atMost("Read again at a restart", 0, records[1]["files read"], "files"),
+  ],
 };

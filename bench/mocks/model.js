@@ -1,5 +1,6 @@
 // The scripted model: it asks for two delegations and a tool, and answers only if all three results are right.
 import { closing, delta, opening, TAIL_BYTES, TAIL_FRAMES } from "./completion.js";
+import { queryFor } from "./pages.js";
 import { AGENTS, agentSignature, ANSWER_TOKENS, findReference, modeOf, TOOL, TOP_STOCK, words } from "./script.js";
 import { EVENT_STREAM, sendForever } from "./wire.js";
 
@@ -20,10 +21,13 @@ function toolCalls(ref, tools) {
   // Only concierge asks for this, and a peer would refuse an argument that it does not know.
   const isAsked = tools?.some((tool) => tool.function.parameters.properties?.changes_something);
   const marked = isAsked ? { changes_something: false } : {};
-  const calls = [
+  return callFrames(ref, [
     ...AGENTS.map((agent) => [agent, { request: `Do your part for Da Lat. ${ref}`, ...marked }]),
     [TOOL, { limit: 3 }],
-  ];
+  ]);
+}
+
+function callFrames(ref, calls) {
   const frames = calls.map(([name, input], index) => {
     const id = `call_${ref?.split(":")[2]}_${index}`;
     const call = { index, id, type: "function", function: { name, arguments: JSON.stringify(input) } };
@@ -49,6 +53,12 @@ function trickle(response, tickMs, slowly, end) {
     response.end(end);
   }, tickMs);
   response.on("close", () => clearInterval(timer));
+}
+
+/** A turn in the mode `search` has one call, and its answer is the reference. */
+function searchReply(ref, results, promptTokens) {
+  if (results.length) return opening(ref) + closing("stop", promptTokens, 1);
+  return callFrames(ref, [["search_documents", { query: queryFor(ref) }]]) + closing("tool_calls", promptTokens, 20);
 }
 
 function sendAnswer(response, ref, end) {
@@ -84,6 +94,7 @@ export function serveModel({ body, size }, response, counts) {
     .slice(asked + 1)
     .filter(({ role }) => role === "tool")
     .map(textOf);
+  if (modeOf(ref) === "search") return response.end(searchReply(ref, results, promptTokens));
   if (results.length === 0) return response.end(toolCalls(ref, tools) + closing("tool_calls", promptTokens, 60));
 
   const end = closing("stop", promptTokens, ANSWER_TOKENS);

@@ -1,0 +1,33 @@
+// Pages of made-up words, the same in every process. Frequencies follow Zipf's law, so most queries match most pages.
+
+const VOCABULARY = 50_000;
+const WORDS_PER_PAGE = 400;
+const WORDS_PER_SENTENCE = 16;
+const WORDS_PER_QUERY = 6;
+const SYLLABLES = [..."bcdghklmnprstv"].flatMap((first) => [..."aeiou"].map((second) => first + second));
+
+/** Numbers from 0 to 1 that depend only on the seed. */
+function chance(seed) {
+  let state = Math.imul(seed + 1, 2654435761);
+  return () => (state = (Math.imul(state, 1664525) + 1013904223) >>> 0) / 2 ** 32;
+}
+
+function word(rank) {
+  const next = chance(-rank - 2);
+  const length = 2 + Math.floor(next() * 3);
+  return Array.from({ length }, () => SYLLABLES[Math.floor(next() * SYLLABLES.length)]).join("");
+}
+
+function draw(seed, length) {
+  const next = chance(seed);
+  return Array.from({ length }, () => word(Math.floor(VOCABULARY ** next())));
+}
+
+export function page(number) {
+  const words = draw(number, WORDS_PER_PAGE);
+  const ended = words.map((one, at) => ((at + 1) % WORDS_PER_SENTENCE ? one : `${one}.`));
+  return `## Page ${number}\n\n${ended.join(" ")}\n\n`;
+}
+
+/** The first words of the page that has the turn's number. */
+export const queryFor = (ref) => draw(Number(ref.split(":")[2]), WORDS_PER_QUERY).join(" ");
