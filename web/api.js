@@ -37,6 +37,13 @@ function noteServerTime(response) {
   if (!Number.isNaN(offset)) clockOffset = Math.abs(offset) > 5000 ? offset : 0;
 }
 
+/** @param {string} path @param {Record<string, string | number>} query */
+export function addressOf(path, query) {
+  const url = new URL(path, BASE);
+  for (const [name, value] of Object.entries(query)) url.searchParams.set(name, String(value));
+  return url;
+}
+
 /**
  * @typedef {object} Options
  * @property {Record<string, string | number>} [query]
@@ -53,8 +60,7 @@ function noteServerTime(response) {
  */
 export async function request(method, path, options = {}) {
   const { query = {}, body, signal } = options;
-  const url = new URL(path, BASE);
-  for (const [name, value] of Object.entries(query)) url.searchParams.set(name, String(value));
+  const url = addressOf(path, query);
   const headers = new Headers(options.headers);
   if (credentials.key) headers.set("X-API-Key", credentials.key);
   if (body) headers.set("Content-Type", "application/json");

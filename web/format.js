@@ -45,6 +45,19 @@ export function days(count) {
   return count.toLocaleString(locale(), { style: "unit", unit: "day", unitDisplay: "long" });
 }
 
+/** @param {number} bytes */
+export function fileSize(bytes) {
+  if (bytes < 1000) return `${bytes} B`;
+  if (bytes < 999_500) return `${Math.round(bytes / 1000)} kB`;
+  return `${(bytes / 1e6).toLocaleString(locale(), { maximumFractionDigits: 1 })} MB`;
+}
+
+/** Null unless it is safe to link to. @param {string} address */
+export function webAddress(address) {
+  const url = URL.parse(address);
+  return url && ["http:", "https:"].includes(url.protocol) ? url : null;
+}
+
 /** For searching: "Đà Nẵng" matches "da nang". @param {string} text */
 export function withoutAccents(text) {
   return text.toLowerCase().normalize("NFD").replace(/\p{M}/gu, "").replaceAll("đ", "d");

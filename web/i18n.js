@@ -1,7 +1,8 @@
 import { byId, h } from "./dom.js";
 import { device } from "./storage.js";
 import { en } from "./strings/en.js";
-import { vi, viTerms } from "./strings/vi.js";
+import { vi } from "./strings/vi.js";
+import { viTerms } from "./strings/vi-terms.js";
 
 /** @typedef {keyof typeof en} StringName */
 

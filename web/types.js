@@ -11,6 +11,8 @@
  * @property {boolean} offline
  * @property {boolean} bookings
  * @property {boolean} memory
+ * @property {boolean} files
+ * @property {number} message_chars
  * @property {{label: string, name: string | null, reachable: boolean}[]} agents
  * @property {{name: string, reachable: boolean}[]} servers
  * @property {{name: string, examples: string[]}[]} skills
@@ -29,7 +31,14 @@
  */
 
 /**
- * @typedef {{tool: string, arguments: unknown} | {request: string}} Action
+ * @typedef {{id: string, name: string, media_type: string, bytes: number}} StoredFile
+ * @typedef {StoredFile & {note?: string}} Uploaded
+ * @typedef {{name: string, media_type: string, url: string}} LinkedFile
+ * @typedef {{file: string, heading?: string, page?: number, text: string}} Source
+ */
+
+/**
+ * @typedef {{tool: string, arguments: unknown} | {request: string, files?: StoredFile[]}} Action
  * @typedef {{id: string, target: string, action: Action, expires_at: string, may_repeat?: boolean,
  *   waiting_for?: string, approver?: string, editable?: boolean, note?: string, summary?: string,
  *   form?: Form}} Approval
@@ -37,7 +46,8 @@
  * @typedef {{id: string, target: string, action: Action, status: ReceiptStatus, result: string | null,
  *   decided_by?: string, decided_as?: string, reason?: string, summary?: string}} Receipt
  * @typedef {{id: string, approve: boolean, arguments?: unknown}} Decision
- * @typedef {{message: string} | {decisions: Decision[]}} Input
+ * @typedef {{message: string, attachments?: StoredFile[]}} Message
+ * @typedef {Message | {decisions: Decision[]}} Input
  */
 
 /**
@@ -72,7 +82,8 @@
 /**
  * @typedef {{agent: string, text: string}} Question
  * @typedef {{request_id: string, response: string, reply: string, approvals: Approval[], receipts: Receipt[],
- *   truncated?: boolean, correction?: string, questions?: Question[]}} Reply
+ *   truncated?: boolean, correction?: string, questions?: Question[], unread?: string[],
+ *   files?: (StoredFile | LinkedFile)[], data?: unknown[], sources?: Source[]}} Reply
  * @typedef {"model_busy" | "model_refused_key" | "model_silent" | "model_failed" | "internal"} Cause
  * @typedef {"ok" | "question" | "awaiting" | "denied" | "failed" | "unknown"} CallStatus
  * @typedef {"failed" | "cancelled" | "interrupted" | "unavailable"} Failure
@@ -97,6 +108,7 @@
  * @property {number} number
  * @property {string} created_at
  * @property {string | null} message
+ * @property {StoredFile[]} [attachments]
  * @property {Decision[] | null} decisions
  * @property {Frame[]} events
  */

@@ -112,10 +112,13 @@ test("a form takes each kind of field, and keeps what was typed", async ({ chat,
 test("a declined question goes back to its server", async ({ chat, scripted }) => {
   const desk = await scripted({ more: EVERYTHING });
   const card = await reachQuestion(chat, desk, call("trigger-elicitation-request", {}));
+  await expect(chat.lastTurn.locator(".step")).toContainText("asked you a question");
   desk.model.says("I told it no.");
   await card.getByRole("button", { name: "Decline" }).click();
   await expect(chat.card("Answered").last()).toContainText("User declined to provide");
   await expect(chat.lastTurn).not.toContainText(/Nothing was sent|Approved by/);
+  await expect(chat.announcer).toContainText("I told it no.");
+  await expect(chat.announcer).not.toContainText("Approved by");
 });
 
 test("a link shows its host, and opens apart from the chat", async ({ chat, context, scripted }) => {

@@ -1,5 +1,6 @@
 /** @import { Action } from "../types.js" */
 import { h, isComposing } from "../dom.js";
+import { actionFiles } from "../files/label.js";
 import { labelOf, revealHidden } from "../format.js";
 import { t } from "../i18n.js";
 import { isEditedAsJson, parseLike, toJson, typeOf } from "./values.js";
@@ -51,7 +52,7 @@ export class ArgumentsForm {
     this.#fields = this.#names.length
       ? this.#names.map((name) => fieldFor(revealHidden(labelOf(name)), original[name], start[name] ?? original[name]))
       : [fieldFor(t("arguments"), original, start)];
-    this.element = h("div", { class: "form-fields" }, ...this.#fields.map(({ element }) => element));
+    this.element = h("div", { class: "form-fields" }, ...this.#fields.map(({ element }) => element), actionFiles(action));
     // Submitting approves, so a stray Enter must not submit half an edit.
     this.element.addEventListener("keydown", (event) => {
       if (event.key === "Enter" && event.target instanceof HTMLInputElement && !isComposing(event))

@@ -3,6 +3,7 @@
 /** @import { Child } from "../dom.js" */
 /** @import { IconName } from "../icons.js" */
 import { h, unbroken } from "../dom.js";
+import { actionFiles } from "../files/label.js";
 import { dateText, isToday, labelOf, moment, revealHidden, titleOf } from "../format.js";
 import { t } from "../i18n.js";
 import { icon } from "../icons.js";
@@ -37,7 +38,10 @@ export function actionTitle(action) {
 
 /** @param {Action} action */
 export function actionFields(action) {
-  if (!("tool" in action)) return fields(action.request);
+  if (!("tool" in action)) {
+    const [request, files] = [fields(action.request), actionFiles(action)];
+    return files ? h("div", { class: "stack with-files" }, request, files) : request;
+  }
   return Object.keys(action.arguments ?? {}).length > 0 && fields(action.arguments);
 }
 

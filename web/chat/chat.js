@@ -15,7 +15,7 @@ import { askForEdit } from "./edit.js";
 import { expiryOf, isOpen, ledgerOf } from "./ledger.js";
 import { MOST_UNSENT } from "./outbox.js";
 import { followEnd, stayPut } from "./scroll.js";
-import { spokenCards } from "./spoken.js";
+import { spokenCards, spokenFiles } from "./spoken.js";
 import { problemOf, TurnView } from "./turn-view.js";
 import { welcome } from "./welcome.js";
 
@@ -60,15 +60,16 @@ export class Chat {
   #facts = [];
   #frame = 0;
   #tick = 0;
-  #composer = new Composer({
-    send: (message) => this.#send({ message }),
-    stop: () => this.#conversation?.stop().catch(report),
-  });
+  #composer;
 
   /** @param {Info} info @param {{began: (message: string) => void, finished: (turn: Turn) => void}} listener */
   constructor(info, listener) {
     this.info = info;
     this.listener = listener;
+    this.#composer = new Composer(info, {
+      send: (message) => this.#send(message),
+      stop: () => this.#conversation?.stop().catch(report),
+    });
     byId("earlier").addEventListener("click", () => this.#loadEarlier().catch(report));
     poll(POLL_MS, async () => {
       const conversation = this.#conversation;
@@ -125,7 +126,8 @@ export class Chat {
       say: (message) => this.#send({ message }),
       decide: (...decisions) => this.#send({ decisions }),
       edit: (entry) => this.#edit(conversation, entry),
-      retry: ({ isCutOff, message }) => (isCutOff || !message ? conversation.catchUp() : this.#send({ message })),
+      retry: ({ isCutOff, message, attachments }) =>
+        isCutOff || message === null ? conversation.catchUp() : this.#send({ message, attachments }),
       sendNow: (submission) => this.#act((current) => current.sendNow(submission)),
       discard: (submission) => conversation.discard(submission),
     };
@@ -140,7 +142,8 @@ export class Chat {
     const awaitingApproval = pending.length > 0 && !pending.some(({ form }) => form);
     this.#composer.update({ ready: state !== "loading", busy, awaitingApproval });
     rescueFocus(focused, this.#composer);
-    this.listener.began(turns.find(({ message }) => message)?.message ?? "");
+    const first = turns.find(({ message }) => message !== null);
+    this.listener.began(first?.message || first?.attachments[0]?.name || "");
 
     clearTimeout(this.#tick);
     if (busy) {
@@ -225,9 +228,10 @@ export class Chat {
   async #announce(turns, { user }) {
     this.draw();
     await markdownSettled();
+    const ledger = ledgerOf(this.#conversation?.turns ?? turns, now(), 0);
     const lines = turns.flatMap((turn) => {
       const answer = this.#views.get(turn)?.element.querySelector(".answer")?.textContent;
-      return [problemOf(turn) ?? answer?.trim(), ...spokenCards(turn, user)];
+      return [problemOf(turn) ?? answer?.trim(), ...spokenFiles(turn), ...spokenCards(turn, ledger, user)];
     });
     announce(lines.filter(Boolean).join("\n"));
   }

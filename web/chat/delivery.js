@@ -16,10 +16,13 @@ let running = null;
 function arrivalOf({ input, after }, stored) {
   if (after === undefined) return undefined;
   const choices = (/** @type {StoredTurn["decisions"]} */ all) => String(all?.map(({ id, approve }) => [id, approve]));
+  const ids = (/** @type {StoredTurn["attachments"]} */ files = []) => String(files.map(({ id }) => id));
   return stored
     .slice(stored.findIndex(({ request_id }) => request_id === after) + 1)
-    .find(({ message, decisions }) =>
-      "message" in input ? message === input.message : choices(decisions) === choices(input.decisions),
+    .find(({ message, attachments, decisions }) =>
+      "message" in input
+        ? message === input.message && ids(attachments) === ids(input.attachments)
+        : choices(decisions) === choices(input.decisions),
     );
 }
 

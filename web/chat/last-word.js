@@ -43,6 +43,7 @@ export function engineLines({ reply, correction }) {
   return [
     reply?.truncated && warning(t("truncated")),
     correction && warning(correction),
+    ...(reply?.unread ?? []).map(warning),
     ...(reply?.questions ?? []).map(({ agent, text }) =>
       h("p", { class: "callout neutral" }, icon("question"), t("agentAsks", { agent: titleOf(agent), text })),
     ),

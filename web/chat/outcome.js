@@ -1,4 +1,4 @@
-/** @import { CallStatus } from "../types.js" */
+/** @import { Approval, CallStatus } from "../types.js" */
 /** @import { Step } from "./turn.js" */
 
 /**
@@ -7,6 +7,20 @@
  */
 export function outcomeOf({ status, result, output = result }) {
   return { state: status === "question" ? "asking" : status, output };
+}
+
+/**
+ * A call reports a wait for an answer like a wait for approval. Only its card tells them apart.
+ * @param {Step} step @param {Approval[]} approvals
+ */
+export function pausedToAsk({ kind, name, input, state }, approvals) {
+  if (state !== "awaiting") return false;
+  const cards = approvals.filter(({ target, action }) =>
+    kind === "agent"
+      ? target === name
+      : "tool" in action && action.tool === name && JSON.stringify(action.arguments) === JSON.stringify(input),
+  );
+  return cards.length > 0 && cards.every(({ form }) => form);
 }
 
 /** @param {Step} step */

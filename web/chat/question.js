@@ -3,7 +3,7 @@
 /** @import { Entry } from "./ledger.js" */
 import { questionField } from "../actions/question-fields.js";
 import { h } from "../dom.js";
-import { revealHidden, titleOf } from "../format.js";
+import { revealHidden, titleOf, webAddress } from "../format.js";
 import { t } from "../i18n.js";
 import { icon } from "../icons.js";
 
@@ -64,8 +64,8 @@ export function asked(target, { message }) {
 
 /** @param {string} address */
 export function linkToOpen(address) {
-  const url = URL.parse(address);
-  if (!url || !["http:", "https:"].includes(url.protocol)) return [];
+  const url = webAddress(address);
+  if (!url) return [];
   const attributes = { class: "button primary outward", href: url.href, target: "_blank", rel: "noopener noreferrer" };
   return [
     h("a", attributes, icon("globe"), t("openLink", { host: url.host })),

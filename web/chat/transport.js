@@ -42,9 +42,11 @@ export function recentTurns(place, signal) {
 /** @param {Submission} submission */
 function submitting({ key, input, place }) {
   const language = chosenLanguage();
+  const files = "message" in input ? input.attachments : undefined;
+  const attachments = files?.length ? files.map(({ id }) => id) : undefined;
   return {
     headers: { ...identity(place), "Idempotency-Key": key, ...(language && { "Accept-Language": language }) },
-    body: { ...input, keep_approvals: true, detach: true },
+    body: { ...input, attachments, keep_approvals: true, detach: true },
   };
 }
 

@@ -6,6 +6,7 @@
 import { actionTitle } from "../actions/card.js";
 import { now } from "../api.js";
 import { h, redraw } from "../dom.js";
+import { fileList } from "../files/list.js";
 import { t } from "../i18n.js";
 import { icon, iconButton } from "../icons.js";
 import { showMarkdown } from "../markdown.js";
@@ -15,6 +16,7 @@ import { approveAll, card, trace } from "./cards.js";
 import { isOpen } from "./ledger.js";
 import { learnedFrom, memoryNote } from "./memory-notes.js";
 import { engineLines, specialistAnswers } from "./last-word.js";
+import { outputs } from "./outputs.js";
 import { nameOf, StepsView } from "./steps.js";
 import { unsentNotice, whyUnsent } from "./unsent.js";
 
@@ -60,6 +62,7 @@ export class TurnView {
   #outdated = h("div", { class: "stack" });
   #text = h("div", { class: "markdown answer" });
   #lastWord = h("div", { class: "stack" });
+  #outputs = h("div", { class: "stack" });
   #memoryChanges = h("div", { class: "stack" });
   #cards = h("div", { class: "stack" });
   #ending = h("div", { class: "stack" });
@@ -71,6 +74,7 @@ export class TurnView {
     this.#outdated,
     this.#text,
     this.#lastWord,
+    this.#outputs,
     this.#memoryChanges,
     this.#cards,
     this.#ending,
@@ -89,12 +93,13 @@ export class TurnView {
     const remembered = [...new Set([...(turn.memory.remembered ?? []), ...learnedFrom(turn, facts)])];
     this.#reply.setAttribute("aria-busy", String(turn.working));
     this.element.classList.toggle("unsent", turn.state === "unsent");
-    this.#drawPrompt(ledger);
+    this.#drawPrompt(ledger, controls.user);
     redraw(this.#recalled, recalled, () => [turn.message !== null && memoryNote("recalled", recalled)]);
     this.#steps.update(turn.steps);
     this.#drawOutdated(ledger);
     showMarkdown(this.#text, turn.text, turn.working ? "growing" : turn.state === "done" ? "vetted" : "whole");
     redraw(this.#lastWord, turn.state, () => [...specialistAnswers(turn), ...engineLines(turn)]);
+    redraw(this.#outputs, turn.state, () => outputs(turn.reply, controls.user));
     redraw(this.#memoryChanges, [remembered, forgotten], () => [
       memoryNote("remembered", remembered),
       memoryNote("forgotten", forgotten),
@@ -112,8 +117,8 @@ export class TurnView {
     }
   }
 
-  /** @param {Ledger} ledger */
-  #drawPrompt(ledger) {
+  /** @param {Ledger} ledger @param {string} user */
+  #drawPrompt(ledger, user) {
     const { turn } = this;
     if (turn.isFromApprover) return;
     const choices = turn.decisions.map(({ id, approve, arguments: edit }) => {
@@ -126,7 +131,8 @@ export class TurnView {
     });
     redraw(this.#prompt, [choices, turn.message], () => [
       h("h2", { class: "visually-hidden" }, t("you")),
-      turn.message !== null && h("p", { class: "bubble" }, turn.message),
+      fileList(turn.attachments, user),
+      turn.message && h("p", { class: "bubble" }, turn.message),
       ...choices.map(({ approve, text }) =>
         h("p", { class: "bubble choice" }, icon(approve ? "check" : "close"), text),
       ),
@@ -194,7 +200,9 @@ export class TurnView {
       { class: "callout warn" },
       icon("alert"),
       h("p", {}, t("partFailed", { names })),
-      retry(() => controls.say((nothingWorked && turn.message) || t("retryMessage", { names }))),
+      retry(() =>
+        nothingWorked && turn.message !== null ? controls.retry(turn) : controls.say(t("retryMessage", { names })),
+      ),
     );
   }
 

@@ -1,7 +1,7 @@
 /** @import { Approval, Cause, Decision, Failure, Frame, Input, MemoryChange } from "../types.js" */
 /** @import { Receipt, Reply, StoredTurn, Submission } from "../types.js" */
 import { now } from "../api.js";
-import { outcomeOf } from "./outcome.js";
+import { outcomeOf, pausedToAsk } from "./outcome.js";
 
 /**
  * A call to an agent or a tool.
@@ -55,15 +55,15 @@ export class Turn {
   /** @param {Input} input */
   constructor(input) {
     this.message = "message" in input ? input.message : null;
+    this.attachments = ("message" in input && input.attachments) || [];
     /** @type {Decision[]} */
     this.decisions = "decisions" in input ? input.decisions : [];
   }
 
   /** @param {StoredTurn} stored */
   static from(stored) {
-    const turn = new Turn(
-      stored.message === null ? { decisions: stored.decisions ?? [] } : { message: stored.message },
-    );
+    const { message, attachments, decisions } = stored;
+    const turn = new Turn(message === null ? { decisions: decisions ?? [] } : { message, attachments });
     turn.restore(stored);
     return turn;
   }
@@ -154,6 +154,7 @@ export class Turn {
         this.#settledText = frame.reply;
         this.reply = frame;
         this.approvals = frame.approvals;
+        for (const step of this.steps) if (pausedToAsk(step, frame.approvals)) step.state = "asking";
         this.#end("done", frame);
         break;
       case "error":

@@ -24,7 +24,7 @@ function periodOf({ updated_at }) {
 function unsentChats(user) {
   const chats = outbox.waiting({ user }).map(({ place, input, at }) => ({
     id: place.session,
-    title: "message" in input ? input.message : t("unsentDecision"),
+    title: "message" in input ? input.message || (input.attachments?.[0]?.name ?? "") : t("unsentDecision"),
     updated_at: new Date(at).toISOString(),
   }));
   return new Map(chats.reverse().map((chat) => [chat.id, chat]));

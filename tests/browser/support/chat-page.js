@@ -9,6 +9,7 @@ export class ChatPage extends AnyPage {
   constructor(page) {
     super(page);
     this.box = page.locator("#message");
+    this.attachments = page.locator("#tray").getByRole("listitem");
     this.turns = page.getByRole("article");
     this.lastTurn = this.turns.last();
     this.answer = this.lastTurn.locator(".answer");
@@ -44,6 +45,11 @@ export class ChatPage extends AnyPage {
   async newChat() {
     await this.button("New chat").click();
     await expect(this.page.locator("#welcome")).toBeVisible();
+  }
+
+  async attach(...files) {
+    const [chooser] = await Promise.all([this.page.waitForEvent("filechooser"), this.button("Attach files").click()]);
+    await chooser.setFiles(files);
   }
 
   async send(message) {

@@ -93,7 +93,7 @@ export async function startAgent(name) {
         update({
           kind: "artifact-update",
           append: index > 0,
-          artifact: { artifactId: "reply", parts: [{ kind: "text", text: piece }] },
+          artifact: { artifactId: "reply", parts: [piece.kind ? piece : { kind: "text", text: piece }] },
         });
     }
     update({ kind: "status-update", status: { state: "completed" }, final: true });
@@ -143,8 +143,8 @@ export async function startTools() {
       case "tools/call": {
         tools.calls.push({ name: params.name, arguments: params.arguments });
         if (tools.result === HANG_UP) return response.destroy();
-        const { text, isError } = tools.result;
-        const outcome = { content: [{ type: "text", text }], isError: Boolean(isError) };
+        const { text, more = [], isError } = tools.result;
+        const outcome = { content: [{ type: "text", text }, ...more], isError: Boolean(isError) };
         if (!tools.question) return answer(outcome);
         const send = startEvents(response);
         send({ jsonrpc: "2.0", id: "question", method: "elicitation/create", params: tools.question });
