@@ -36,7 +36,7 @@ use std::sync::LazyLock;
 use adapters::{
     a2a::{card, model::Version, progress::Progress, read},
     agentbase::checkpoint,
-    openai::assembly::Assembly,
+    models::assembly::Assembly,
     stored,
 };
 use base64::{Engine, prelude::BASE64_STANDARD};

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::Value;
 
-use crate::domain::{approval as domain, content::nests_within_limit, file, form};
+use crate::domain::{approval as domain, content::nests_within_limit, file, form, spending::Spend};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -117,6 +117,37 @@ enum Status {
     Declined,
     Expired,
     Unknown,
+}
+
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Usage {
+    input_tokens: u64,
+    /// Of `input_tokens`.
+    #[serde(default)]
+    cached_tokens: u64,
+    output_tokens: u64,
+    model_calls: u64,
+    /// Of the calls whose model has a `price`, and null if none has.
+    cost: Option<f64>,
+}
+
+impl From<Spend> for Usage {
+    fn from(spend: Spend) -> Self {
+        let Spend { input: input_tokens, cached: cached_tokens, output: output_tokens, calls: model_calls, .. } = spend;
+        Self { input_tokens, cached_tokens, output_tokens, model_calls, cost: spend.cost() }
+    }
+}
+
+impl From<Usage> for Spend {
+    fn from(usage: Usage) -> Self {
+        let tokens = crate::domain::step::Usage {
+            input: usage.input_tokens,
+            cached: usage.cached_tokens,
+            stored: 0,
+            output: usage.output_tokens,
+        };
+        Self { calls: usage.model_calls.min(u16::MAX.into()), ..Self::of(tokens, None).costing(usage.cost) }
+    }
 }
 
 /// Converts both ways between two types whose fields or variants have the same names today.

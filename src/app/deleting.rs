@@ -1,6 +1,6 @@
 //! Deleting a conversation, or all that is known of a user.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use tokio::time::{sleep, timeout};
 
@@ -32,8 +32,24 @@ impl Engine {
         Ok(())
     }
 
+    /// The conversation, and then the sides that the agents of this process keep of it.
+    pub async fn copies(self: &Arc<Self>, key: ConversationKey) -> StoreResult<Vec<(Arc<Self>, ConversationKey)>> {
+        let (mut copies, mut next) = (vec![(self.clone(), key)], 0);
+        while let Some((engine, key)) = copies.get(next).cloned() {
+            for (label, member) in &engine.setup().members {
+                copies.extend(engine.session_behind(&key, label).await?.map(|copy| (member.clone(), copy)));
+            }
+            next += 1;
+        }
+        Ok(copies)
+    }
+
     /// Where an agent of this process, known here as `label`, keeps its side of the conversation.
-    pub async fn session_behind(&self, key: &ConversationKey, label: &str) -> StoreResult<Option<ConversationKey>> {
+    pub(super) async fn session_behind(
+        &self,
+        key: &ConversationKey,
+        label: &str,
+    ) -> StoreResult<Option<ConversationKey>> {
         let first = match self.ports.archive.turns(key, 2, 1).await {
             Err(StoreError::Unreadable(_)) => None,
             read => read?.pop(),

@@ -8,6 +8,7 @@ use tokio::{
     sync::{Notify, watch},
     time::{Instant, sleep, timeout, timeout_at},
 };
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     domain::{
@@ -17,7 +18,7 @@ use crate::{
         profile::{AgentPolicy, Profile, ServerPolicy, is_named},
         rules::Then,
     },
-    ports::{DiscoveryError, ListedTool, RemoteAgents, Tools},
+    ports::{DiscoveryError, ListedTool, Listing, Recorder, RemoteAgents, Tools},
 };
 
 const REFRESH: Duration = Duration::from_secs(600);
@@ -67,6 +68,8 @@ pub struct Directory {
     profile: Arc<Profile>,
     agents: Arc<dyn RemoteAgents>,
     tools: Arc<dyn Tools>,
+    recorder: Option<Arc<dyn Recorder>>,
+    stopped: CancellationToken,
     sources: Vec<Source>,
     current: RwLock<(Arc<Catalog>, Vec<Reachability>)>,
     started: Instant,
@@ -93,7 +96,12 @@ impl Source {
 }
 
 impl Directory {
-    pub fn start(profile: Arc<Profile>, agents: Arc<dyn RemoteAgents>, tools: Arc<dyn Tools>) -> Arc<Self> {
+    pub fn start(
+        profile: Arc<Profile>,
+        agents: Arc<dyn RemoteAgents>,
+        tools: Arc<dyn Tools>,
+        recorder: Option<Arc<dyn Recorder>>,
+    ) -> Arc<Self> {
         let policies = profile
             .agents
             .iter()
@@ -103,13 +111,25 @@ impl Directory {
         let source =
             |policy| Source { policy, found: Mutex::default(), wake: Notify::new(), attempts: watch::Sender::new(0) };
         let sources = policies.map(source).collect();
-        let directory =
-            Arc::new(Self { profile, agents, tools, sources, current: RwLock::default(), started: Instant::now() });
+        let directory = Arc::new(Self {
+            profile,
+            agents,
+            tools,
+            recorder,
+            stopped: CancellationToken::new(),
+            sources,
+            current: RwLock::default(),
+            started: Instant::now(),
+        });
         directory.rebuild();
         for index in 0..directory.sources.len() {
-            tokio::spawn(directory.clone().keep_fresh(index));
+            tokio::spawn(directory.stopped.clone().run_until_cancelled_owned(directory.clone().keep_fresh(index)));
         }
         directory
+    }
+
+    pub(super) fn stop(&self) {
+        self.stopped.cancel();
     }
 
     pub async fn catalog(&self) -> Arc<Catalog> {
@@ -229,11 +249,24 @@ impl Directory {
         match policy {
             Policy::Agent(policy) => {
                 let card = self.agents.discover(&policy.label).await?;
+                self.keep(&policy.label, Listing::Agent(card.clone()));
                 let agent = AgentRef { label: policy.label.clone(), name: card.name };
                 let spec = ToolSpec::agent(agent, &card.description, policy.gate, card.relays, policy.shares_message);
                 Ok(vec![ToolSpec { keywords: card.keywords, acts_unasked: card.acts_unasked, ..spec }.into()])
             }
-            Policy::Server(policy) => Ok(tool_specs(policy, &self.tools.list(&policy.name).await?)),
+            Policy::Server(policy) => {
+                let listed = self.tools.list(&policy.name).await?;
+                let specs = tool_specs(policy, &listed);
+                self.keep(&policy.name, Listing::Tools(listed));
+                Ok(specs)
+            }
+        }
+    }
+
+    /// No turn waits for it, and the next look repeats it if it fails.
+    fn keep(&self, source: &str, listing: Listing) {
+        if let Some((recorder, source)) = self.recorder.clone().zip(Some(source.to_owned())) {
+            tokio::spawn(async move { recorder.keep_listing(&source, listing).await });
         }
     }
 

@@ -11,7 +11,7 @@ use tokio::{
 };
 use tracing::Instrument;
 
-use super::{Engine, effect_runner::EffectRunner, feed::Feed};
+use super::{Engine, effect_runner::EffectRunner, feed::Feed, meter::Meter};
 use crate::{
     domain::{
         conversation::{Conversation, Pending},
@@ -105,35 +105,37 @@ impl Engine {
         };
         feed.publish(recorded.into_iter().flat_map(|entry| entry.events).collect());
 
+        let (setup, meter) = (self.setup(), Arc::new(Meter::default()));
         // Nobody waits on a resumed turn, so it can wait for its tools.
         if request.detached && due.orphaned && stop.is_none() {
-            self.directory.first_round().await;
+            setup.directory.first_round().await;
         }
-        let to_approve = state.jobs_to_approve(&self.profile.phrasebook, &request);
+        let to_approve = state.jobs_to_approve(&setup.profile.phrasebook, &request);
         if !to_approve.is_empty() {
-            self.directory.refresh(&to_approve).await;
+            setup.directory.refresh(&to_approve).await;
         }
-        let (catalog, user) = (self.directory.catalog_for(&lease.key.user).await, lease.key.user.clone());
-        let uncertain_targets = match self.profile.agents.is_empty() && self.profile.servers.is_empty() {
+        let (catalog, user) = (setup.directory.catalog_for(&lease.key.user).await, lease.key.user.clone());
+        let uncertain_targets = match setup.profile.agents.is_empty() && setup.profile.servers.is_empty() {
             true => Vec::new(),
             false => self.ports.ledger.uncertain_targets(&user, self.now() - DOUBT_LASTS).await?,
         };
         let (notices, mut noticed) = mpsc::unbounded_channel();
-        let runner = EffectRunner { engine: self, feed, request: &request, notices };
-        let setting = Setting { profile: self.profile.clone(), catalog, user, uncertain_targets };
+        let runner = EffectRunner { engine: self, setup: &setup, meter: &meter, feed, request: &request, notices };
+        let setting = Setting { profile: setup.profile.clone(), catalog, user, uncertain_targets };
         let mut turn = Turn::new(state, setting, self.ports.clock.now());
         turn.begin(due.ticket, stop);
 
         let mut running = FuturesUnordered::new();
         let mut stopped = pin!(feed.stopped().fuse());
         // A specialist in this process may be the one that waits, so every open turn hears of it.
-        let mut model_busy = self.ports.model_gate.watch();
+        let mut model_busy = setup.models[0].gate.watch();
         model_busy.mark_changed();
         loop {
             let (events, effects) = turn.take_output();
             let mut signals = Vec::new();
             if !events.is_empty() {
-                let entry = Entry { turn: number, seq, events, lines: turn.take_lines() };
+                let entry =
+                    Entry { turn: number, seq, events, lines: turn.take_lines(), recording: meter.take_recording() };
                 let lease_is_held = {
                     let mut recording = pin!(self.record(lease, feed, &entry));
                     // Calls go on while the disk works, and what ends meanwhile shares the next entry.
@@ -170,6 +172,10 @@ impl Engine {
             // A task's id must be known before the result that follows it.
             let earlier: Vec<_> = std::iter::from_fn(|| noticed.try_recv().ok()).map(|signal| *signal).collect();
             let now = self.ports.clock.now();
+            if feed.is_stopped() {
+                meter.end(now, |_| {});
+            }
+            turn.count(meter.take_spend());
             earlier.into_iter().chain(signals).for_each(|signal| turn.handle(signal, now));
         }
     }

@@ -6,7 +6,7 @@ use futures::{FutureExt, future::BoxFuture};
 use tokio::{sync::mpsc, time::sleep};
 use tracing::Instrument;
 
-use super::{Engine, feed::Feed, model_call::ModelCaller};
+use super::{Engine, Setup, feed::Feed, meter::Meter, model_call::ModelCaller};
 use crate::{
     domain::{
         approval::Decision,
@@ -18,6 +18,7 @@ use crate::{
         request::TurnRequest,
         retry::resend_after,
         rules::RECENT,
+        spending::Charge,
         thread::{ContextForm, Thread},
         turn::{Effect, Signal},
     },
@@ -26,6 +27,8 @@ use crate::{
 
 pub struct EffectRunner<'a> {
     pub engine: &'a Arc<Engine>,
+    pub setup: &'a Setup,
+    pub meter: &'a Arc<Meter>,
     pub feed: &'a Arc<Feed>,
     pub request: &'a TurnRequest,
     /// For signals that come while an effect is still running.
@@ -73,7 +76,7 @@ impl EffectRunner<'_> {
             }
             Effect::Inquire { call, agent, thread, patient } => {
                 let to = self.address(&agent, thread);
-                async move { self.returned(self.engine.ports.agents.inquire(&to, patient).await, call).await }.boxed()
+                async move { self.returned(self.setup.agents.inquire(&to, patient).await, call).await }.boxed()
             }
             Effect::CancelTask { .. } => {
                 self.perform_after_end(effect);
@@ -93,7 +96,7 @@ impl EffectRunner<'_> {
     /// Cancelling a remote task is the one effect that outlives its turn.
     pub fn perform_after_end(&self, effect: Effect) {
         if let Effect::CancelTask { agent, thread } = effect {
-            let (agents, to) = (self.engine.ports.agents.clone(), self.address(&agent, thread));
+            let (agents, to) = (self.setup.agents.clone(), self.address(&agent, thread));
             self.engine.spawn(async move { agents.cancel(&to).await });
         }
     }
@@ -106,7 +109,7 @@ impl EffectRunner<'_> {
     }
 
     fn model(&self) -> ModelCaller<'_> {
-        ModelCaller { ports: &self.engine.ports, key: &self.feed.key }
+        ModelCaller { ports: &self.engine.ports, setup: self.setup, key: &self.feed.key, meter: self.meter }
     }
 
     async fn recall(&self) -> Signal {
@@ -143,7 +146,7 @@ impl EffectRunner<'_> {
     fn outgoing(&self, call: &str, job: &Job, approved: bool, state: &Conversation) -> Outgoing {
         let (agent, content) = match job {
             Job::Delegate { agent, request, .. } if approved => {
-                let profile = &self.engine.profile;
+                let profile = &self.setup.profile;
                 let lines = &profile.phrasebook.of(state.language.unwrap_or(profile.language)).lines;
                 (agent, Payload::Text(format!("{request}\n\n{}", lines.carry_it_out), Vec::new()))
             }
@@ -166,7 +169,7 @@ impl EffectRunner<'_> {
             }
         };
         let thread = state.threads.get(&agent.label).cloned().unwrap_or_else(|| {
-            let policy = self.engine.profile.agents.iter().find(|policy| policy.label == agent.label);
+            let policy = self.setup.profile.agents.iter().find(|policy| policy.label == agent.label);
             let form = policy.map_or(ContextForm::Uuid, |policy| policy.context);
             Thread { context: form.context_id(&self.feed.key, agent, &state.origin), task: None }
         });
@@ -192,14 +195,18 @@ impl EffectRunner<'_> {
             }
         };
         if result == Err(CallError::NotConnected) {
-            self.engine.directory.suspect(job);
+            self.setup.directory.suspect(job);
+        }
+        if let Some((agent, spend)) = job.agent().zip(result.as_ref().ok().and_then(|reply| reply.usage)) {
+            let is_remote = self.setup.members.iter().all(|(label, _)| *label != agent.label);
+            let charge = Charge { day: self.model().today(), agent: agent.name.clone(), model: String::new(), spend };
+            self.meter.add_reported(spend, (is_remote && spend.calls > 0).then_some(charge));
         }
         observer.call_ended(&span, job, &result);
         result
     }
 
     async fn attempt(&self, call: &str, outgoing: &Outgoing) -> CallResult {
-        let ports = &self.engine.ports;
         match (outgoing, &self.engine.memory) {
             (Outgoing::Agent(to, Payload::Text(text, _), files), _) => {
                 let mut loaded = Vec::new();
@@ -208,10 +215,10 @@ impl EffectRunner<'_> {
                     loaded
                         .push(found.ok_or_else(|| CallError::Refused(format!("the file {} cannot be read", file.id)))?);
                 }
-                ports.agents.send(to, &Payload::Text(text.clone(), loaded), self.listener(call)).await
+                self.setup.agents.send(to, &Payload::Text(text.clone(), loaded), self.listener(call)).await
             }
-            (Outgoing::Agent(to, decision, _), _) => ports.agents.send(to, decision, self.listener(call)).await,
-            (Outgoing::Tool(request), _) => ports.tools.call(request, self.listener(call).text).await,
+            (Outgoing::Agent(to, decision, _), _) => self.setup.agents.send(to, decision, self.listener(call)).await,
+            (Outgoing::Tool(request), _) => self.setup.tools.0.call(request, self.listener(call).text).await,
             (Outgoing::Memory(operation, text), Some(memory)) => {
                 memory.operate(&self.feed.key.user, *operation, text, self.request).await
             }

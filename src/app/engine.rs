@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, Once, RwLock};
 use tokio::{
     runtime::Handle,
     sync::{Notify, oneshot},
@@ -15,19 +15,17 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use uuid::Uuid;
 
-use super::{Cursor, Directory, Following, MemoryService, ModelGate, feed::Feed};
+use super::{Cursor, Following, MemoryService, Parts, Setup, feed::Feed};
 use crate::{
     domain::{
         admission::{LONGEST_QUEUE, NoNewTurn, Rates},
         ids::{ConversationKey, UserId},
         model::Cause,
-        profile::Profile,
         request::{Input, MOST_HOPS, TurnRequest},
         turn::Stop,
     },
     ports::{
-        Admission, Archive, Clock, Due, Files, JobQueue, Journal, Ledger, Llm, Observer, RemoteAgents, StoreError,
-        StoreResult, Tools,
+        Admission, Archive, Clock, Due, Files, JobQueue, Journal, Ledger, Observer, Recorder, StoreError, StoreResult,
     },
 };
 
@@ -36,17 +34,13 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub struct Ports {
-    pub llm: Arc<dyn Llm>,
-    /// Shared by the agents that use the same model.
-    pub model_gate: Arc<ModelGate>,
-    pub agents: Arc<dyn RemoteAgents>,
-    pub tools: Arc<dyn Tools>,
     /// `None` on a store that cannot hold them.
     pub files: Option<Arc<dyn Files>>,
     pub journal: Arc<dyn Journal>,
     pub archive: Arc<dyn Archive>,
     pub jobs: Arc<dyn JobQueue>,
     pub ledger: Arc<dyn Ledger>,
+    pub recorder: Arc<dyn Recorder>,
     pub clock: Arc<dyn Clock>,
     pub observer: Arc<dyn Observer>,
 }
@@ -76,9 +70,8 @@ pub enum Refusal {
 }
 
 pub struct Engine {
-    pub profile: Arc<Profile>,
+    pub(super) setup: RwLock<Arc<Setup>>,
     pub(super) ports: Ports,
-    pub directory: Arc<Directory>,
     pub memory: Option<Arc<MemoryService>>,
     /// Names this agent in the trail that reveals a cycle.
     pub(super) instance: String,
@@ -90,21 +83,17 @@ pub struct Engine {
     pub(super) draining: CancellationToken,
     /// A turn has left an action with another agent's approver.
     pub(super) action_is_held: Notify,
+    keeps_retention: Once,
+    watches_holders: Once,
     most_in_flight: usize,
     tasks: TaskTracker,
     runtime: Handle,
 }
 
 impl Engine {
-    pub fn start(
-        profile: Arc<Profile>,
-        ports: Ports,
-        memory: Option<Arc<MemoryService>>,
-        capacity: Capacity,
-    ) -> Arc<Self> {
+    pub fn start(parts: Parts, ports: Ports, memory: Option<Arc<MemoryService>>, capacity: Capacity) -> Arc<Self> {
         let engine = Arc::new(Self {
-            directory: Directory::start(profile.clone(), ports.agents.clone(), ports.tools.clone()),
-            profile,
+            setup: RwLock::new(Setup::start(parts, ports.recorder.clone())),
             ports,
             memory,
             instance: Uuid::new_v4().simple().to_string(),
@@ -113,19 +102,27 @@ impl Engine {
             rate: Mutex::new(Rates::new(capacity.turns_per_minute)),
             draining: CancellationToken::new(),
             action_is_held: Notify::new(),
+            keeps_retention: Once::new(),
+            watches_holders: Once::new(),
             most_in_flight: capacity.turns_in_flight,
             tasks: TaskTracker::new(),
             runtime: Handle::current(),
         });
         tokio::spawn(engine.clone().sweep());
-        let counts_recent = engine.profile.rules.iter().any(|rule| rule.reads_recent());
-        if counts_recent || engine.profile.retention.or(engine.profile.ledger_keeps).is_some() {
-            tokio::spawn(engine.clone().keep_retention());
-        }
-        if !engine.profile.agents.is_empty() {
-            tokio::spawn(engine.clone().watch_holders());
-        }
+        engine.start_chores();
         engine
+    }
+
+    /// Those that the present agent file needs.
+    pub(super) fn start_chores(self: &Arc<Self>) {
+        let profile = self.profile();
+        if profile.rules.iter().any(|rule| rule.reads_recent()) || profile.retention.or(profile.ledger_keeps).is_some()
+        {
+            self.keeps_retention.call_once(|| drop(tokio::spawn(self.clone().keep_retention())));
+        }
+        if !profile.agents.is_empty() {
+            self.watches_holders.call_once(|| drop(tokio::spawn(self.clone().watch_holders())));
+        }
     }
 
     pub fn now(&self) -> jiff::Timestamp {
@@ -136,14 +133,15 @@ impl Engine {
         self.ports.archive.ping().await
     }
 
-    /// Why the last call to the model failed, if it did.
+    /// Why the last call to the model failed, if it did and no fallback is well.
     pub fn model_failure(&self) -> Option<Cause> {
-        self.ports.model_gate.last_failure()
+        let failures: Option<Vec<_>> = self.setup().models.iter().map(|model| model.gate.last_failure()).collect();
+        failures?.first().copied()
     }
 
     /// Until the model's rate limit leaves room for so many requests in a row.
     pub async fn wait_for_model(&self, requests: usize) {
-        self.ports.model_gate.wait_for_room(requests).await;
+        self.setup().models[0].gate.wait_for_room(requests).await;
     }
 
     pub fn request(&self, input: Input) -> TurnRequest {
@@ -229,7 +227,7 @@ impl Engine {
             let _ = timeout(LAST_WORDS, self.tasks.wait()).await;
         }
         let _ = timeout(LAST_WORDS, self.ports.journal.close()).await;
-        self.ports.tools.close().await;
+        self.setup().tools.0.close().await;
     }
 
     pub fn is_draining(&self) -> bool {

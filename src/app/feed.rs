@@ -109,6 +109,10 @@ impl Feed {
         self.stop.send_if_modified(|current| current.is_none() && current.replace(stop).is_none());
     }
 
+    pub fn is_stopped(&self) -> bool {
+        self.stop.borrow().is_some()
+    }
+
     pub async fn stopped(&self) -> Stop {
         let mut stop = self.stop.subscribe();
         stop.wait_for(Option::is_some).await.ok().and_then(|stop| *stop).unwrap_or(Stop::Interrupted)

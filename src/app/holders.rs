@@ -60,7 +60,7 @@ impl Engine {
             keeps_approvals: true,
             language: None,
         };
-        let reply = self.ports.agents.inquire(&to, false).await.unwrap_or_default();
+        let reply = self.setup().agents.inquire(&to, false).await.unwrap_or_default();
         let receipt = reply.receipts.into_iter().find(|receipt| receipt.id == holder.approval);
         let approval = reply.approvals.into_iter().find(|card| {
             card.id == holder.approval && card.is_confirmed && card.expires_at != expires_at && card.approver != role

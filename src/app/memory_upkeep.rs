@@ -7,7 +7,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::{MemoryService, Ports, model_call::ModelCaller};
+use super::{Engine, MemoryService, meter::Meter, model_call::ModelCaller};
 use crate::{
     domain::{
         memory::{Fact, extraction, forgetting},
@@ -25,6 +25,7 @@ const KNOWN_TOKENS: usize = 1_500;
 const MOST_ATTEMPTS: u32 = 18;
 /// A model that answers, but not in the form asked for, is not paid for many more tries.
 const MOST_UNREADABLE: u32 = 2;
+const AFTER_BUDGET: Duration = Duration::from_secs(3 * 3_600);
 const PURGE_EVERY: Duration = Duration::from_secs(3_600);
 
 enum Progress {
@@ -36,7 +37,7 @@ enum Progress {
 pub struct MemoryUpkeep {
     pub memory: Arc<MemoryService>,
     pub index: Arc<dyn MemoryIndex>,
-    pub ports: Ports,
+    pub engine: Arc<Engine>,
 }
 
 impl MemoryUpkeep {
@@ -55,7 +56,7 @@ impl MemoryUpkeep {
                 next_purge = Instant::now() + PURGE_EVERY;
             }
             // A user's messages are read one at a time, so that a correction finds what it corrects.
-            for job in self.ports.jobs.claim(JobKind::Extract, USERS_AT_ONCE).await.unwrap_or_default() {
+            for job in self.engine.ports.jobs.claim(JobKind::Extract, USERS_AT_ONCE).await.unwrap_or_default() {
                 if busy.len() < USERS_AT_ONCE && !busy.values().any(|user| *user == job.key.user) {
                     let user = job.key.user.clone();
                     busy.insert(running.spawn(self.clone().attempt(job)).id(), user);
@@ -88,22 +89,26 @@ impl MemoryUpkeep {
         if retry_in.is_none() {
             tracing::warn!(request_id = %job.request.id, "gave up reading a message for facts");
         }
-        self.ports.jobs.settle(job, retry_in).await.map(drop)
+        self.engine.ports.jobs.settle(job, retry_in).await.map(drop)
     }
 
     async fn work_on(&self, job: &QueuedJob) -> StoreResult<Progress> {
         let (user, request) = (&job.key.user, &job.request);
         let Some(message) = &request.input.text().filter(|text| extraction::may_hold_facts(text)) else {
-            return self.ports.jobs.settle(job, None).await.map(|_| Progress::Done);
+            return self.engine.ports.jobs.settle(job, None).await.map(|_| Progress::Done);
         };
         let (mut known, _) = self.memory.relevant(user, message, KNOWN_TOKENS).await?;
         known.retain(|fact| fact.created_at <= request.received_at);
-        let model = ModelCaller { ports: &self.ports, key: &job.key };
-        let reply = match model
-            .ask(&extraction::request(message, &known, &self.memory.policy.strategies), discard_text())
-            .await
-        {
+        let (ports, setup, meter) = (&self.engine.ports, self.engine.setup(), Arc::new(Meter::default()));
+        let model = ModelCaller { ports, setup: &setup, key: &job.key, meter: &meter };
+        let reply =
+            model.ask(&extraction::request(message, &known, &self.memory.policy.strategies), discard_text()).await;
+        ports.recorder.add(&job.key, &request.id, meter.take_recording()).await?;
+        let reply = match reply {
             Ok(reply) => reply,
+            Err(error) if error.fault == Fault::OverBudget => {
+                return ports.jobs.settle(job, Some(AFTER_BUDGET)).await.map(|_| Progress::Done);
+            }
             Err(error) if error.fault.is_passing() || error.fault == Fault::RefusedKey => {
                 return Ok(Progress::ModelDown);
             }
@@ -112,7 +117,7 @@ impl MemoryUpkeep {
         let Some(candidates) = extraction::read(&reply.text(), message, &known) else {
             return Ok(Progress::Unreadable);
         };
-        if self.ports.archive.turn(user, &request.id).await?.is_none() {
+        if self.engine.ports.archive.turn(user, &request.id).await?.is_none() {
             return Ok(Progress::Done);
         }
 
@@ -128,7 +133,7 @@ impl MemoryUpkeep {
             saved.extend(self.memory.save(user, new).await?);
         }
         // The user was erased while we wrote.
-        if !self.ports.jobs.settle(job, None).await? {
+        if !self.engine.ports.jobs.settle(job, None).await? {
             for fact in saved.iter().filter(|fact| !known.iter().any(|earlier| earlier.id == fact.id)) {
                 self.memory.forget(user, &fact.id).await?;
             }
@@ -144,7 +149,7 @@ impl MemoryUpkeep {
                 let _ = timeout(5 * IDLE, self.memory.fact_changed.notified()).await;
                 continue;
             }
-            let outcome = match embed_each(&*embedder, &facts).await {
+            let outcome = match embed_each(&*embedder, facts.iter().map(|fact| fact.text.clone()).collect()).await {
                 Ok(vectors) => self
                     .index
                     .set_vectors(facts.into_iter().zip(vectors).collect())
@@ -164,8 +169,7 @@ impl MemoryUpkeep {
 }
 
 /// An endpoint may refuse a batch for its size or for one text. Such a text gets an empty vector, which matches nothing.
-async fn embed_each(embedder: &dyn Embedder, facts: &[Fact]) -> Result<Vec<Embedding>, ModelError> {
-    let texts: Vec<_> = facts.iter().map(|fact| fact.text.clone()).collect();
+pub async fn embed_each(embedder: &dyn Embedder, texts: Vec<String>) -> Result<Vec<Embedding>, ModelError> {
     if let Ok(vectors) = embedder.embed(texts.clone()).await {
         return Ok(vectors);
     }

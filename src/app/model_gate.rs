@@ -19,6 +19,7 @@ const WINDOW: Duration = Duration::from_secs(61);
 const SCARCITY: Duration = Duration::from_secs(120);
 /// While they are scarce, background work waits for this long a lull among users.
 const LULL: Duration = Duration::from_secs(5);
+const REST: Duration = Duration::from_secs(60);
 const LONGEST_YIELD: Duration = Duration::from_secs(300);
 
 pub struct ModelGate {
@@ -35,7 +36,7 @@ struct State {
     /// When each request of the last minute left, if there is a limit.
     sent: VecDeque<Instant>,
     last_user_at: Option<Instant>,
-    last_failure: Option<Cause>,
+    last_failure: Option<(Cause, Instant)>,
 }
 
 impl ModelGate {
@@ -45,7 +46,12 @@ impl ModelGate {
 
     /// Why the last call failed, if it did.
     pub fn last_failure(&self) -> Option<Cause> {
-        self.state.lock().last_failure
+        self.state.lock().last_failure.map(|(cause, _)| cause)
+    }
+
+    /// It has just failed, so an agent that has another model asks that.
+    pub(super) fn is_resting(&self) -> bool {
+        self.state.lock().last_failure.is_some_and(|(_, at)| at.elapsed() < REST)
     }
 
     pub(super) fn watch(&self) -> watch::Receiver<Option<Instant>> {
@@ -115,9 +121,8 @@ impl ModelGate {
         {
             state.paused_until = state.paused_until.max(Some(Instant::now() + wait));
         }
-        // A refusal of one request says nothing against the model.
-        if !matches!(fault, Some(Fault::Overflow | Fault::Refused | Fault::Empty)) {
-            state.last_failure = fault.map(Fault::cause);
+        if fault.is_none_or(Fault::lies_with_the_model) {
+            state.last_failure = fault.map(|fault| (fault.cause(), Instant::now()));
         }
     }
 }

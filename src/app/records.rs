@@ -73,7 +73,7 @@ impl Engine {
     }
 
     async fn delete_old(&self) -> StoreResult<()> {
-        if let Some(kept_for) = self.profile.retention {
+        if let Some(kept_for) = self.profile().retention {
             let now = self.ports.clock.now();
             let conversations = self.ports.archive.delete_idle(now - kept_for, now).await?.len();
             if conversations > 0 {

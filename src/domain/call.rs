@@ -10,6 +10,7 @@ use super::{
     file::{FileRef, RawFile},
     form::Pause,
     ids::AgentRef,
+    spending::Spend,
     thread::Thread,
 };
 
@@ -86,6 +87,15 @@ impl Job {
         }
     }
 
+    /// The tool's or the agent's.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Tool { tool, .. } => tool,
+            Self::Memory { operation, .. } => operation.signature().0,
+            Self::Delegate { agent, .. } | Self::Decide { agent, .. } => &agent.name,
+        }
+    }
+
     pub fn callee(&self) -> Callee {
         match self {
             Self::Tool { tool, .. } => Callee::Tool(tool.clone()),
@@ -122,6 +132,8 @@ pub struct Reply {
     /// What a memory tool saved, found or forgot.
     pub facts: Vec<String>,
     pub pause: Option<Pause>,
+    /// What an agent says that its turn took.
+    pub usage: Option<Spend>,
     /// They are stored, and named in `content`, before the turn hears of them.
     pub files: Vec<RawFile>,
 }

@@ -17,6 +17,7 @@ use super::{
     report::TurnState,
     request::Ticket,
     rules::{Identity, Rule},
+    spending::Spend,
     step::{self, Step},
     thread::Thread,
 };
@@ -166,6 +167,7 @@ impl Pending {
 pub struct OpenTurn {
     pub ticket: Ticket,
     pub model_calls: usize,
+    pub spent: Spend,
     pub recalled: Option<Vec<String>>,
     /// Those of `recalled` that every booking must carry.
     pub pinned: Vec<String>,

@@ -9,8 +9,10 @@ use super::{
     ledger::Line,
     report::Report,
     request::Ticket,
+    spending::Spend,
     step::Step,
     thread::Thread,
+    timeline::Recording,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -64,6 +66,8 @@ pub enum Event {
     Questioned {
         question: String,
     },
+    /// On models, here and at specialists.
+    Spent(Spend),
     /// Replaces all earlier events: the state with its older messages summarised.
     Snapshot(Box<Conversation>),
     Ended(Box<Report>),
@@ -79,6 +83,8 @@ pub struct Entry {
     pub events: Vec<Event>,
     /// What the ledger learns from them. It is written with the entry, and not read back with it.
     pub lines: Vec<Line>,
+    /// The model calls that led to them. It too is only written.
+    pub recording: Recording,
 }
 
 impl Entry {

@@ -56,7 +56,7 @@ pub struct Picture {
 
 impl Picture {
     pub fn media_type(&self) -> &'static str {
-        if self.bytes.starts_with(b"\x89PNG") { "image/png" } else { "image/jpeg" }
+        "image/jpeg"
     }
 }
 

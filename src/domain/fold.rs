@@ -57,6 +57,7 @@ impl Conversation {
                 self.recall(facts, *is_all);
                 self.in_turn(|turn| turn.pinned.clone_from(pinned));
             }
+            Event::Spent(spend) => self.in_turn(|turn| turn.spent += *spend),
             Event::Questioned { question } => self.in_turn(|turn| turn.question = Some(question.clone())),
             Event::Sent { call, job, risk, at } => self.in_call(call, |call| {
                 call.job = Some(job.clone());
@@ -106,6 +107,7 @@ impl Conversation {
         self.open = Some(OpenTurn {
             ticket: ticket.clone(),
             model_calls: 0,
+            spent: Default::default(),
             recalled: None,
             pinned: Vec::new(),
             recalled_all: false,

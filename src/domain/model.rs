@@ -95,6 +95,8 @@ pub enum Fault {
     /// Something in this request was turned down, so another may pass.
     Refused,
     Empty,
+    /// The user has had their tokens for the day, so it was not asked.
+    OverBudget,
     Other,
 }
 
@@ -105,7 +107,18 @@ pub enum Cause {
     ModelRefusedKey,
     ModelSilent,
     ModelFailed,
+    OverBudget,
     Internal,
+}
+
+impl Purpose {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Converse(_) => super::timeline::CONVERSING,
+            Self::Summarise => "summarise",
+            Self::Extract => "extract",
+        }
+    }
 }
 
 impl Cause {
@@ -115,6 +128,7 @@ impl Cause {
             Self::ModelRefusedKey => "model_refused_key",
             Self::ModelSilent => "model_silent",
             Self::ModelFailed => "model_failed",
+            Self::OverBudget => "over_budget",
             Self::Internal => "internal",
         }
     }
@@ -130,6 +144,7 @@ impl Fault {
             Self::Busy(_) => Cause::ModelBusy,
             Self::RefusedKey => Cause::ModelRefusedKey,
             Self::Silent => Cause::ModelSilent,
+            Self::OverBudget => Cause::OverBudget,
             Self::Unavailable | Self::ServerError | Self::Overflow | Self::Refused | Self::Empty | Self::Other => {
                 Cause::ModelFailed
             }
@@ -139,6 +154,11 @@ impl Fault {
     /// The same request may succeed later.
     pub fn is_passing(self) -> bool {
         matches!(self, Self::Busy(_) | Self::Unavailable | Self::ServerError | Self::Silent)
+    }
+
+    /// Another model may answer the same request. A refusal of one request says nothing against this one.
+    pub fn lies_with_the_model(self) -> bool {
+        self.is_passing() || matches!(self, Self::RefusedKey | Self::Other)
     }
 
     /// A smaller or plainer request may succeed now.
@@ -154,6 +174,7 @@ impl Fault {
             Self::Overflow => "the prompt is too long for the model; lower CONTEXT_TOKENS",
             Self::Refused => "the model refused the request",
             Self::Empty => "the model's reply was empty",
+            Self::OverBudget => "the user's tokens for today are used up",
             Self::Other => "the model failed",
         }
     }

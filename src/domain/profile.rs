@@ -47,6 +47,8 @@ pub struct Conduct {
     pub message_chars: usize,
     /// How much of a result the model reads at once.
     pub result_chars: usize,
+    /// For one user.
+    pub tokens_per_day: Option<u64>,
     pub approval_lifetime: Duration,
     pub typed_yes: bool,
     /// A message that is neither a yes nor a no leaves the cards open.
@@ -79,6 +81,7 @@ impl Profile {
             context_tokens: 16_000,
             message_chars: 4_000,
             result_chars: 8_000,
+            tokens_per_day: None,
             approval_lifetime: Duration::from_secs(900),
             typed_yes: true,
             keep_approvals: false,

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{
-    ids::{ConversationKey, SessionId},
+    ids::{ConversationKey, SessionId, UserId},
     report::{Report, TurnState},
     request::Ticket,
 };
@@ -71,6 +71,16 @@ pub struct TaskFilter {
     pub states: Vec<TurnState>,
     pub updated_after: Option<Timestamp>,
     /// The update time and id of the last task of the page before.
+    pub after: Option<(Timestamp, String)>,
+    pub limit: usize,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct TurnFilter {
+    pub user: Option<UserId>,
+    /// One in which turns end.
+    pub state: Option<TurnState>,
+    /// The update time and id of the last turn of the page before.
     pub after: Option<(Timestamp, String)>,
     pub limit: usize,
 }

@@ -6,6 +6,7 @@ use super::{
     approval::{Approval, Receipt},
     content::Content,
     model::Cause,
+    spending::Spend,
 };
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -81,6 +82,8 @@ pub struct Report {
     pub unread: Vec<String>,
     /// Why the model gave no answer.
     pub cause: Option<Cause>,
+    /// `None` if it was not recorded.
+    pub usage: Option<Spend>,
 }
 
 /// What a specialist asks the user.

@@ -44,6 +44,8 @@ pub struct Usage {
     pub input: u64,
     /// Of `input`.
     pub cached: u64,
+    /// Of `input`: what a provider put into its cache, and charges more for.
+    pub stored: u64,
     pub output: u64,
 }
 

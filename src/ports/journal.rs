@@ -6,7 +6,7 @@ use crate::domain::{
     admission::NoNewTurn,
     event::Entry,
     ids::{ConversationKey, UserId},
-    record::{SessionPlace, SessionRecord, TaskFilter, TurnRecord},
+    record::{SessionPlace, SessionRecord, TaskFilter, TurnFilter, TurnRecord},
     request::{Ticket, TurnRequest},
 };
 
@@ -59,7 +59,7 @@ pub trait Journal: Send + Sync {
     async fn close(&self);
 }
 
-/// Reading and deleting what the journal holds. Nothing is found across users.
+/// Reading and deleting what the journal holds. Only `latest` and `users` look across users.
 #[cfg_attr(test, mockall::automock)]
 #[async_trait]
 pub trait Archive: Send + Sync {
@@ -69,6 +69,8 @@ pub trait Archive: Send + Sync {
     async fn entries(&self, key: &ConversationKey, turn: u64, seq: u64) -> StoreResult<Vec<Entry>>;
     /// The last `limit` turns numbered below `before`, oldest first.
     async fn turns(&self, key: &ConversationKey, before: u64, limit: usize) -> StoreResult<Vec<TurnRecord>>;
+    /// For an operator: of all users, newest first.
+    async fn latest(&self, filter: &TurnFilter) -> StoreResult<Vec<TurnRecord>>;
     /// The latest turns of a task, oldest first.
     async fn task(&self, user: &UserId, id: &str) -> StoreResult<Vec<TurnRecord>>;
     /// The latest turn of each task on the page, newest first, and the count of all that match.

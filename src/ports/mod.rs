@@ -8,6 +8,7 @@ mod ledger;
 mod llm;
 mod memory;
 mod observer;
+mod recorder;
 mod tools;
 mod vault;
 
@@ -21,6 +22,7 @@ pub use ledger::*;
 pub use llm::*;
 pub use memory::*;
 pub use observer::*;
+pub use recorder::*;
 pub use tools::*;
 pub use vault::*;
 

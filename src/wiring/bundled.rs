@@ -1,20 +1,17 @@
-//! A built-in agent with everything behind it, on free loopback ports and behind a secret made for this run.
+//! A built-in agent with the agents and tool servers behind it.
 
-use std::{net::TcpListener, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use uuid::Uuid;
 
-use super::system::System;
+use super::{system::System, team::private_port};
 use crate::{
     adapters::{
-        cli::{Bundled, local_url},
-        config::{Additions, AgentConfig, Env, OwnPeer, Settings},
-        http::{self, Access, Site},
+        cli::Bundled,
+        config::{Additions, AgentConfig, Env, StandIns},
         mcp::server::{Handler, Keys},
         sql::{Database, SqlBookings},
     },
-    app::Engine,
     domain::profile::Profile,
     specialists::{
         Specialist,
@@ -64,9 +61,9 @@ pub fn venue(env: &Env) -> Result<Arc<Venue>> {
 }
 
 /// Served alone, a built-in specialist on the offline planner could answer nothing.
-pub fn needs_own_tools(agent: &str, config: &AgentConfig, settings: &Settings) -> bool {
+pub fn needs_own_tools(agent: &str, config: &AgentConfig) -> bool {
     let is_specialist = agent != FRONT && SERVERS.iter().any(|(name, ..)| *name == agent);
-    is_specialist && settings.model.is_none() && config.servers.is_empty() && config.agents.is_empty()
+    is_specialist && config.models.is_empty() && config.servers.is_empty() && config.agents.is_empty()
 }
 
 /// The built-in agents speak of the built-in restaurant, and keep its time.
@@ -80,57 +77,46 @@ fn move_to(profile: &mut Profile, env: &Env) -> Result<()> {
     Ok(())
 }
 
-/// A listener, and how to reach `path` on it.
-fn private_port(name: &str, path: &str) -> Result<(TcpListener, OwnPeer)> {
-    let listener = http::bind(([127, 0, 0, 1], 0).into())?;
-    let url = format!("{}{path}", local_url(listener.local_addr()?)).parse()?;
-    let key = format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple()).into();
-    Ok((listener, OwnPeer { name: name.to_owned(), url, key }))
-}
-
 impl System {
-    pub async fn start_bundled(&mut self, name: &str, env: &Env) -> Result<Site> {
-        let (mut additions, mut behind) = (self.additions(name, env).await?, Vec::new());
+    /// A built-in agent as a team, with the tool servers that it needs running.
+    pub async fn bundled(&mut self, name: &str, env: &Env, stand_ins: StandIns) -> Result<AgentConfig> {
+        let mut additions = self.additions(name, env, stand_ins.clone()).await?;
         for (agent, labels) in AGENTS.into_iter().filter(|_| name == FRONT) {
             let replacement = labels.iter().find(|label| env.has(&format!("A2A_AGENT_{label}_URL")));
             let label = *replacement.unwrap_or(&labels[0]);
             additions.listed_agents.retain(|listed| listed != label);
             match replacement {
                 Some(_) => additions.listed_agents.push(label.to_owned()),
-                None => {
-                    let (peer, engine) = self.start_behind(agent, label, env).await?;
-                    behind.push((label.to_owned(), engine));
-                    // A booking needs every detail, while a plan is only led astray by the other parts.
-                    additions.own_agents.push((peer, agent == "restaurant"));
-                }
+                // A booking needs every detail, while a plan is only led astray by the other parts.
+                None => additions.members.push((
+                    label.to_owned(),
+                    self.member(agent, env, stand_ins.clone()).await?,
+                    agent == "restaurant",
+                )),
             }
         }
         let mut config = AgentConfig::load_with(name, additions, env, &self.settings)?;
         move_to(&mut config.profile, env)?;
-        Ok(Site { behind, ..self.start_agent(config).await? })
+        Ok(config)
     }
 
     /// It recalls from the front agent's memory, and never writes to it.
-    async fn start_behind(&mut self, name: &str, label: &str, env: &Env) -> Result<(OwnPeer, Arc<Engine>)> {
-        let additions = Additions { listed_agents: Vec::new(), ..self.additions(name, env).await? };
+    async fn member(&mut self, name: &str, env: &Env, stand_ins: StandIns) -> Result<AgentConfig> {
+        let additions = Additions { listed_agents: Vec::new(), ..self.additions(name, env, stand_ins).await? };
         let mut config = AgentConfig::load_with(name, additions, env, &self.settings)?;
         move_to(&mut config.profile, env)?;
         if let Some(memory) = &mut config.profile.memory {
             (memory.space, memory.write) = (FRONT.to_owned(), false);
         }
-        let (listener, peer) = private_port(label, "")?;
-        let access = Access { api_key: Some(peer.key.clone()), issuer: None, allow_anonymous: false };
-        let site = Site { access, public_url: None, ..self.start_agent(config).await? };
-        let engine = site.engine.clone();
-        self.keep(http::serve(site, listener, 1)?);
-        Ok((peer, engine))
+        Ok(config)
     }
 
     /// Gives an agent memory, and starts its tool server, unless the environment says otherwise.
-    async fn additions(&mut self, name: &str, env: &Env) -> Result<Additions> {
-        let mut additions = Additions::from_env(env)?;
+    async fn additions(&mut self, name: &str, env: &Env, stand_ins: StandIns) -> Result<Additions> {
+        let mut additions = Additions { stand_ins, ..Additions::from_env(env)? };
         additions.memory.get_or_insert(true);
-        let is_replaced = |server: &str| env.has(&format!("MCP_{}_URL", server.to_uppercase()));
+        let is_replaced =
+            |server: &str| additions.stand_ins.has(server) || env.has(&format!("MCP_{}_URL", server.to_uppercase()));
         if let Some((_, server, bundled)) =
             SERVERS.into_iter().find(|(agent, server, _)| *agent == name && !is_replaced(server))
         {

@@ -1,19 +1,23 @@
 //! Puts adapters and use cases together, once for each command.
 
 mod bundled;
+mod models;
 mod operating;
+mod rehearsing;
+mod reloading;
 mod system;
+mod team;
 
 use std::{net::TcpListener, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result};
 use clap::Parser;
 
-use self::system::System;
+use self::{reloading::Reloader, system::System};
 use crate::{
     adapters::{
         cli::{self, Bundled, Command, chat::Chat, local_url},
-        config::{self, AgentConfig, Env, Settings},
+        config::{self, AgentConfig, Env, Settings, StandIns},
         files, http,
         mcp::server::{Handler, Keys},
         sql::Database,
@@ -42,7 +46,8 @@ fn start(command: Command) -> Result<bool> {
         return Ok(files::decode_for_parent(format).is_ok());
     }
     let env = Env::load()?;
-    let prints_a_report = matches!(command, Command::Eval { .. } | Command::Check { .. } | Command::Init(_));
+    let prints_a_report =
+        matches!(command, Command::Eval(_) | Command::Replay(_) | Command::Check { .. } | Command::Init(_));
     // Each streamed turn holds two sockets, and the usual limit is 1,024.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
@@ -60,15 +65,14 @@ fn start(command: Command) -> Result<bool> {
 async fn run(command: Command, env: Env, telemetry: &Telemetry) -> Result<bool> {
     match command {
         Command::Up { agent } => up(&agent, &env, telemetry).await?,
-        Command::Serve { agent } => serve(&agent, &env, telemetry).await?,
+        Command::Serve { agent, watch } => serve(&agent, watch, &env, telemetry).await?,
         Command::Mcp { name, stdio } => serve_tools(name, stdio, &env).await?,
         Command::Health => cli::health::probe(&local_url(config::listen_address(&env)?)).await?,
         Command::Backup { file } => operating::back_up(&file, &env).await?,
-        Command::Check { agent } => return operating::check(&agent, &env).await,
-        Command::Init(answers) => return operating::init(answers, env).await,
-        Command::Eval { paths, agent, runs } => {
-            return operating::eval(&paths, agent.as_deref(), runs, env, telemetry).await;
-        }
+        Command::Check { agent } => return operating::check(&agent, &env, telemetry).await,
+        Command::Init(answers) => return operating::init(answers, env, telemetry).await,
+        Command::Eval(options) => return rehearsing::eval(options, env, telemetry).await,
+        Command::Replay(options) => return rehearsing::replay(options, env, telemetry).await,
         Command::Decode { .. } => {}
         Command::Chat { message, attach, url, user, session } => {
             let url = url.map_or_else(|| anyhow::Ok(local_url(config::listen_address(&env)?).parse()?), Ok)?;
@@ -96,27 +100,32 @@ async fn up(agent: &str, env: &Env, telemetry: &Telemetry) -> Result<()> {
     let url = local_url(listener.local_addr()?);
     let mut system = System::new(settings, telemetry)?;
     system.address = listener.local_addr()?;
-    let site = system.start_bundled(agent, env).await?;
+    let config = system.bundled(agent, env, StandIns::default()).await?;
+    let site = system.run_team(config).await?;
     let title = if agent == bundled::FRONT { "Trip Concierge" } else { agent };
     let mut farewell = format!("\n{title} is up. Open {url}, or run `concierge chat`.");
-    if site.engine.profile.rules.iter().any(|rule| rule.approver.is_some()) {
+    if site.engine.profile().rules.iter().any(|rule| rule.approver.is_some()) {
         farewell += &format!(" Approvers decide at {url}/staff.");
     }
-    system.serve(site, listener, &if is_offline { format!("{farewell}\n\n{OFFLINE_NOTICE}") } else { farewell }).await
+    system
+        .serve(site, listener, &if is_offline { format!("{farewell}\n\n{OFFLINE_NOTICE}") } else { farewell }, None)
+        .await
 }
 
-async fn serve(agent: &str, env: &Env, telemetry: &Telemetry) -> Result<()> {
+async fn serve(agent: &str, watches: bool, env: &Env, telemetry: &Telemetry) -> Result<()> {
     let settings = Settings::read(env)?;
     settings.check_exposure(config::listen_address(env)?.ip())?;
-    let config = AgentConfig::load(agent, env, &settings)?;
+    let mut config = AgentConfig::load(agent, env, &settings)?;
+    anyhow::ensure!(!watches || !config.files.is_empty(), "--watch needs an agent file, and {agent} is built in");
+    let reloader = (!config.files.is_empty()).then(|| Reloader::new(agent, &config, env, watches)).transpose()?;
     let listener = listen(env)?;
     let mut system = System::new(settings, telemetry)?;
     system.address = listener.local_addr()?;
-    let site = match bundled::needs_own_tools(agent, &config, &system.settings) {
-        true => system.start_bundled(agent, env).await?,
-        false => system.start_agent(config).await?,
-    };
-    system.serve(site, listener, "").await
+    if bundled::needs_own_tools(agent, &config) {
+        config = system.bundled(agent, env, StandIns::default()).await?;
+    }
+    let site = system.run_team(config).await?;
+    system.serve(site, listener, "", reloader).await
 }
 
 async fn serve_tools(name: Bundled, stdio: bool, env: &Env) -> Result<()> {

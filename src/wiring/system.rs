@@ -8,76 +8,49 @@ use std::{
 
 use actix_web::dev::{Server, ServerHandle};
 use anyhow::{Result, ensure};
+use indexmap::IndexMap;
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
+use super::{models::Models, reloading::Reloader, team::Running};
 use crate::{
     adapters::{
-        SystemClock,
-        a2a::A2aClient,
         agentbase::{Duties, PlatformJournal, PlatformMemory, Service},
-        cli::local_url,
-        config::{self, AgentConfig, Settings},
-        documents::{Library, WithDocuments},
-        files::FileStore,
+        cli::{eval::Rehearsal, local_url},
+        config::{self, Settings},
         http::{self, Site},
-        mcp::{McpClient, Patience, Transport},
+        mcp::Patience,
+        models::OpenAiEmbedder,
         oauth::{CALLBACK_PATH, Seal, SignIns},
-        offline::OfflinePlanner,
-        openai::{OpenAiEmbedder, OpenAiModel, Sampling},
         sql::{Chores, Database, Location, SqlJournal, SqlMemory},
         telemetry::Telemetry,
     },
-    app::{Engine, MemoryService, MemoryUpkeep, ModelGate, Ports},
+    app::{Engine, MemoryService, MemoryUpkeep, Parts, Ports},
     domain::profile::Profile,
-    ports::{Archive, Embedder, Journal, Llm, Memory, Tools},
+    ports::{Archive, Embedder, Journal},
     specialists::restaurant::Restaurant,
 };
 
 /// Reading requests and writing frames is the smaller share of a turn.
 const CORES_PER_WORKER: usize = 2;
 
-type ModelWrapper = Box<dyn Fn(Arc<dyn Llm>) -> Arc<dyn Llm>>;
-
 pub struct System {
     pub settings: Settings,
-    /// For `eval`, which also switches the typed yes off.
-    pub watch_model: Option<ModelWrapper>,
+    /// For `eval` and `replay`.
+    pub rehearsal: Option<Arc<Rehearsal>>,
     /// Where it listens, once that is known.
     pub address: SocketAddr,
-    model: Model,
-    telemetry: Telemetry,
+    pub(super) models: Models,
+    pub(super) telemetry: Telemetry,
     service: Option<Arc<Service>>,
     database: Option<Arc<Database>>,
     /// A database that goes with the process.
     scratch: Option<(TempDir, Arc<Database>)>,
-    /// Each after those that it calls.
-    engines: Vec<Arc<Engine>>,
+    /// By name. One that a reload has dropped stays, so that its turns can end.
+    pub(super) running: IndexMap<String, Running>,
+    pub(super) all_sign_ins: Arc<Mutex<Vec<Arc<SignIns>>>>,
     pub(super) restaurant: Option<Arc<Restaurant>>,
     servers: Vec<ServerHandle>,
-}
-
-/// The process's model, which all its agents share.
-#[derive(Clone)]
-pub struct Model {
-    /// `None` for the offline planner.
-    client: Option<OpenAiModel>,
-    gate: Arc<ModelGate>,
-}
-
-impl Model {
-    pub fn new(settings: &Settings) -> Result<Self> {
-        let client =
-            settings.model.clone().map(|endpoint| OpenAiModel::new(endpoint, settings.tuning.clone())).transpose()?;
-        let limit = settings.requests_per_minute.filter(|_| client.is_some());
-        Ok(Self { client, gate: Arc::new(ModelGate::new(limit.map(Into::into))) })
-    }
-
-    pub fn for_agent(&self, sampling: Sampling) -> Arc<dyn Llm> {
-        match &self.client {
-            Some(client) => Arc::new(client.with_sampling(sampling)),
-            None => Arc::new(OfflinePlanner),
-        }
-    }
 }
 
 pub fn embedder(settings: &Settings) -> Result<Option<Arc<dyn Embedder>>> {
@@ -108,17 +81,6 @@ pub fn callback(settings: &Settings, address: SocketAddr) -> Result<url::Url> {
 
 impl System {
     pub fn new(settings: Settings, telemetry: &Telemetry) -> Result<Self> {
-        Self::with_model(Model::new(&settings)?, settings, telemetry)
-    }
-
-    pub fn with_model(model: Model, settings: Settings, telemetry: &Telemetry) -> Result<Self> {
-        if let Some(endpoint) = &settings.model {
-            tracing::info!(
-                model = endpoint.model,
-                endpoint = endpoint.base_url.origin().ascii_serialization(),
-                "using this model"
-            );
-        }
         match (settings.agentbase.is_some() && settings.database.is_none(), settings.single_replica) {
             (true, false) => tracing::warn!(
                 "approved actions are held back on AgentBase Memory: set DATABASE_URL, or SINGLE_REPLICA=1 if only one replica runs"
@@ -129,17 +91,18 @@ impl System {
             (false, _) => {}
         }
         let service = settings.agentbase.clone().map(Service::new).transpose()?.map(Arc::new);
-        let (database, scratch, engines, servers) = Default::default();
+        let (database, scratch, running, servers) = Default::default();
         Ok(Self {
             settings,
-            watch_model: None,
+            rehearsal: None,
             address: ([127, 0, 0, 1], 0).into(),
-            model,
+            models: Models::default(),
             telemetry: telemetry.clone(),
             service,
             database,
             scratch,
-            engines,
+            running,
+            all_sign_ins: Arc::default(),
             restaurant: None,
             servers,
         })
@@ -174,15 +137,14 @@ impl System {
         self.settings.agentbase.as_ref()?.strategies.clone()
     }
 
-    async fn journal(&mut self, profile: &Profile) -> Result<(Arc<dyn Journal>, Arc<dyn Archive>, Arc<SqlJournal>)> {
+    pub(super) async fn journal(
+        &mut self,
+        profile: &Profile,
+        chores: Chores,
+    ) -> Result<(Arc<dyn Journal>, Arc<dyn Archive>, Arc<SqlJournal>)> {
         let writes_facts = profile.memory.as_ref().is_some_and(|memory| memory.write);
         let keeps_journal = self.service.is_some() && self.settings.database.is_none();
         let database = if keeps_journal { self.scratch().await? } else { self.database().await? };
-        let chores = Chores {
-            extracts: writes_facts && self.strategies().is_none(),
-            counts_recent: profile.rules.iter().any(|rule| rule.reads_recent()),
-            ledger_keeps: profile.ledger_keeps,
-        };
         let local = Arc::new(SqlJournal::open(database, &profile.name, chores).await?);
         let Some(service) = self.service.clone() else { return Ok((local.clone(), local.clone(), local)) };
         let transcribes = writes_facts && self.strategies().is_some();
@@ -191,23 +153,32 @@ impl System {
         Ok((journal.clone(), journal, local))
     }
 
-    async fn memory(&mut self, profile: &Profile, ports: &Ports) -> Result<Option<Arc<MemoryService>>> {
-        let Some(policy) = profile.memory.clone() else { return Ok(None) };
-        if let Some((service, strategies)) = self.service.clone().zip(self.strategies()) {
-            let store: Arc<dyn Memory> = Arc::new(PlatformMemory::new(service, strategies));
-            return Ok(Some(Arc::new(MemoryService::new(policy, store, None, ports.clock.clone()))));
-        }
-        let (store, writes) =
-            (Arc::new(SqlMemory { database: self.database().await?, space: policy.space.clone() }), policy.write);
-        let memory =
-            Arc::new(MemoryService::new(policy, store.clone(), embedder(&self.settings)?, ports.clock.clone()));
-        if writes {
-            MemoryUpkeep { memory: memory.clone(), index: store, ports: ports.clone() }.start();
-        }
-        Ok(Some(memory))
+    /// Whether this process reads the agent's messages for facts.
+    pub(super) fn extracts(&self, profile: &Profile) -> bool {
+        profile.memory.as_ref().is_some_and(|memory| memory.write)
+            && self.strategies().is_none()
+            && self.rehearsal.as_ref().is_none_or(|rehearsal| rehearsal.extracts)
     }
 
-    async fn sign_ins(&mut self, profile: &Profile, vault: Arc<SqlJournal>) -> Result<Arc<SignIns>> {
+    /// With its memory.
+    pub(super) async fn start_engine(&mut self, parts: Parts, ports: Ports) -> Result<Arc<Engine>> {
+        let (clock, capacity, extracts) =
+            (ports.clock.clone(), self.settings.numbers.capacity(), self.extracts(&parts.profile));
+        let Some(policy) = parts.profile.memory.clone() else { return Ok(Engine::start(parts, ports, None, capacity)) };
+        if let Some((service, strategies)) = self.service.clone().zip(self.strategies()) {
+            let memory = MemoryService::new(policy, Arc::new(PlatformMemory::new(service, strategies)), None, clock);
+            return Ok(Engine::start(parts, ports, Some(memory.into()), capacity));
+        }
+        let index = Arc::new(SqlMemory { database: self.database().await?, space: policy.space.clone() });
+        let memory = Arc::new(MemoryService::new(policy, index.clone(), embedder(&self.settings)?, clock));
+        let engine = Engine::start(parts, ports, Some(memory.clone()), capacity);
+        if extracts {
+            MemoryUpkeep { memory, index, engine: engine.clone() }.start();
+        }
+        Ok(engine)
+    }
+
+    pub(super) async fn sign_ins(&mut self, profile: &Profile, vault: Arc<SqlJournal>) -> Result<Arc<SignIns>> {
         let callback = callback(&self.settings, self.address)?;
         let seal = match self.settings.secrets_key.clone() {
             Some(key) => Seal::new(&key),
@@ -215,68 +186,11 @@ impl System {
                 Seal::from_file(&self.database().await?.file.clone().unwrap_or_default().with_added_extension("key"))?
             }
         };
-        Ok(Arc::new(SignIns { vault, seal, callback, agent: profile.name.to_string() }))
-    }
-
-    pub async fn start_agent(&mut self, config: AgentConfig) -> Result<Site> {
-        let has_sign_ins = config.has_sign_ins();
-        let AgentConfig { mut profile, sampling, agents, servers, documents } = config;
-        let mut llm = self.model.for_agent(sampling);
-        if let Some(watch) = &self.watch_model {
-            llm = watch(llm);
-            profile.conduct.typed_yes = false;
-        }
-        let gateway = servers.iter().find_map(|server| match &server.transport {
-            Transport::Http(url) => Some(url.origin().ascii_serialization()),
-            Transport::Stdio(_) => None,
-        });
-        let (journal, archive, local) = self.journal(&profile).await?;
-        let sign_ins = if has_sign_ins { Some(self.sign_ins(&profile, local.clone()).await?) } else { None };
-        let mut tools: Arc<dyn Tools> =
-            Arc::new(McpClient::new(servers, patience(&self.settings, &profile), sign_ins.clone()));
-        if let Some(folder) = documents {
-            tools =
-                Arc::new(WithDocuments::new(tools, Library::start(folder, local.clone(), embedder(&self.settings)?)));
-        }
-        let has_database = self.settings.agentbase.is_none() || self.settings.database.is_some();
-        let files = has_database.then(|| Arc::new(FileStore(local.clone())));
-        let ports = Ports {
-            llm,
-            model_gate: self.model.gate.clone(),
-            agents: Arc::new(A2aClient::new(agents, self.settings.a2a_timeout(), self.settings.a2a_streaming)),
-            tools,
-            files: files.clone().map(|files| files as _),
-            journal,
-            archive,
-            jobs: local.clone(),
-            ledger: local,
-            clock: Arc::new(SystemClock),
-            observer: self.telemetry.observer(&profile.name, self.settings.model_name()),
-        };
-        let memory = self.memory(&profile, &ports).await?;
-        let settings = &self.settings;
-        let engine = Engine::start(Arc::new(profile), ports, memory, settings.numbers.capacity());
-        self.engines.push(engine.clone());
-        Ok(Site {
-            engine,
-            behind: Vec::new(),
-            restaurant: self.restaurant.clone(),
-            access: settings.access.clone(),
-            metrics: self.telemetry.metrics.clone(),
-            largest_body: settings.numbers.max_body_bytes as usize,
-            public_url: settings.public_url.clone(),
-            a2a_strict: settings.a2a_strict,
-            a2a_user_per_context: settings.a2a_user_per_context,
-            sign_ins,
-            model: settings.model_name().to_owned(),
-            memory_id: settings.agentbase.as_ref().map(|memory| memory.id.clone()),
-            gateway,
-            debug_ops: settings.debug_ops,
-            has_ledger: has_database,
-            files,
-            iam: settings.iam.clone(),
-            started_at: jiff::Timestamp::now(),
-        })
+        let sign_ins = Arc::new(SignIns { vault, seal, callback, agent: profile.name.to_string() });
+        let mut all = self.all_sign_ins.lock();
+        all.retain(|earlier| earlier.agent != sign_ins.agent);
+        all.push(sign_ins.clone());
+        Ok(sign_ins)
     }
 
     pub fn keep(&mut self, server: Server) {
@@ -285,15 +199,31 @@ impl System {
     }
 
     /// Until a signal says to stop.
-    pub async fn serve(mut self, site: Site, listener: TcpListener, greeting: &str) -> Result<()> {
+    pub async fn serve(
+        mut self,
+        site: Site,
+        listener: TcpListener,
+        greeting: &str,
+        reloader: Option<Reloader<'_>>,
+    ) -> Result<()> {
         let (stop, address) = (stop_signal()?, listener.local_addr()?);
         let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(CORES_PER_WORKER));
+        let front = site.engine.clone();
         self.keep(http::serve(site, listener, workers)?);
         println!("{}", format!("listening on http://{address}\n{greeting}").trim_end());
-        stop.await;
+        match reloader {
+            Some(reloader) => tokio::select! {
+                () = stop => {}
+                () = reloader.keep_loading(&mut self) => {}
+            },
+            None => stop.await,
+        }
         tracing::info!("stopping; running turns may finish");
         let deadline = tokio::time::Instant::now() + self.settings.grace();
-        for engine in self.engines.iter().rev() {
+        // Each before those that it calls.
+        let members =
+            self.running.values().rev().map(|one| &one.site.engine).filter(|engine| !Arc::ptr_eq(engine, &front));
+        for engine in [&front].into_iter().chain(members) {
             engine.shut_down(deadline.saturating_duration_since(tokio::time::Instant::now())).await;
         }
         futures::future::join_all(self.servers.iter().map(|server| server.stop(true))).await;

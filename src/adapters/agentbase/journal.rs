@@ -25,7 +25,7 @@ use crate::{
         admission::NoNewTurn,
         event::Entry,
         ids::{ConversationKey, UserId},
-        record::{SessionPlace, SessionRecord, TaskFilter, TurnRecord},
+        record::{SessionPlace, SessionRecord, TaskFilter, TurnFilter, TurnRecord},
         request::TurnRequest,
         text::clip,
     },
@@ -320,6 +320,10 @@ impl Archive for PlatformJournal {
     async fn turns(&self, key: &ConversationKey, before: u64, limit: usize) -> StoreResult<Vec<TurnRecord>> {
         self.refresh(key).await?;
         self.index.turns(key, before, limit).await
+    }
+
+    async fn latest(&self, filter: &TurnFilter) -> StoreResult<Vec<TurnRecord>> {
+        self.index.latest(filter).await
     }
 
     async fn task(&self, user: &UserId, id: &str) -> StoreResult<Vec<TurnRecord>> {

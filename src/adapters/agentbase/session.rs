@@ -185,7 +185,7 @@ fn as_entries(
         let rest = Exchange { steps: cut_turn, ..Exchange::new(Said::Message("(continued)".into()), None) };
         let exchanges = Vec::from_iter(Some(rest).filter(|rest| !rest.steps.is_empty()));
         let state = Conversation { summary, exchanges, has_outside_text: true, ..Conversation::default() };
-        Entry { turn: 0, seq: 0, events: vec![Event::Snapshot(Box::new(state))], lines: Vec::new() }
+        Entry { turn: 0, seq: 0, events: vec![Event::Snapshot(Box::new(state))], ..Entry::default() }
     });
     let turns = turns.into_iter().zip(1..).map(|((message, steps), number)| {
         let id = Uuid::new_v5(&Uuid::NAMESPACE_OID, format!("{}/{}/{number}", key.user, key.session).as_bytes());
@@ -196,7 +196,7 @@ fn as_entries(
         let started = Event::Started(Box::new(Ticket { number, seen: number - 1, request }));
         let events =
             [started].into_iter().chain(steps.into_iter().map(Event::Replied)).chain([Event::Ended(Box::new(report))]);
-        Entry { turn: number, seq: 0, events: events.collect(), lines: Vec::new() }
+        Entry { turn: number, seq: 0, events: events.collect(), ..Entry::default() }
     });
     opening.into_iter().chain(turns.collect::<Vec<_>>())
 }

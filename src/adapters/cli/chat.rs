@@ -8,10 +8,10 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail};
 use futures::StreamExt;
 use reqwest::{Method, RequestBuilder};
+use rustyline::{Config, DefaultEditor, error::ReadlineError};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use sse_stream::SseByteStream;
-use tokio::io::{AsyncBufReadExt, BufReader};
 use url::Url;
 
 use super::printable;
@@ -67,12 +67,16 @@ impl Chat {
                 self.url, self.key.user
             );
         }
-        let mut lines = BufReader::new(tokio::io::stdin()).lines();
+        // A terminal by itself cuts a long paste short, and sends each of its lines alone.
+        let mut editor = DefaultEditor::with_config(Config::builder().auto_add_history(true).build())?;
         loop {
             if is_interactive {
-                eprint!("\n> ");
+                eprintln!();
             }
-            let Some(line) = lines.next_line().await? else { return Ok(()) };
+            let line = match tokio::task::block_in_place(|| editor.readline(if is_interactive { "> " } else { "" })) {
+                Err(ReadlineError::Eof | ReadlineError::Interrupted) => return Ok(()),
+                line => line?,
+            };
             match self.take_line(&line).await {
                 Err(error) if is_interactive => eprintln!("{}", printable(&error.to_string())),
                 outcome => outcome?,

@@ -11,7 +11,7 @@ use crate::{
         config::{AgentConfig, Settings},
         documents,
     },
-    app::Directory,
+    app::{Directory, Model},
     domain::{
         call::CallError,
         catalog::{Catalog, Offer, ToolSpec},
@@ -24,7 +24,7 @@ use crate::{
         text::one_line,
         thread::Thread,
     },
-    ports::{Address, Embedder, Llm, RemoteAgents, ToolRequest, Tools, discard_text},
+    ports::{Address, Embedder, RemoteAgents, ToolRequest, Tools, discard_text},
 };
 
 /// What was found, or what to do.
@@ -33,7 +33,7 @@ pub type Verdict = Result<String, String>;
 pub struct Checker<'a> {
     pub settings: &'a Settings,
     pub config: &'a AgentConfig,
-    pub llm: Arc<dyn Llm>,
+    pub models: Vec<Model>,
     pub embedder: Option<Arc<dyn Embedder>>,
     pub agents: Arc<A2aClient>,
     pub tools: Arc<dyn Tools>,
@@ -58,8 +58,10 @@ impl Checker<'_> {
             .iter()
             .filter(|policy| self.config.documents.is_none() || policy.name != documents::SERVER)
             .map(async |policy| (format!("tool server {}", policy.name), self.server(policy).await));
-        let (model, agents, servers) = tokio::join!(self.model(), self.agents(), join_all(servers));
-        let mut verdicts = vec![(format!("model {}", self.settings.model_name()), model)];
+        let models = self.models.iter().enumerate().map(async |(place, model)| {
+            (format!("{} {}", if place == 0 { "model" } else { "fallback" }, model.name), self.model(place).await)
+        });
+        let (mut verdicts, agents, servers) = tokio::join!(join_all(models), self.agents(), join_all(servers));
         if let Some(embedder) = &self.embedder {
             let vectors = embedder
                 .embed(vec!["hello".into()])
@@ -99,7 +101,7 @@ impl Checker<'_> {
 
     async fn catalog(&self) -> Arc<Catalog> {
         let directory =
-            Directory::start(Arc::new(self.config.profile.clone()), self.agents.clone(), self.tools.clone());
+            Directory::start(Arc::new(self.config.profile.clone()), self.agents.clone(), self.tools.clone(), None);
         directory.first_round().await;
         directory.catalog().await
     }
@@ -123,8 +125,8 @@ impl Checker<'_> {
         rules.iter().map(|rule| (rule.label(), verdict(rule))).collect()
     }
 
-    async fn model(&self) -> Verdict {
-        let Some(endpoint) = &self.settings.model else {
+    async fn model(&self, place: usize) -> Verdict {
+        let Some(endpoint) = self.config.models.get(place).map(|model| &model.endpoint) else {
             let is_alone = self.config.agents.is_empty() && self.config.profile.servers.is_empty();
             let limit = if is_alone { ", and has no agent or tool server to pass a request to" } else { "" };
             return Ok(format!("the offline planner stands in for a model{limit}"));
@@ -152,10 +154,11 @@ impl Checker<'_> {
             false => format!("{} of the agent's {own_tools}, and can search for the rest", request.tools.len() - 2),
         };
         let at = endpoint.base_url.origin().ascii_serialization();
-        match self.llm.complete(&request, discard_text()).await {
-            Ok(completion) if completion.step.is_answer() => {
-                Err(format!("it answers at {at} but called no tool; choose an LLM_MODEL that can"))
-            }
+        match self.models[place].llm.complete(&request, discard_text(), Arc::new(drop)).await {
+            Ok(completion) if completion.step.is_answer() => Err(format!(
+                "it answers at {at} but called no tool; choose {} that can",
+                if endpoint.settings.is_empty() { "an LLM_MODEL" } else { "a model" }
+            )),
             Ok(_) => Ok(format!("answers at {at}, and calls tools; it took {taken}")),
             Err(error) => Err(format!("at {at}, {error}")),
         }

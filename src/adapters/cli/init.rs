@@ -11,7 +11,11 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Args, ValueEnum};
 
 use crate::{
-    adapters::config::{Env, web_url},
+    adapters::config::{
+        Env,
+        model::{ANTHROPIC, OPENAI},
+        web_url,
+    },
     domain::ids::Name,
 };
 
@@ -44,12 +48,16 @@ enum Provider {
     Ollama,
     /// Any server with OpenAI's chat API.
     Other,
+    Anthropic,
+    /// OpenAI's Responses API, which keeps a model's reasoning between calls.
+    OpenaiResponses,
 }
 
 /// Returns the agent file's path. What goes into `.env` is also added to `env`.
 pub fn write_files(answers: Answers, env: &mut Env) -> Result<String> {
     let (name, path) = (answers.name.to_string(), format!("{}.toml", answers.name));
     ensure!(!Path::new(&path).exists(), "{path} exists, and is left as it is; choose another --name");
+    let mut agent_file = AGENT_FILE.replace(USUAL_NAME, &name);
     if Path::new(".env").exists() {
         let has_flags =
             answers.provider.is_some() || [answers.base_url, answers.model, answers.api_key] != [None, None, None];
@@ -57,7 +65,17 @@ pub fn write_files(answers: Answers, env: &mut Env) -> Result<String> {
         println!("Kept .env as it is.");
     } else {
         let mut text = "# The model. This file may hold a key, so keep it out of version control.\n".to_owned();
-        for (variable, value) in model_settings(answers)? {
+        let implied = answers.base_url.is_some().then_some(Provider::Other);
+        let provider = answers.provider.or(implied).map_or_else(ask_for_provider, Ok)?;
+        if let Some(api) =
+            provider.to_possible_value().filter(|_| matches!(provider, Provider::Anthropic | Provider::OpenaiResponses))
+        {
+            agent_file += &format!(
+                "\n# The model's name, address and key are in .env.\n[model]\nprovider = \"{}\"\n",
+                api.get_name()
+            );
+        }
+        for (variable, value) in model_settings(provider, answers)? {
             let is_plain = value.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\'');
             ensure!(is_plain, "{variable} cannot hold a space, a quote or a letter outside ASCII; nothing was written");
             env.add(variable, &value)?;
@@ -67,13 +85,11 @@ pub fn write_files(answers: Answers, env: &mut Env) -> Result<String> {
         }
         create(".env", &text, 0o600)?;
     }
-    create(&path, &AGENT_FILE.replace(USUAL_NAME, &name), 0o666)?;
+    create(&path, &agent_file, 0o666)?;
     Ok(path)
 }
 
-fn model_settings(answers: Answers) -> Result<[(&'static str, String); 3]> {
-    let implied = answers.base_url.is_some().then_some(Provider::Other);
-    let provider = answers.provider.or(implied).map_or_else(ask_for_provider, Ok)?;
+fn model_settings(provider: Provider, answers: Answers) -> Result<[(&'static str, String); 3]> {
     let required = |given: Option<String>, flag: &str, question: &str| {
         let answer = given.map_or_else(|| ask(question, flag == "--api-key"), Ok)?.trim().to_owned();
         ensure!(!answer.is_empty(), "no answer to \"{question}\"; give it, or pass {flag}. Nothing was written");
@@ -81,7 +97,8 @@ fn model_settings(answers: Answers) -> Result<[(&'static str, String); 3]> {
     };
     let base_url = match provider {
         Provider::Greennode => answers.base_url.unwrap_or_default(),
-        Provider::Openai => answers.base_url.unwrap_or("https://api.openai.com/v1".into()),
+        Provider::Openai | Provider::OpenaiResponses => answers.base_url.unwrap_or(OPENAI.into()),
+        Provider::Anthropic => answers.base_url.unwrap_or(ANTHROPIC.into()),
         Provider::Ollama => answers.base_url.unwrap_or("http://127.0.0.1:11434/v1".into()),
         Provider::Other => required(answers.base_url, "--base-url", "Its address, such as https://api.example.com/v1")?,
     };
@@ -93,22 +110,24 @@ fn model_settings(answers: Answers) -> Result<[(&'static str, String); 3]> {
         _ => required(answers.model, "--model", "The model's name; it must be able to call tools")?,
     };
     let api_key = match (provider, answers.api_key) {
-        (Provider::Greennode | Provider::Openai, given) => required(given, "--api-key", "Your API key")?,
         (Provider::Other, None) => ask("Its API key, if it needs one", true)?,
-        (_, given) => given.unwrap_or_default(),
+        (Provider::Other | Provider::Ollama, given) => given.unwrap_or_default(),
+        (_, given) => required(given, "--api-key", "Your API key")?,
     };
     Ok([("LLM_BASE_URL", base_url), ("LLM_MODEL", model), ("LLM_API_KEY", api_key)])
 }
 
 fn ask_for_provider() -> Result<Provider> {
     eprintln!(
-        "Where does your model run?\n  1  GreenNode\n  2  OpenAI\n  3  Ollama, on this machine\n  4  Another address"
+        "Where does your model run?\n  1  GreenNode\n  2  OpenAI\n  3  Ollama, on this machine\n  4  Another address\n  5  Anthropic\n  6  OpenAI, with its Responses API"
     );
     let answer = ask("Its number or name", false)?;
     let numbered = answer.parse().ok().and_then(|number: usize| Provider::value_variants().get(number.checked_sub(1)?));
     match numbered.copied().or(Provider::from_str(&answer, true).ok()) {
         Some(provider) => Ok(provider),
-        None => bail!("answer 1, 2, 3 or 4, or pass --provider greennode, openai, ollama or other"),
+        None => {
+            bail!("answer 1 to 6, or pass --provider greennode, openai, ollama, other, anthropic or openai-responses")
+        }
     }
 }
 

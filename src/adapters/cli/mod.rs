@@ -5,6 +5,7 @@ pub mod check;
 pub mod eval;
 pub mod health;
 pub mod init;
+pub mod replay;
 
 use std::path::PathBuf;
 
@@ -32,6 +33,9 @@ pub enum Command {
         /// trip-concierge, travel-buddy, restaurant, managed-restaurant, or the path of an agent file.
         #[arg(default_value = "trip-concierge")]
         agent: String,
+        /// Loads the agent's files again when one changes, as SIGHUP does.
+        #[arg(long)]
+        watch: bool,
     },
     /// Serves one of the bundled tool servers.
     Mcp {
@@ -62,16 +66,9 @@ pub enum Command {
         agent: String,
     },
     /// Runs scenarios against your model.
-    Eval {
-        /// Scenario files or folders. By default, the built-in scenarios.
-        paths: Vec<PathBuf>,
-        /// As for `serve`. By default, the bundled system.
-        #[arg(long)]
-        agent: Option<String>,
-        /// How often each scenario runs.
-        #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..=1_000))]
-        runs: u32,
-    },
+    Eval(eval::Options),
+    /// Runs stored conversations again with another prompt, model or rules. It reaches no tool and changes nothing.
+    Replay(replay::Options),
     /// Copies the store to a new file. It is safe while the store is in use.
     Backup {
         /// A SQLite database, or for PostgreSQL an archive for pg_restore.

@@ -1,17 +1,22 @@
 //! An agent file and the environment, resolved into a profile and the endpoints that it may call.
 
-use std::{num::NonZeroU32, path::Path};
+use std::{
+    num::NonZeroU32,
+    path::{Path, PathBuf},
+};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use secrecy::SecretString;
 
 use super::{
     agent_file::{AgentEntry, AgentFile, ServerEntry, WebUrl},
     env::Env,
     mcp_json,
+    model::{self, ModelConfig, NO_MODEL},
     profile::profile,
     server::Secrets,
     settings::Settings,
+    team::{Place, StandIns, load_member},
 };
 use crate::{
     adapters::{
@@ -19,7 +24,7 @@ use crate::{
         credentials::Credentials,
         documents::{self, Folder},
         mcp::{ServerEndpoint, Transport},
-        openai::Sampling,
+        models::Sampling,
     },
     domain::{
         catalog::AgentGate,
@@ -45,16 +50,29 @@ pub struct AgentConfig {
     pub agents: Vec<AgentEndpoint>,
     pub servers: Vec<ServerEndpoint>,
     pub documents: Option<Folder>,
+    /// Its own, then its fallbacks. Empty for the offline planner.
+    pub models: Vec<ModelConfig>,
+    /// The agents that run in its process, by label. They are not among `agents` until they do.
+    pub members: Vec<(String, AgentConfig)>,
+    /// The tool servers whose `url_env` is not set.
+    pub left_out: Vec<String>,
+    /// Those that it was read from, its own first.
+    pub files: Vec<PathBuf>,
+    /// It changes when its tool servers must be connected anew.
+    pub tools_digest: String,
 }
 
 /// What an agent gets beyond its file.
+#[derive(Default)]
 pub struct Additions {
     /// Whether it has long-term memory, if the file is not to decide.
     pub memory: Option<bool>,
     /// The labels of agents that `A2A_AGENT_` variables describe.
     pub listed_agents: Vec<String>,
-    /// Each with whether it gets the user's own words.
-    pub own_agents: Vec<(OwnPeer, bool)>,
+    /// Each with its label, and whether it gets the user's own words.
+    pub members: Vec<(String, AgentConfig, bool)>,
+    pub place: Place,
+    pub stand_ins: StandIns,
     /// It stands in for the file's server of that name.
     pub own_server: Option<OwnPeer>,
 }
@@ -66,11 +84,25 @@ pub struct OwnPeer {
     pub key: SecretString,
 }
 
+impl OwnPeer {
+    pub fn as_agent(&self, label: &str) -> AgentEndpoint {
+        AgentEndpoint {
+            label: label.to_owned(),
+            url: self.url.clone(),
+            endpoint: None,
+            credentials: Credentials { api_key: Some(self.key.clone()), ..Credentials::default() },
+            oauth: None,
+            url_setting: "its loopback port".to_owned(),
+            key_setting: "its key".to_owned(),
+        }
+    }
+}
+
 impl Additions {
     pub fn from_env(env: &Env) -> Result<Self> {
         let labels = env.text("A2A_AGENTS")?.unwrap_or_default().split(',').map(str::trim);
         let listed_agents = labels.filter(|label| !label.is_empty()).map(str::to_owned).collect();
-        Ok(Self { memory: env.switch("LONG_TERM_MEMORY")?, listed_agents, own_agents: Vec::new(), own_server: None })
+        Ok(Self { memory: env.switch("LONG_TERM_MEMORY")?, listed_agents, ..Self::default() })
     }
 }
 
@@ -78,6 +110,9 @@ struct Resolver<'a> {
     env: &'a Env,
     secrets: Secrets<'a>,
     folder: &'a Path,
+    /// That of its members.
+    place: Place,
+    stand_ins: StandIns,
     config: AgentConfig,
 }
 
@@ -103,8 +138,21 @@ impl AgentConfig {
             max_tokens: file.max_tokens.map(NonZeroU32::get),
         };
         let folder = Path::new(source).parent().unwrap_or(Path::new(""));
+        let models = match (file.model.take(), additions.place.models.take()) {
+            (Some(entry), _) => model::models(entry, env, settings).context(source.to_owned())?,
+            (None, callers) if settings.lacks_model => callers.context(NO_MODEL)?,
+            (None, _) => Vec::from_iter(settings.model.clone()),
+        };
+        let mut files = Vec::from_iter(built_in.is_none().then(|| PathBuf::from(source)));
+        files.extend(file.mcp_config.iter().map(|path| folder.join(path)));
+        let tools_digest = tools_digest(&text, files.get(1))?;
+        let phrases = file.phrases.iter().flat_map(|phrases| folder.join(phrases).read_dir()).flatten();
+        files.extend(phrases.flatten().map(|entry| entry.path()));
+        let stand_ins = additions.stand_ins.clone();
+        let is_used =
+            |name: &str, server: &ServerEntry| !stand_ins.has(name) && server.url_env.iter().all(|url| env.has(url));
         // Before the merge, since the other file's values come expanded.
-        for (name, server) in servers.iter_mut().filter(|(_, server)| server.url_env.iter().all(|url| env.has(url))) {
+        for (name, server) in servers.iter_mut().filter(|(name, server)| is_used(name, server)) {
             for value in server.headers.values_mut() {
                 *value = mcp_json::expand(value, env, folder, &mut server.substituted)
                     .with_context(|| format!("{source}: `headers` of [mcp.{name}]"))?;
@@ -129,11 +177,36 @@ impl AgentConfig {
             }
             None => None,
         };
-        let profile = profile(file, folder, additions.memory, env, settings).context(source.to_owned())?;
-        let config = Self { profile, sampling, agents: Vec::new(), servers: Vec::new(), documents };
-        let mut resolver = Resolver { env, secrets: Secrets { env, settings }, folder, config };
-        for (peer, shares_message) in additions.own_agents {
-            resolver.add_own_agent(peer, shares_message)?;
+        let profile =
+            profile(file, folder, additions.memory, models.is_empty(), env, settings).context(source.to_owned())?;
+        let mut place = Place { models: Some(models.clone()), ..additions.place };
+        place.callers.extend(Path::new(source).canonicalize().map(|real| (source.to_owned(), real)));
+        let (has_documents, documents) = (documents.is_some(), documents.filter(|_| !stand_ins.has(documents::SERVER)));
+        let config = Self {
+            profile,
+            sampling,
+            agents: Vec::new(),
+            servers: Vec::new(),
+            documents,
+            models,
+            members: Vec::new(),
+            left_out: Vec::new(),
+            files,
+            tools_digest,
+        };
+        let mut resolver = Resolver { env, secrets: Secrets { env, settings }, folder, place, stand_ins, config };
+        for (label, member, shares_message) in additions.members {
+            let policy = AgentPolicy {
+                gate: resolver.gate_of(&label, AgentGate::default())?,
+                label,
+                shares_message,
+                ..AgentPolicy::default()
+            };
+            resolver
+                .config
+                .members
+                .extend((!resolver.stand_ins.has(&policy.label)).then(|| (policy.label.clone(), member)));
+            resolver.config.profile.agents.push(policy);
         }
         for (label, entry) in agents {
             let names = [
@@ -150,18 +223,26 @@ impl AgentConfig {
             resolver.add_server(&name, entry, own).with_context(|| format!("{source}: [mcp.{name}]"))?;
         }
         let of_documents = ServerPolicy { name: documents::SERVER.into(), ..ServerPolicy::default() };
-        resolver.config.profile.servers.extend(resolver.config.documents.is_some().then_some(of_documents));
+        resolver.config.profile.servers.extend(has_documents.then_some(of_documents));
         let has_database = settings.agentbase.is_none() || settings.database.is_some();
         ensure!(
             has_database || !resolver.config.has_sign_ins(),
             "{source}: `oauth = \"user\"` needs DATABASE_URL. AgentBase Memory cannot hold tokens"
         );
+        resolver.config.check_names()?;
         Ok(resolver.config)
     }
 
     pub fn has_sign_ins(&self) -> bool {
         self.servers.iter().any(|server| server.sign_in.is_some())
     }
+}
+
+fn tools_digest(agent_file: &str, mcp_config: Option<&PathBuf>) -> Result<String> {
+    let file: toml::Table = toml::from_str(agent_file)?;
+    let approval_seconds = file.get("limits").and_then(|limits| limits.get("approval_seconds"));
+    let tables = [file.get("mcp"), file.get("documents"), approval_seconds];
+    Ok(sha256_hex(&format!("{tables:?} {:?}", mcp_config.and_then(|path| std::fs::read_to_string(path).ok()))))
 }
 
 impl Resolver<'_> {
@@ -173,22 +254,16 @@ impl Resolver<'_> {
             .unwrap_or(in_file))
     }
 
-    /// Its port changes with each start, so it has no address to compare.
-    fn add_own_agent(&mut self, OwnPeer { name: label, url, key }: OwnPeer, shares_message: bool) -> Result<()> {
-        let gate = self.gate_of(&label, AgentGate::default())?;
-        let policy = AgentPolicy { label: label.clone(), gate, shares_message, ..AgentPolicy::default() };
-        let credentials = Credentials { api_key: Some(key), ..Credentials::default() };
-        let (url_setting, key_setting) = ("its loopback port".to_owned(), "its key".to_owned());
-        self.config.profile.agents.push(policy);
-        self.config.agents.push(AgentEndpoint {
-            label,
-            url,
-            endpoint: None,
-            credentials,
-            oauth: None,
-            url_setting,
-            key_setting,
-        });
+    /// Its port changes with each start, so a card is held to its name.
+    fn add_member(&mut self, policy: AgentPolicy, file: &Path, entry: &AgentEntry) -> Result<()> {
+        let has_keys =
+            entry.api_key_env.is_some() || entry.bearer_token_env.is_some() || entry.iam || entry.oauth.is_some();
+        let has_address = entry.endpoint.is_some() || entry.context_ids.is_some();
+        ensure!(!has_keys && !has_address, "with `file` it takes only `approval` and `share_message`");
+        let member = load_member(file, self.place.clone(), self.stand_ins.clone(), self.env, self.secrets.settings)?;
+        let address = sha256_hex(&member.profile.name);
+        self.config.members.push((policy.label.clone(), member));
+        self.config.profile.agents.push(AgentPolicy { address, ..policy });
         Ok(())
     }
 
@@ -199,7 +274,10 @@ impl Resolver<'_> {
         let [url, endpoint, key, token] =
             ["URL", "ENDPOINT", "API_KEY", "BEARER_TOKEN"].map(|part| format!("A2A_AGENT_{label}_{part}"));
         let entry = AgentEntry {
-            url: WebUrl(env.url(&url)?.with_context(|| format!("{url} must be set, since A2A_AGENTS names {label}"))?),
+            url: Some(WebUrl(
+                env.url(&url)?.with_context(|| format!("{url} must be set, since A2A_AGENTS names {label}"))?,
+            )),
+            file: None,
             endpoint: env.url(&endpoint)?.map(WebUrl),
             api_key_env: env.has(&key).then(|| key.clone()),
             bearer_token_env: env.has(&token).then_some(token),
@@ -213,12 +291,23 @@ impl Resolver<'_> {
     }
 
     fn add_agent(&mut self, label: &str, entry: AgentEntry, [url_setting, key_setting]: [String; 2]) -> Result<()> {
-        let (url, endpoint) = (entry.url.0, entry.endpoint.map(|endpoint| endpoint.0));
-        ensure!(url.query().or(url.fragment()).is_none(), "{url_setting} must have no query or fragment");
         ensure!(
-            self.config.agents.iter().all(|agent| agent.label != label),
+            self.config.profile.agents.iter().all(|agent| agent.label != label),
             "two agents have the label {label}; check A2A_AGENTS"
         );
+        let (gate, shares_message) = (self.gate_of(label, entry.approval)?, entry.share_message);
+        let policy = AgentPolicy { label: label.to_owned(), gate, shares_message, ..AgentPolicy::default() };
+        let url = match (&entry.url, &entry.file) {
+            (Some(_), Some(_)) | (None, None) => bail!("give either `url` or `file`"),
+            _ if self.stand_ins.has(label) => {
+                self.config.profile.agents.push(policy);
+                return Ok(());
+            }
+            (None, Some(file)) => return self.add_member(policy, &self.folder.join(file), &entry),
+            (Some(WebUrl(url)), None) => url.clone(),
+        };
+        let endpoint = entry.endpoint.map(|endpoint| endpoint.0);
+        ensure!(url.query().or(url.fragment()).is_none(), "{url_setting} must have no query or fragment");
         let is_encrypted = [Some(&url), endpoint.as_ref()].into_iter().flatten().all(|url| url.scheme() == "https");
         ensure!(
             is_encrypted || !entry.iam,
@@ -233,14 +322,8 @@ impl Resolver<'_> {
         });
         let oauth = oauth.transpose()?;
         let context = entry.context_ids.or(self.env.choice("A2A_CONTEXT_IDS")?).unwrap_or(ContextForm::Uuid);
-        let policy = AgentPolicy {
-            label: label.to_owned(),
-            address: sha256_hex(&format!("{url} {}", endpoint.as_ref().map_or("", url::Url::as_str))),
-            gate: self.gate_of(label, entry.approval)?,
-            context,
-            shares_message: entry.share_message,
-        };
-        self.config.profile.agents.push(policy);
+        let address = sha256_hex(&format!("{url} {}", endpoint.as_ref().map_or("", url::Url::as_str)));
+        self.config.profile.agents.push(AgentPolicy { address, context, ..policy });
         self.config.agents.push(AgentEndpoint {
             label: label.to_owned(),
             url,
@@ -265,6 +348,10 @@ impl Resolver<'_> {
             checks: entry.check.clone().into_iter().collect(),
             is_personal: entry.oauth.as_ref().is_some_and(|oauth| oauth.0.user),
         };
+        if self.stand_ins.has(name) {
+            self.config.profile.servers.push(ServerPolicy { is_personal: false, ..policy });
+            return Ok(());
+        }
         let endpoint = match own {
             Some(OwnPeer { name, url, key }) => Some(ServerEndpoint {
                 name,
@@ -283,6 +370,7 @@ impl Resolver<'_> {
             None => {}
         }
         self.config.profile.servers.extend(endpoint.is_some().then_some(policy));
+        self.config.left_out.extend(endpoint.is_none().then(|| name.to_owned()));
         self.config.servers.extend(endpoint);
         Ok(())
     }

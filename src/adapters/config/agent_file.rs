@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 use serde::Deserialize;
 use url::Url;
 
-use super::{env::web_url, rule::RuleEntry};
+use super::{env::web_url, model::ModelEntry, rule::RuleEntry};
 use crate::domain::{
     catalog::{AgentGate, ToolGate},
     ids::Name,
@@ -31,6 +31,7 @@ pub struct AgentFile {
     pub timezone: Option<Zone>,
     pub temperature: Option<Temperature>,
     pub max_tokens: Option<NonZeroU32>,
+    pub model: Option<ModelEntry>,
     pub typed_yes: Option<bool>,
     #[serde(default)]
     pub keep_approvals: bool,
@@ -96,12 +97,14 @@ pub struct Limits {
     pub message_chars: Option<NonZeroU32>,
     pub result_chars: Option<NonZeroU32>,
     pub approval_seconds: Option<NonZeroU32>,
+    pub tokens_per_user_per_day: Option<std::num::NonZeroU64>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct AgentEntry {
-    pub url: WebUrl,
+    pub url: Option<WebUrl>,
+    pub file: Option<PathBuf>,
     pub endpoint: Option<WebUrl>,
     pub api_key_env: Option<String>,
     pub bearer_token_env: Option<String>,

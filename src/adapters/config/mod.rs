@@ -5,12 +5,16 @@ mod agent_file;
 mod condition;
 mod env;
 mod mcp_json;
+pub mod model;
 mod profile;
 mod rule;
 mod server;
 mod settings;
 mod spelling;
+mod team;
 
 pub use agent::{Additions, AgentConfig, BUILT_IN_AGENTS, OwnPeer};
 pub use env::{Env, web_url};
+pub use model::ModelConfig;
 pub use settings::{Settings, database, default_database, listen_address, mcp_keys, names_a_provider, telemetry};
+pub use team::StandIns;

@@ -38,6 +38,7 @@ pub fn profile(
     file: AgentFile,
     folder: &Path,
     wants_memory: Option<bool>,
+    is_offline: bool,
     env: &Env,
     settings: &Settings,
 ) -> Result<Profile> {
@@ -59,6 +60,10 @@ pub fn profile(
         has_database || file.ledger.is_none() && !reads_recent && rules.iter().all(|rule| rule.approver.is_none()),
         "[ledger], and rules with `approver` or `recent`, need DATABASE_URL. AgentBase Memory cannot hold a ledger"
     );
+    ensure!(
+        has_database || limits.tokens_per_user_per_day.is_none(),
+        "`tokens_per_user_per_day` needs DATABASE_URL. AgentBase Memory cannot count tokens"
+    );
     let or = |limit: Option<NonZeroU32>, default| limit.map_or(default, |limit| limit.get() as usize);
     let from_env = |name| env.parsed(name, "a whole number above 0");
     let conduct = Conduct {
@@ -71,11 +76,12 @@ pub fn profile(
         approval_lifetime: Duration::from_secs(
             or(from_env("APPROVAL_TTL_SECONDS")?.or(limits.approval_seconds), 900) as u64
         ),
+        tokens_per_day: limits.tokens_per_user_per_day.map(Into::into),
         typed_yes: typed_yes.unwrap_or(true),
         keep_approvals: file.keep_approvals,
         recalls: memory.is_some(),
         // The offline planner does all of that by itself.
-        guided: file.guided && settings.model.is_some(),
+        guided: file.guided && !is_offline,
         sends_approved: has_database || settings.single_replica,
     };
     if skills.is_empty() {

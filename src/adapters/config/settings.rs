@@ -1,6 +1,6 @@
 //! What the environment says about the whole process.
 
-use std::{io::IsTerminal, net::IpAddr, num::NonZeroUsize, sync::Arc, time::Duration};
+use std::{io::IsTerminal, net::IpAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use secrecy::{ExposeSecret, SecretString};
@@ -8,12 +8,12 @@ use serde::Deserialize;
 use url::Url;
 use validator::Validate;
 
-use super::env::Env;
+use super::{env::Env, model::ModelConfig};
 use crate::{
     adapters::{
         agentbase::{Iam, MemoryEndpoint},
         http::{Access, Issuer},
-        openai::{ModelEndpoint, Tuning},
+        models::{Api, ModelEndpoint, Tuning},
         outbound::is_guarded,
         sql::Location,
         telemetry::{Collector, LogFormat, LogLevel, TelemetrySettings},
@@ -24,15 +24,15 @@ use crate::{
 const GREENNODE_MODELS: &str = "https://maas-llm-aiplatform-hcm.api.vngcloud.vn/v1";
 const GREENNODE_IAM: &str = "https://iam.api.vngcloud.vn/accounts-api/v2/auth/token";
 const GREENNODE_MEMORY: &str = "https://agentbase.api.vngcloud.vn/memory";
-const DEFAULT_MODEL: &str = "z-ai/glm-5.3-flash";
+pub(super) const DEFAULT_MODEL: &str = "z-ai/glm-5.3-flash";
 const SHORTEST_KEY: usize = 32;
 
 #[derive(Clone)]
 pub struct Settings {
-    /// `None` for the offline planner.
-    pub model: Option<ModelEndpoint>,
-    pub tuning: Tuning,
-    pub requests_per_minute: Option<NonZeroUsize>,
+    /// `None` for the offline planner, or if it `lacks_model`.
+    pub model: Option<ModelConfig>,
+    /// Then each agent needs a `[model]` of its own.
+    pub lacks_model: bool,
     pub embeddings: Option<ModelEndpoint>,
     pub database: Option<Location>,
     pub access: Access,
@@ -108,17 +108,22 @@ impl Settings {
     /// With no provider named, the offline planner stands in. Specialists stream unless told not to.
     pub fn for_up(env: &Env) -> Result<Self> {
         let a2a_streaming = env.switch("A2A_STREAMING")?.unwrap_or(true);
-        Ok(Self { a2a_streaming, ..Self::with_model(env, names_a_provider(env))? })
+        Ok(Self { a2a_streaming, ..Self::with_model(env, false)? })
     }
 
-    fn with_model(env: &Env, reads_model: bool) -> Result<Self> {
+    fn with_model(env: &Env, needs_model: bool) -> Result<Self> {
         let numbers = Numbers::read(env)?;
         let timeout = Numbers::seconds(numbers.llm_timeout_seconds);
-        let iam = iam(env)?;
+        let (iam, tuning) = (iam(env)?, tuning(env)?);
+        let requests_per_minute = env.parsed("LLM_REQUESTS_PER_MINUTE", "a whole number above 0")?;
         Ok(Self {
-            model: if reads_model { model(env, timeout)? } else { None },
-            tuning: tuning(env)?,
-            requests_per_minute: env.parsed("LLM_REQUESTS_PER_MINUTE", "a whole number above 0")?,
+            model: model(env, timeout)?.map(|endpoint| ModelConfig {
+                endpoint,
+                tuning,
+                requests_per_minute,
+                price: None,
+            }),
+            lacks_model: needs_model && !names_a_provider(env) && env.text("LLM_MODEL")? != Some("offline"),
             embeddings: embeddings(env, timeout)?,
             database: explicit_database(env)?,
             access: Access {
@@ -137,10 +142,6 @@ impl Settings {
             debug_ops: env.is_on("DEBUG_OPS")?,
             numbers,
         })
-    }
-
-    pub fn model_name(&self) -> &str {
-        self.model.as_ref().map_or("offline", |endpoint| &endpoint.model)
     }
 
     pub fn lease(&self) -> Duration {
@@ -185,19 +186,22 @@ pub fn names_a_provider(env: &Env) -> bool {
 fn model(env: &Env, timeout: Duration) -> Result<Option<ModelEndpoint>> {
     let (base_url, api_key, model) =
         (env.url("LLM_BASE_URL")?, provider_key(env, "LLM_API_KEY")?, env.text("LLM_MODEL")?);
-    if model == Some("offline") {
+    if model == Some("offline") || !names_a_provider(env) {
         return Ok(None);
     }
-    ensure!(
-        base_url.is_some() || api_key.is_some(),
-        "no model is configured. Set LLM_API_KEY for GreenNode, LLM_BASE_URL and LLM_MODEL for another provider, or LLM_MODEL=offline"
-    );
     let base_url = base_url.unwrap_or(GREENNODE_MODELS.parse()?);
-    Ok(Some(ModelEndpoint { base_url, api_key, model: model.unwrap_or(DEFAULT_MODEL).to_owned(), timeout }))
+    Ok(Some(ModelEndpoint {
+        api: Api::Chat,
+        base_url,
+        api_key,
+        model: model.unwrap_or(DEFAULT_MODEL).to_owned(),
+        timeout,
+        settings: Vec::new(),
+    }))
 }
 
 /// `docker run --env-file` keeps the quotes around a value, and no provider's key has any.
-fn provider_key(env: &Env, name: &str) -> Result<Option<SecretString>> {
+pub(super) fn provider_key(env: &Env, name: &str) -> Result<Option<SecretString>> {
     Ok(env.secret(name)?.map(|key| key.expose_secret().trim_matches(['"', '\'']).trim_start_matches("Bearer ").into()))
 }
 
@@ -205,7 +209,7 @@ fn tuning(env: &Env) -> Result<Tuning> {
     let extra_body: serde_json::Map<_, _> =
         env.parsed("LLM_EXTRA_BODY", r#"a JSON object, such as {"top_p":0.9}"#)?.unwrap_or_default();
     ensure!(
-        !extra_body.contains_key("messages") && !extra_body.contains_key("tools"),
+        ["messages", "tools"].iter().all(|name| !extra_body.contains_key(*name)),
         "LLM_EXTRA_BODY cannot set `messages` or `tools`"
     );
     // Unless told otherwise, the default model reasons at its highest effort.
@@ -221,6 +225,8 @@ fn embeddings(env: &Env, timeout: Duration) -> Result<Option<ModelEndpoint>> {
     let models_key =
         provider_key(env, "LLM_API_KEY")?.filter(|_| models_url.is_some_and(|url| url.origin() == base_url.origin()));
     Ok(Some(ModelEndpoint {
+        api: Api::Chat,
+        settings: Vec::new(),
         api_key: provider_key(env, "EMBEDDING_API_KEY")?.or(models_key),
         base_url,
         model: model.to_owned(),

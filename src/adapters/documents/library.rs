@@ -28,7 +28,7 @@ use crate::{
     ports::Embedder,
 };
 
-const VERSION: &str = "1";
+const VERSION: &str = "2";
 const BETWEEN_LOOKS: Duration = Duration::from_secs(2);
 /// A large folder is looked at less often, so that it takes no more than this share of the time.
 const IDLE_FOR_EACH_LOOK: u32 = 100;
@@ -262,8 +262,7 @@ impl Keeper {
                 let texts = batch
                     .iter()
                     .map(|passage| format!("{}\n{}", passage.heading.as_deref().unwrap_or_default(), passage.text));
-                outcome = embedder
-                    .embed(texts.collect())
+                outcome = crate::app::embed_each(&*embedder, texts.collect())
                     .await
                     .map(|all| vectors.extend(all.iter().map(|one| quantise(&one.values))));
                 if outcome.is_err() {

@@ -1,6 +1,10 @@
 //! A document as passages, each with its heading or its page.
 
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use std::sync::LazyLock;
+
+use htmd::{Element, element_handler::Handlers};
+use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
@@ -52,14 +56,42 @@ pub fn pages(file: &str, text: &str) -> Vec<Passage> {
 }
 
 pub fn html(file: &str, text: &str) -> Result<Vec<Passage>, String> {
-    let converted = htmd::HtmlToMarkdown::builder().skip_tags(UNREAD_TAGS.into()).build().convert(text);
-    Ok(markdown(file, &converted.map_err(|error| error.to_string())?))
+    // Left to itself, the converter loses the rows of a table that has no header.
+    let table = |handlers: &dyn Handlers, element: &Element| {
+        let inside = handlers.walk_children_content(element.node, element.context);
+        Some(
+            match element.tag {
+                "td" | "th" => format!("{} | ", one_line(&inside, usize::MAX)),
+                "tr" => format!("\n| {}\n", inside.trim()),
+                _ => format!("\n\n{}\n\n", inside.trim()),
+            }
+            .into(),
+        )
+    };
+    let converter = htmd::HtmlToMarkdown::builder().skip_tags(UNREAD_TAGS.into());
+    let converted =
+        converter.add_handler(vec!["table", "thead", "tbody", "tfoot", "tr", "td", "th"], table).build().convert(text);
+    Ok(at_headings(file, &converted.map_err(|error| error.to_string())?, without_escapes))
 }
 
 pub fn markdown(file: &str, text: &str) -> Vec<Passage> {
+    at_headings(file, text, str::to_owned)
+}
+
+/// The converter's backslashes are not the page's words. It puts none in code.
+fn without_escapes(converted: &str) -> String {
+    static CODE_OR_ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?s)\\([[:punct:]])|(```.*?```|`[^`]*`)").expect("a test uses it"));
+    CODE_OR_ESCAPE.replace_all(converted, "$1$2").into()
+}
+
+fn at_headings(file: &str, text: &str, as_written: fn(&str) -> String) -> Vec<Passage> {
     let (mut all, mut above, mut start, mut is_in_heading) = (Vec::new(), Vec::<(_, String)>::new(), 0, false);
-    let mut close = |above: &[(_, String)], body: &str| {
-        all.extend(section(file, &above.iter().map(|(_, title)| title.as_str()).collect::<Vec<_>>(), None, body));
+    let mut close = |above: &[(HeadingLevel, String)], body: &str, next: HeadingLevel| {
+        // A heading with nothing under it may be the whole rule.
+        let alone = above.last().filter(|(level, _)| body.trim().is_empty() && *level >= next);
+        let body = alone.map_or_else(|| as_written(body), |(_, title)| title.clone());
+        all.extend(section(file, &above.iter().map(|(_, title)| title.as_str()).collect::<Vec<_>>(), None, &body));
     };
     for (event, range) in
         Parser::new_ext(text, Options::ENABLE_YAML_STYLE_METADATA_BLOCKS | Options::ENABLE_TABLES).into_offset_iter()
@@ -67,7 +99,7 @@ pub fn markdown(file: &str, text: &str) -> Vec<Passage> {
         match event {
             Event::Start(Tag::MetadataBlock(_)) if range.start == 0 => start = range.end,
             Event::Start(Tag::Heading { level, .. }) => {
-                close(&above, text.get(start..range.start).unwrap_or_default());
+                close(&above, text.get(start..range.start).unwrap_or_default(), level);
                 above.retain(|(higher, _)| *higher < level);
                 above.push((level, String::new()));
                 (start, is_in_heading) = (range.end, true);
@@ -79,9 +111,8 @@ pub fn markdown(file: &str, text: &str) -> Vec<Passage> {
             _ => {}
         }
     }
-    close(&above, &text[start..]);
-    // A file of headings alone still says something.
-    if all.is_empty() { plain(file, &text[..]) } else { all }
+    close(&above, &text[start..], HeadingLevel::H1);
+    all
 }
 
 #[cfg(test)]

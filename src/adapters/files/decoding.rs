@@ -4,14 +4,14 @@ use std::io::{Cursor, Read, Write};
 
 use clap::ValueEnum;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, codecs::jpeg::JpegEncoder, metadata::Orientation};
-use pdf_extract::{Document, PlainTextOutput, output_doc_page};
+use pdf_extract::{Dictionary, Document, Object, PlainTextOutput, output_doc_page};
 use rlimit::Resource;
+use unicode_normalization::UnicodeNormalization;
 
 /// A phone's largest sensor setting that people really use gives 108.
 const MOST_MEGAPIXELS: u64 = 110;
 /// Providers scale anything larger down to about this.
 const LONGEST_SIDE: u32 = 1_568;
-const LARGEST_UNSCALED: usize = 1 << 20;
 const MOST_PAGES: usize = 10_000;
 const MOST_TEXT: usize = 32 << 20;
 const MOST_MEMORY: u64 = 1 << 30;
@@ -60,9 +60,6 @@ fn picture(bytes: Vec<u8>) -> Result<Vec<u8>, String> {
     let mut image = image::load_from_memory_with_format(&bytes, format).map_err(damaged)?;
     if width.max(height) > LONGEST_SIDE {
         image = image.thumbnail(LONGEST_SIDE, LONGEST_SIDE);
-    } else if format == ImageFormat::Png && bytes.len() <= LARGEST_UNSCALED && orientation == Orientation::NoTransforms
-    {
-        return Ok(bytes);
     }
     image.apply_orientation(orientation);
     let mut jpeg = Vec::new();
@@ -93,30 +90,50 @@ fn on_white(image: DynamicImage) -> DynamicImage {
     DynamicImage::from(page).into_rgb8().into()
 }
 
+/// A PDF has "ﬁsh" for "fish". Other compatibility forms stay, since ½ or m² would lose their meaning.
+fn without_ligatures(text: &str) -> String {
+    ('\u{fb00}'..='\u{fb06}').fold(text.to_owned(), |text, ligature| {
+        text.replace(ligature, &[ligature].into_iter().nfkc().collect::<String>())
+    })
+}
+
 fn pages(bytes: &[u8]) -> Result<String, String> {
     const DAMAGED: &str = "the PDF is damaged";
     const LOCKED: &str = "the PDF is encrypted; send a copy that opens without a password";
     // One that only forbids printing or copying has the empty password, and is opened as it loads.
-    let document = Document::load_mem(bytes).map_err(|error| match error {
+    let mut document = Document::load_mem(bytes).map_err(|error| match error {
         pdf_extract::Error::Decryption(_) | pdf_extract::Error::InvalidPassword => LOCKED,
         _ => DAMAGED,
     })?;
     if document.is_encrypted() {
         return Err(LOCKED.into());
     }
-    let count = document.get_pages().len();
+    let pages = document.get_pages();
+    let count = pages.len();
     if count > MOST_PAGES {
         return Err(format!("the PDF has {count} pages, and the limit is {MOST_PAGES}"));
     }
     let (mut all, mut failures) = (String::new(), 0);
-    for number in (1..).take(count) {
+    // The library walks the whole tree of pages for each that it reads, so it is shown a tree of one.
+    let tree = document.new_object_id();
+    document.catalog_mut().map_err(|_| DAMAGED)?.set("Pages", tree);
+    for page in pages.into_values() {
+        document.set_object(
+            tree,
+            Dictionary::from_iter([("Type", Object::from("Pages")), ("Kids", vec![page.into()].into())]),
+        );
         let read = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
             let mut text = String::new();
-            output_doc_page(&document, &mut PlainTextOutput::new(&mut text), number).ok().map(|()| text)
+            output_doc_page(&document, &mut PlainTextOutput::new(&mut text), 1).ok().map(|()| text)
         }));
         let text = read.ok().flatten();
         failures += usize::from(text.is_none());
-        all.push_str(text.map_or("(This page could not be read.)".into(), |text| text.replace(PAGE_BREAK, " ")).trim());
+        all.push_str(
+            text.map_or("(This page could not be read.)".into(), |text| {
+                without_ligatures(&text).replace(PAGE_BREAK, " ")
+            })
+            .trim(),
+        );
         all.push(PAGE_BREAK);
         if all.len() > MOST_TEXT {
             return Err(format!("the PDF holds more than {} MiB of text", MOST_TEXT >> 20));

@@ -8,6 +8,7 @@ use tokio::{process::Command, sync::Semaphore, time::timeout};
 use super::decoding::{ACCEPTED, Format, REFUSED};
 
 const LONGEST_DECODING: Duration = Duration::from_secs(60);
+const NOT_UTF_8: &str = "the file is not UTF-8 text; save it as UTF-8";
 const SUPPORTED: &str = "send a JPEG, PNG, GIF or WebP image, a PDF or a text file";
 
 /// Half the cores stay free for turns.
@@ -40,7 +41,9 @@ pub fn sniff(head: &[u8], claimed: &str) -> Result<Sniffed, Refused> {
     let is_binary = !is_marked && head.iter().any(|byte| matches!(byte, 0..=8 | 14..=25 | 28..=31));
     let unsupported = |what: &str| Err(Refused::Unsupported(format!("{what} is not supported; {SUPPORTED}")));
     match image::guess_format(head) {
-        _ if head.is_empty() => Err(Refused::Unreadable("the file is empty".into())),
+        _ if matches!(head, b"" | b"\xef\xbb\xbf" | b"\xff\xfe" | b"\xfe\xff") => {
+            Err(Refused::Unreadable("the file is empty".into()))
+        }
         Ok(format @ (ImageFormat::Jpeg | ImageFormat::Png | ImageFormat::Gif | ImageFormat::WebP)) => {
             Ok(Sniffed::Image(format.to_mime_type()))
         }
@@ -51,6 +54,10 @@ pub fn sniff(head: &[u8], claimed: &str) -> Result<Sniffed, Refused> {
         _ if ["application/pdf", "image/jpeg", "image/png", "image/gif", "image/webp"].contains(&claimed) => {
             Err(Refused::Unreadable(format!("the file is damaged: it is not the {claimed} that it claims to be")))
         }
+        _ if claimed.starts_with("multipart/") => {
+            Err(Refused::Unsupported("it came in a form; send its bytes as the body".into()))
+        }
+        _ if is_binary && claimed.starts_with("text/") => Err(Refused::Unreadable(NOT_UTF_8.into())),
         _ if is_binary || head.starts_with(b"{\\rtf") => unsupported(&format!("this type of file ({claimed})")),
         _ => Ok(Sniffed::Text),
     }
@@ -60,7 +67,7 @@ pub fn sniff(head: &[u8], claimed: &str) -> Result<Sniffed, Refused> {
 pub fn text_of(bytes: &[u8]) -> Result<String, Refused> {
     match encoding_rs::UTF_8.decode(bytes) {
         (text, _, false) if !text.contains('\0') => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
-        _ => Err(Refused::Unreadable("the file is not UTF-8 text; save it as UTF-8".into())),
+        _ => Err(Refused::Unreadable(NOT_UTF_8.into())),
     }
 }
 
@@ -72,6 +79,8 @@ pub async fn read_apart(file: std::fs::File, format: Format) -> Result<Vec<u8>, 
     let decoding = async {
         let mut command = Command::new(program?);
         command.args(["decode", if format == Format::Pdf { "pdf" } else { "image" }]).env_clear().kill_on_drop(true);
+        // The allocator's usual first reservation would use up the decoder's limit.
+        command.env("MIMALLOC_ARENA_RESERVE", "64MiB");
         command.stdin(file).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?.wait_with_output().await
     };
     let too_slow = |_| Refused::TooLarge(format!("reading it takes more than {} seconds", LONGEST_DECODING.as_secs()));

@@ -44,7 +44,7 @@ static WRITING: Semaphore = Semaphore::const_new(1);
 pub enum FileError {
     #[error(transparent)]
     Refused(#[from] Refused),
-    #[error("this user's files fill their 2 GiB; delete some chats first")]
+    #[error("this user's files fill their 2 GiB, or number 10,000; delete some chats first")]
     Full,
     #[error("too many files are arriving; try again shortly")]
     Busy,

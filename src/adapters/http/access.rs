@@ -115,7 +115,7 @@ pub async fn guard(
         None => next.call(request).await?.map_into_boxed_body(),
     };
     if response.status().as_u16() >= 400 {
-        site.metrics.count_refusal(&site.engine.profile.name, response.status().as_u16());
+        site.metrics.count_refusal(&site.engine.profile().name, response.status().as_u16());
     }
     let headers = response.headers_mut();
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
@@ -147,6 +147,10 @@ pub fn identity(request: &HttpRequest, profile: &Profile) -> Identity {
         Some(Principal::User(_, identity)) if !profile.rules.is_empty() => Identity::clone(&identity),
         _ => Identity::default(),
     }
+}
+
+pub fn operator(request: &HttpRequest, refusal: &str) -> Result<(), Problem> {
+    staff(request).is_operator().then_some(()).ok_or_else(|| Problem::new(StatusCode::FORBIDDEN, refusal))
 }
 
 /// The caller as a member of staff. The holder of the key may give their name in the user header.

@@ -59,7 +59,7 @@ struct Verdict {
 
 fn approver(site: &Site, http: &HttpRequest) -> Result<Staff, Problem> {
     let staff = access::staff(http);
-    let is_approver = staff.is_operator() || !staff.approver_roles(&site.engine.profile).is_empty();
+    let is_approver = staff.is_operator() || !staff.approver_roles(&site.engine.profile()).is_empty();
     is_approver
         .then_some(staff)
         .ok_or_else(|| Problem::new(StatusCode::FORBIDDEN, "Your token has no role that decides anything here."))
@@ -72,7 +72,7 @@ async fn list(site: Shared, http: HttpRequest, query: web::Query<Paging>) -> Res
     let staff = approver(&site, &http)?;
     let filter = LedgerFilter {
         status: Some("waiting".into()),
-        roles: if staff.is_operator() { Vec::new() } else { staff.approver_roles(&site.engine.profile) },
+        roles: if staff.is_operator() { Vec::new() } else { staff.approver_roles(&site.engine.profile()) },
         oldest_first: true,
         after: query.after,
         limit: reading::page_size(query.limit),

@@ -110,7 +110,7 @@ async fn start(site: &Site, http: &HttpRequest, body: ChatBody) -> Result<Follow
         (Some(_), Some(_)) => return Err(Problem::invalid("Send a message or decisions, not both.")),
         (None, Some(decisions)) => Input::Decisions(wire::all(decisions)),
         (message, None) => {
-            Input::message(&message.unwrap_or_default(), files, site.engine.profile.conduct.message_chars)
+            Input::message(&message.unwrap_or_default(), files, site.engine.profile().conduct.message_chars)
                 .map_err(|error| Problem::invalid(error.to_string()))?
         }
     };
@@ -125,7 +125,7 @@ async fn start(site: &Site, http: &HttpRequest, body: ChatBody) -> Result<Follow
         language: body.language.as_deref().and_then(Language::from_tag).or(request.language),
         accept_language: reading::accept_language(http),
         keep_approvals: body.keep_approvals,
-        identity: access::identity(http, &site.engine.profile),
+        identity: access::identity(http, &site.engine.profile()),
         detached: body.detach == Some(true),
         retry_key: retry_key.map(str::to_owned),
         trace_parent: reading::trace_parent(http),
@@ -164,7 +164,7 @@ async fn answer(site: &Site, http: &HttpRequest, body: web::Payload) -> Result<H
     let is_unreadable = outcome == Update::Unreadable;
     let (error, state, receipts, cause) = match Frame::of(outcome, &id) {
         Frame::Done(answer) => {
-            let profile = &site.engine.profile;
+            let profile = &site.engine.profile();
             let now = site.engine.now().to_zoned_datetime(profile.timezone.clone());
             let timestamp = now.strftime("%Y-%m-%dT%H:%M:%S%.6f%:z").to_string();
             let reply = Reply { status: "success", agent: profile.name.to_string(), timestamp, answer: *answer };
@@ -175,6 +175,7 @@ async fn answer(site: &Site, http: &HttpRequest, body: web::Payload) -> Result<H
     };
     let status = match state {
         _ if is_unreadable => StatusCode::CONFLICT,
+        _ if cause == Some(crate::domain::model::Cause::OverBudget.name()) => StatusCode::TOO_MANY_REQUESTS,
         "cancelled" => StatusCode::CONFLICT,
         "unavailable" => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
@@ -188,7 +189,7 @@ async fn whoami(site: &Site) -> Result<HttpResponse, Problem> {
         iam.ok_or_else(|| Problem::new(StatusCode::FORBIDDEN, "whoami needs DEBUG_OPS=1 and GreenNode credentials."))?;
     let mut identity =
         iam.identity().await.map_err(|cause| Problem::unavailable("The IAM token could not be fetched.", cause))?;
-    (identity["status"], identity["agent"]) = (json!("success"), json!(site.engine.profile.name));
+    (identity["status"], identity["agent"]) = (json!("success"), json!(site.engine.profile().name));
     Ok(HttpResponse::Ok().json(identity))
 }
 

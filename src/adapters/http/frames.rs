@@ -36,6 +36,9 @@ pub struct FinalReply {
     #[schema(value_type = Vec<Object>)]
     receipts: Vec<Receipt>,
     request_id: String,
+    /// With summaries, and with the specialists that report theirs. A turn from before it was kept has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    usage: Option<wire::Usage>,
     /// The model was cut off before the end of its answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     truncated: Option<bool>,
@@ -164,6 +167,7 @@ pub fn why_unanswered(report: &Report) -> &'static str {
         (TurnState::Cancelled, _) => "The turn was cancelled.",
         (TurnState::Interrupted, _) => "The turn was interrupted by a restart.",
         (_, Some(Cause::ModelBusy)) => "The model is busy. Try again in a minute.",
+        (_, Some(Cause::OverBudget)) => "You have reached your limit for today. Try again tomorrow.",
         _ => "The agent could not answer. Its log has the cause under this request id.",
     }
 }
@@ -257,6 +261,7 @@ impl FinalReply {
             data,
             sources,
             unread: report.unread,
+            usage: report.usage.map(Into::into),
             response,
             reply: report.reply,
             delegations: delegations

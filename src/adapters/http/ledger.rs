@@ -205,10 +205,8 @@ impl LedgerQuery {
 #[utoipa::path(operation_id = "ledger", params(LedgerQuery), responses((status = 200, description = "The actions", content((Entries = "application/json"), (String = "text/csv")))))]
 #[get("/api/ledger")]
 async fn list(site: Shared, http: HttpRequest, query: web::Query<LedgerQuery>) -> Result<HttpResponse, Problem> {
-    if !access::staff(&http).is_operator() {
-        return Err(Problem::new(StatusCode::FORBIDDEN, "The ledger is for operators."));
-    }
-    let filter = query.filter(&site.engine.profile.timezone)?;
+    access::operator(&http, "The ledger is for operators.")?;
+    let filter = query.filter(&site.engine.profile().timezone)?;
     match query.format.as_deref() {
         Some("csv") => as_csv(site, LedgerFilter { limit: LONGEST_LIST, ..filter }).await,
         Some("json") | None => {

@@ -7,6 +7,7 @@ mod chat;
 mod conversations;
 mod files;
 mod frames;
+mod inspector;
 mod jwt;
 mod ledger;
 mod memory;
@@ -18,6 +19,7 @@ mod service;
 mod sign_in;
 mod site;
 mod sse;
+mod usage;
 mod user_data;
 
 use std::{net::TcpListener, time::Duration};
@@ -52,6 +54,8 @@ pub fn serve(site: Site, listener: TcpListener, workers: usize) -> std::io::Resu
             .configure(memory::routes)
             .configure(approvals::routes)
             .configure(ledger::routes)
+            .configure(usage::routes)
+            .configure(inspector::routes)
             .configure(sign_in::routes)
             .configure(page::routes)
             .service(openapi::document)

@@ -9,7 +9,10 @@ use utoipa::{
     },
 };
 
-use super::{approvals, chat, conversations, files, ledger, memory, page, problem::ErrorBody, service, user_data};
+use super::{
+    approvals, chat, conversations, files, inspector, ledger, memory, page, problem::ErrorBody, service, usage,
+    user_data,
+};
 use crate::adapters::API_KEY_HEADER;
 
 const ERRORS: [(&str, &str); 12] = [
@@ -25,7 +28,7 @@ const ERRORS: [(&str, &str); 12] = [
     ("413", "The body is too large"),
     ("415", "The file is of a type that cannot be read"),
     ("422", "The Idempotency-Key was used with another request"),
-    ("429", "Too many turns; see Retry-After"),
+    ("429", "Too many turns (see Retry-After), or the user's tokens for today are used up"),
     ("500", "The turn failed"),
     ("503", "The server is busy or its store is down; see Retry-After"),
 ];
@@ -39,7 +42,7 @@ const ERRORS: [(&str, &str); 12] = [
         user_data::delete_session, user_data::export, user_data::erase,
         files::upload, files::download,
         memory::list, memory::add, memory::edit, memory::forget,
-        approvals::list, approvals::decide, ledger::list,
+        approvals::list, approvals::decide, ledger::list, usage::report, inspector::list, inspector::inspect,
         service::health, service::ready, service::info, service::metrics, page::render,
     ),
     components(schemas(ErrorBody)),

@@ -59,7 +59,8 @@ async fn health(site: Shared) -> web::Json<Health> {
 #[get("/ready")]
 async fn ready(site: Shared) -> HttpResponse {
     let engine = &site.engine;
-    let (store, sources) = tokio::join!(timeout(STORE_WAIT, engine.ping_store()), engine.directory.probe());
+    let setup = engine.setup();
+    let (store, sources) = tokio::join!(timeout(STORE_WAIT, engine.ping_store()), setup.directory.probe());
     let memory = match store {
         Ok(Ok(())) => json!({ "ok": true }),
         Ok(Err(error)) => {
@@ -74,7 +75,7 @@ async fn ready(site: Shared) -> HttpResponse {
         (up.iter().map(|agent| &agent.name).collect(), down.iter().map(|agent| &agent.label).collect());
     let tool_count: usize = servers.iter().filter(|server| server.reachable).map(|server| server.tools).sum();
     let tools = json!({ "ok": servers.iter().all(|server| server.reachable), "tools": tool_count });
-    let mut llm = json!({ "ok": true, "model": site.model });
+    let mut llm = json!({ "ok": true, "model": site.model() });
     if let Some(cause) = engine.model_failure() {
         (llm["ok"], llm["error"]) = (json!(false), json!(cause.name()));
     }
@@ -100,9 +101,9 @@ async fn ready(site: Shared) -> HttpResponse {
 #[utoipa::path(security((), ("apiKey" = []), ("bearer" = [])), responses((status = 200, description = "The agent", body = Info)))]
 #[get("/api/info")]
 async fn info(site: Shared, http: HttpRequest) -> web::Json<Info> {
-    let profile = &site.engine.profile;
+    let profile = &site.engine.profile();
     let details = access::principal(&http).map_or(json!({}), |principal| {
-        let (agents, servers): (Vec<_>, Vec<_>) = site.engine.directory.known().into_iter().partition(|source| source.is_agent);
+        let (agents, servers): (Vec<_>, Vec<_>) = site.engine.setup().directory.known().into_iter().partition(|source| source.is_agent);
         let (auth, user) = match principal {
             Principal::User(user, _) => ("jwt", Some(user)),
             Principal::Trusted => (if site.access.is_required() { "key" } else { "none" }, None),
@@ -115,10 +116,10 @@ async fn info(site: Shared, http: HttpRequest) -> web::Json<Info> {
             "operator": staff.is_operator(),
             "approver_roles": staff.approver_roles(profile),
             "ledger_days": profile.ledger_keeps.map(|keeps| keeps.as_secs() / 86_400),
-            "llm_model": site.model,
+            "llm_model": site.model(),
             "llm_error": site.engine.model_failure().map(|cause| cause.name()),
             "bookings": site.restaurant.is_some(),
-            "offline": site.model == crate::adapters::offline::MODEL_NAME,
+            "offline": site.model() == crate::adapters::offline::MODEL_NAME,
             "files": site.files.is_some(),
             "message_chars": profile.conduct.message_chars,
             "memory": profile.memory.is_some(),

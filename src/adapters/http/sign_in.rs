@@ -17,13 +17,18 @@ pub fn routes(routes: &mut web::ServiceConfig) {
 
 /// Public: its `state` is the secret that names the user.
 async fn callback(site: Shared, query: web::Query<Callback>) -> HttpResponse {
-    let finished = match site.sign_ins.clone() {
-        // In a task of its own, since the code is good only once.
-        Some(all) => actix_web::rt::spawn(async move { all.finish(query.into_inner()).await })
-            .await
-            .unwrap_or(Err(NoToken::SignedOut)),
-        None => Err(NoToken::SignedOut),
-    };
+    let team = site.sign_ins.lock().clone();
+    // In a task of its own, since the code is good only once.
+    let finishing = actix_web::rt::spawn(async move {
+        for agent in team {
+            match agent.finish(query.0.clone()).await {
+                Err(NoToken::SignedOut) => {}
+                finished => return finished,
+            }
+        }
+        Err(NoToken::SignedOut)
+    });
+    let finished = finishing.await.unwrap_or(Err(NoToken::SignedOut));
     let (status, heading, advice) = match finished {
         Ok((user, server)) => (
             StatusCode::OK,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use actix_web::web;
+use parking_lot::Mutex;
 use secrecy::SecretString;
 use url::Url;
 
@@ -14,10 +15,9 @@ use crate::{
 };
 
 /// One agent, with what its routes must know of the process around it.
+#[derive(Clone)]
 pub struct Site {
     pub engine: Arc<Engine>,
-    /// The agents of this process that it delegates to, by label. They hold its users' words too.
-    pub behind: Vec<(String, Arc<Engine>)>,
     /// If this process holds the bookings.
     pub restaurant: Option<Arc<Restaurant>>,
     /// `None` on AgentBase Memory alone.
@@ -28,9 +28,8 @@ pub struct Site {
     pub public_url: Option<Url>,
     pub a2a_strict: bool,
     pub a2a_user_per_context: bool,
-    /// If users sign in to one of its tool servers.
-    pub sign_ins: Option<Arc<SignIns>>,
-    pub model: String,
+    /// Of each agent of its team whose users sign in to a tool server.
+    pub sign_ins: Arc<Mutex<Vec<Arc<SignIns>>>>,
     pub memory_id: Option<String>,
     /// The origin of the first tool server.
     pub gateway: Option<String>,
@@ -39,6 +38,12 @@ pub struct Site {
     pub has_ledger: bool,
     pub iam: Option<Arc<Iam>>,
     pub started_at: jiff::Timestamp,
+}
+
+impl Site {
+    pub fn model(&self) -> String {
+        self.engine.setup().models[0].name.clone()
+    }
 }
 
 pub type Shared = web::Data<Site>;

@@ -46,7 +46,7 @@ struct Export {
     #[schema(value_type = Option<Vec<Object>>)]
     #[serde(skip_serializing_if = "Option::is_none")]
     bookings: Option<Vec<Value>>,
-    /// Those of the bundled agents behind this one.
+    /// Those of the agents that run behind this one, in its process.
     #[schema(required = false)]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     agent_sessions: Vec<ExportedSession>,
@@ -85,10 +85,7 @@ async fn delete_session(
 ) -> Result<web::Json<Success>, Problem> {
     let key = conversation(&http, query.actor.as_deref(), &session)?;
     // The copies are found through the session, and it goes first so that its turn writes no more.
-    let mut holders = vec![(site.engine.clone(), key.clone())];
-    for (label, engine) in &site.behind {
-        holders.extend(site.engine.session_behind(&key, label).await?.map(|copy| (engine.clone(), copy)));
-    }
+    let holders = site.engine.copies(key).await?;
     // In a task of its own, so that a client that leaves cannot stop it half way.
     let deleting = actix_web::rt::spawn(async move {
         stream::iter(holders).then(async |(engine, key)| engine.delete_session(&key).await).try_collect::<()>().await
@@ -110,7 +107,7 @@ fn sessions_json(
                 Err(StoreError::Unreadable(_)) => (Vec::new(), Some(UNREADABLE)),
                 read => (read?, None),
             };
-            let agent = names_agent.then(|| engine.profile.name.to_string());
+            let agent = names_agent.then(|| engine.profile().name.to_string());
             let exported = json!(ExportedSession { agent, id: key.session.to_string(), title, turns, error });
             Ok(format!("{}{exported}", if place == 0 { "" } else { "," }))
         }
@@ -138,7 +135,7 @@ async fn export(site: Shared, http: HttpRequest, actor: web::Path<String>) -> Re
         Ok::<Vec<_>, Problem>(sessions.into_iter().map(|session| (engine.clone(), session)).collect())
     };
     let own = list(&site.engine).await?;
-    let behind: Vec<_> = stream::iter(&site.behind).then(|(_, engine)| list(engine)).try_concat().await?;
+    let behind: Vec<_> = stream::iter(&site.engine.team()[1..]).then(|engine| list(engine)).try_concat().await?;
     let filter =
         LedgerFilter { user: Some(user.clone()), limit: usize::MAX, oldest_first: true, ..LedgerFilter::default() };
     let kept = site.engine.ledger(&filter).await?.into_iter().filter(|record| record.session.is_none());
@@ -173,13 +170,13 @@ async fn erase(site: Shared, http: HttpRequest, actor: web::Path<String>) -> Res
     let staff = access::staff(&http);
     let is_by_operator = match access::principal(&http) {
         Some(Principal::Trusted) => true,
-        _ => staff.is_operator() && staff.name != *actor && site.engine.profile.ledger_keeps.is_some(),
+        _ => staff.is_operator() && staff.name != *actor && site.engine.profile().ledger_keeps.is_some(),
     };
     let user = match is_by_operator {
         true => parse_name("actor", Some(&actor))?,
         false => access::user(&http, Some(&actor))?,
     };
-    for engine in std::iter::once(&site.engine).chain(site.behind.iter().map(|(_, engine)| engine)) {
+    for engine in site.engine.team() {
         engine.erase_user(&user).await?;
         if is_by_operator {
             engine.anonymise(&user).await?;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     domain::{
-        catalog::Offer,
+        catalog::{ArgumentCheck, Offer},
         schema,
         text::{clip, one_line},
     },
@@ -31,13 +31,6 @@ pub fn offer(tool: Tool, user_argument: Option<&str>) -> Result<(ListedTool, boo
         }
     }
     let takes_user = user_argument.is_some_and(|name| hide(&mut parameters, name));
-    let validator = jsonschema::validator_for(&parameters).map_err(|error| one_line(&error.to_string(), 200))?;
-    let check = move |arguments: &Value| {
-        let problems =
-            validator.iter_errors(arguments).take(3).map(|problem| format!("{} {problem}", problem.instance_path()));
-        let problems = problems.collect::<Vec<_>>().join("; ");
-        if problems.is_empty() { Ok(()) } else { Err(one_line(&problems, 500)) }
-    };
     let listed = ListedTool {
         name: tool.name.into_owned(),
         description: clip(tool.description.as_deref().unwrap_or_default(), LONGEST_DESCRIPTION).to_owned(),
@@ -47,11 +40,21 @@ pub fn offer(tool: Tool, user_argument: Option<&str>) -> Result<(ListedTool, boo
         ),
         parameters: schema::for_providers(&parameters),
         read_only: tool.annotations.and_then(|annotations| annotations.read_only_hint) == Some(true),
-        check: Arc::new(check),
+        check: argument_check(&parameters)?,
         offer: Offer::Always,
         signs_in: false,
     };
     Ok((listed, takes_user))
+}
+
+pub fn argument_check(schema: &Value) -> Result<ArgumentCheck, String> {
+    let validator = jsonschema::validator_for(schema).map_err(|error| one_line(&error.to_string(), 200))?;
+    Ok(Arc::new(move |arguments: &Value| {
+        let problems =
+            validator.iter_errors(arguments).take(3).map(|problem| format!("{} {problem}", problem.instance_path()));
+        let problems = problems.collect::<Vec<_>>().join("; ");
+        if problems.is_empty() { Ok(()) } else { Err(one_line(&problems, 500)) }
+    }))
 }
 
 /// One that the adapter answers itself. It only reads, and its name begins with its server's.

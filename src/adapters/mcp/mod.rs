@@ -17,3 +17,4 @@ pub mod server;
 
 pub use client::{McpClient, Patience};
 pub use endpoint::{Program, ServerEndpoint, Transport};
+pub use listing::argument_check;

@@ -52,7 +52,7 @@ pub struct UserClient {
 }
 
 /// What the authorization server sends the browser back with.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Callback {
     pub state: String,
     pub code: Option<String>,

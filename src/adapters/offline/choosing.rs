@@ -9,6 +9,7 @@ use super::{
 };
 use crate::domain::{
     catalog::{Catalog, Target, ToolSpec},
+    memory::terms::terms,
     routing::Router,
     text::{after_any, has_any, spaced, words},
 };
@@ -24,6 +25,18 @@ pub fn is_agent(tool: &ToolSpec) -> bool {
 
 pub fn writes(tool: &ToolSpec) -> bool {
     matches!(tool.target, Target::Tool { read_only: false, .. })
+}
+
+pub fn searches(tool: &ToolSpec) -> bool {
+    matches!(tool.target, Target::Tool { read_only: true, .. }) && required(tool).eq(["query"])
+}
+
+/// A question that names one of a search's topics, and no day or hour, is for that search.
+fn by_topic<'a>(router: &Router<'a>, clause: &str) -> Option<&'a ToolSpec> {
+    let (said, details) = (terms(clause), Details::read(clause, "", Date::ZERO));
+    let is_named = |topic: Vec<String>| !topic.is_empty() && topic.iter().all(|term| said.contains(term));
+    let names_a_topic = |tool: &&ToolSpec| searches(tool) && tool.keywords.split(',').map(terms).any(is_named);
+    router.tools().find(names_a_topic).filter(|_| details.get(Role::Date).or(details.get(Role::Time)).is_none())
 }
 
 /// A tool that writes is chosen only by its own verb or by one of its keywords, the earliest first.
@@ -50,7 +63,7 @@ pub fn route<'a>(router: &Router<'a>, clause: &str) -> Option<&'a ToolSpec> {
         let by_symbol = router.tools().find(|tool| {
             has_symbol && !writes(tool) && required(tool).any(|name| Role::of(name) == Some(Role::Symbol))
         });
-        best.filter(|tool| is_agent(tool)).or(by_symbol).or(best)
+        best.filter(|tool| is_agent(tool)).or(by_symbol).or(by_topic(router, clause).filter(|_| !acts)).or(best)
     };
     named.min_by_key(|(place, _)| *place).map(|(_, tool)| tool).or_else(lookup)
 }

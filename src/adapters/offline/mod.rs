@@ -24,7 +24,7 @@ use crate::{
         step::Step,
         text::clip,
     },
-    ports::{Llm, TextSink},
+    ports::{Llm, RequestSink, TextSink},
 };
 
 pub const MODEL_NAME: &str = "offline";
@@ -34,7 +34,7 @@ pub struct OfflinePlanner;
 
 #[async_trait]
 impl Llm for OfflinePlanner {
-    async fn complete(&self, request: &ModelRequest, _: TextSink) -> Result<Completion, ModelError> {
+    async fn complete(&self, request: &ModelRequest, _: TextSink, _: RequestSink) -> Result<Completion, ModelError> {
         let text = request.rounds.last().map(|round| round.message.text()).unwrap_or_default();
         let step = match &request.purpose {
             Purpose::Converse(situation) => {

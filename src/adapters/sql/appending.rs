@@ -4,12 +4,13 @@
 
 use sqlx::AnyConnection;
 
-use super::{Chores, jobs, ledger, rows, signed, sql};
+use super::{Chores, jobs, ledger, recorder, rows, signed, sql};
 use crate::{
     adapters::stored::{self, FORMAT},
     domain::{
         event::{Entry, Event},
         ledger::Line,
+        timeline::Recording,
     },
     ports::JobKind,
 };
@@ -25,6 +26,8 @@ pub struct Appending {
     /// The cards that the turn leaves open.
     left_open: Vec<String>,
     lines: Vec<Line>,
+    user: String,
+    recording: Recording,
     has_snapshot: bool,
     /// The state and time of the turn's end.
     end: Option<(&'static str, i64)>,
@@ -32,7 +35,7 @@ pub struct Appending {
 }
 
 impl Appending {
-    pub fn new(conversation: i64, fence: i64, entry: &Entry, chores: Chores) -> sqlx::Result<Self> {
+    pub fn new(conversation: i64, fence: i64, user: &str, entry: &Entry, chores: Chores) -> sqlx::Result<Self> {
         let asked = entry.events.iter().filter_map(|event| match event {
             Event::Asked(pending) => Some(pending.approval.id.clone()),
             _ => None,
@@ -46,6 +49,8 @@ impl Appending {
             asked: asked.collect(),
             left_open: entry.report().iter().flat_map(|report| &report.approvals).map(|card| card.id.clone()).collect(),
             lines: entry.lines.clone(),
+            user: user.to_owned(),
+            recording: entry.recording.clone(),
             has_snapshot: entry.has_snapshot(),
             end: entry.report().map(|report| (report.state.name(), report.at.as_microsecond())),
             chores,
@@ -76,6 +81,9 @@ impl Appending {
         for line in std::mem::take(&mut self.lines) {
             ledger::write(db, conversation, line).await?;
         }
+        let Recording { calls, charges } = std::mem::take(&mut self.recording);
+        recorder::write_calls(db, conversation, turn, calls).await?;
+        recorder::write_charges(db, &self.chores.team, &self.user, charges).await?;
         if self.has_snapshot {
             self.drop_superseded_snapshots(db).await?;
             sql!("UPDATE conversations SET snapshot = $2 WHERE id = $1", conversation, turn).execute(&mut *db).await?;

@@ -17,7 +17,7 @@ use crate::{
     domain::{
         event::Entry,
         ids::{ConversationKey, UserId},
-        record::{SessionPlace, SessionRecord, TaskFilter, TurnRecord},
+        record::{SessionPlace, SessionRecord, TaskFilter, TurnFilter, TurnRecord},
         report::TurnState,
     },
     ports::{Archive, StoreResult},
@@ -77,7 +77,7 @@ impl SqlJournal {
 
     /// Says whether any conversation was deleted.
     async fn delete(&self, user: &UserId, conversations: Query<'static, Any, AnyArguments>) -> StoreResult<bool> {
-        let (agent, user, chores) = (self.agent.clone(), user.clone(), self.chores);
+        let (agent, user, chores) = (self.agent.clone(), user.clone(), self.chores());
         let work = async move |db: &mut AnyConnection| {
             let deleted = conversations.execute(&mut *db).await?.rows_affected();
             files::release(db, &agent, &user).await?;
@@ -119,6 +119,19 @@ impl Archive for SqlJournal {
         self.fetch_turns(rows!(query, &*self.agent, &*key.user, &*key.session, signed(before), signed(limit)))
             .await
             .map(oldest_first)
+    }
+
+    async fn latest(&self, filter: &TurnFilter) -> StoreResult<Vec<TurnRecord>> {
+        let query = turns!(
+            "WHERE t.agent = $1 AND ($2 = '' OR t.user_id = $2) AND ($3 = '' OR t.state = $3)
+            AND t.updated_at <= $4 AND (t.updated_at, t.id) < ($4, $5) ORDER BY t.updated_at DESC, t.id DESC LIMIT $6"
+        );
+        let (user, state) = (filter.user.as_deref().unwrap_or_default(), filter.state.map_or("", TurnState::name));
+        let (before, last) =
+            filter.after.as_ref().map_or((i64::MAX, ""), |(at, id)| (at.as_microsecond(), id.as_str()));
+        let page = rows!(query, &*self.agent, user, state, before, last.replace('\0', " "), signed(filter.limit));
+        let page = self.database.read(page.fetch_all(&self.database.pool)).await?;
+        Ok(page.into_iter().filter_map(|row| read_turn(row).ok()).collect())
     }
 
     async fn task(&self, user: &UserId, id: &str) -> StoreResult<Vec<TurnRecord>> {
@@ -218,6 +231,9 @@ impl Archive for SqlJournal {
             }
         }
         self.drop_unused_files().await?;
+        let unname = "UPDATE usage SET user_id = '' WHERE team = $1 AND day < $2 AND user_id <> ''";
+        let unnaming = sql!(unname, self.agent.clone(), before.strftime("%F").to_string());
+        self.database.write(move |db| Box::pin(unnaming.execute(db))).await?;
         if !deleted.is_empty() {
             self.database.scrub().await;
         }
@@ -235,6 +251,13 @@ impl Archive for SqlJournal {
             self.database.write(move |db| Box::pin(deleting.execute(db))).await?;
         }
         self.delete(user, deleting).await?;
+        // After the conversations, so that no running turn names them again.
+        let unnaming = sql!(
+            "UPDATE usage SET user_id = '' WHERE team = $1 AND user_id = $2",
+            self.chores().team.to_string(),
+            user.to_string()
+        );
+        self.database.write(move |db| Box::pin(unnaming.execute(db))).await?;
         self.database.scrub().await;
         Ok(())
     }

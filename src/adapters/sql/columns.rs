@@ -10,7 +10,7 @@ pub type EntryRow = (i64, i64, i64, String);
 
 pub fn read_entry((turn, seq, format, events): EntryRow) -> sqlx::Result<Entry> {
     let events = stored::read_events(format, &events).map_err(sqlx::Error::decode)?;
-    Ok(Entry { turn: turn.cast_unsigned(), seq: seq.cast_unsigned(), events, lines: Vec::new() })
+    Ok(Entry { turn: turn.cast_unsigned(), seq: seq.cast_unsigned(), events, ..Entry::default() })
 }
 
 pub fn read_ticket(json: &str) -> sqlx::Result<Ticket> {

@@ -99,6 +99,30 @@ impl Database {
         })
     }
 
+    /// The database itself refuses every write through it.
+    pub fn open_to_read(location: &Location) -> anyhow::Result<Arc<Self>> {
+        sqlx::any::install_default_drivers();
+        let (options, file, only_read) = match location {
+            Location::Sqlite(path) => {
+                ensure!(path.is_file(), "there is no database at {}; check DATABASE_URL", path.display());
+                (sqlite_options(path)?, Some(path.clone()), "PRAGMA query_only = ON")
+            }
+            Location::Postgres(url) => {
+                let options = url.expose_secret().parse::<AnyConnectOptions>()?.disable_statement_logging();
+                (options, None, "SET default_transaction_read_only = on")
+            }
+        };
+        let pool = pool(SQLITE_READERS)
+            .after_connect(move |connection, _| Box::pin(async move { connection.execute(only_read).await.map(drop) }));
+        Ok(Arc::new(Self {
+            pool: pool.connect_lazy_with(options.clone()),
+            options,
+            lease: Duration::ZERO,
+            file,
+            writer: None,
+        }))
+    }
+
     async fn sqlite(path: &Path, lease: Duration) -> anyhow::Result<Self> {
         let path = std::path::absolute(path)?;
         std::fs::create_dir_all(path.parent().context("it is not a file")?)?;

@@ -35,8 +35,10 @@ use crate::{
 const ADOPTED_AT_ONCE: i64 = 500;
 
 /// What the agent wants done beside each entry or deletion.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Chores {
+    /// The front agent of its team, whose usage counts this agent's.
+    pub team: Arc<str>,
     /// Finished turns wait to be read for facts.
     pub extracts: bool,
     /// A rule reads `recent`.
@@ -48,7 +50,7 @@ pub struct SqlJournal {
     pub(super) database: Arc<Database>,
     pub(super) agent: String,
     pub(super) presence: Presence,
-    pub(super) chores: Chores,
+    chores: Mutex<Chores>,
     /// A SQLite file has nobody to take over from but the process before.
     may_have_orphans: AtomicBool,
     /// Conversations of a take-over whose commit was not answered.
@@ -58,14 +60,25 @@ pub struct SqlJournal {
 impl SqlJournal {
     pub async fn open(database: Arc<Database>, agent: &str, chores: Chores) -> anyhow::Result<Self> {
         let presence = Presence::announce(database.clone(), agent).await?;
-        Ok(Self {
-            database,
-            agent: agent.to_owned(),
-            presence,
-            chores,
-            may_have_orphans: AtomicBool::new(true),
-            in_doubt: Mutex::default(),
-        })
+        Ok(Self::with(presence, database, agent, chores))
+    }
+
+    /// For reading beside the process that serves the agent.
+    pub fn visit(database: Arc<Database>, agent: &str) -> Self {
+        Self::with(Presence::unannounced(database.clone()), database, agent, Chores::default())
+    }
+
+    fn with(presence: Presence, database: Arc<Database>, agent: &str, chores: Chores) -> Self {
+        let (may_have_orphans, in_doubt) = (AtomicBool::new(true), Mutex::default());
+        Self { database, agent: agent.to_owned(), presence, chores: chores.into(), may_have_orphans, in_doubt }
+    }
+
+    pub(super) fn chores(&self) -> Chores {
+        self.chores.lock().clone()
+    }
+
+    pub fn set_chores(&self, chores: Chores) {
+        *self.chores.lock() = chores;
     }
 
     pub async fn has(&self, key: &ConversationKey) -> StoreResult<bool> {
@@ -109,7 +122,7 @@ impl SqlJournal {
                     .await?;
             }
             for entry in &entries {
-                Appending::new(conversation, 0, entry, Chores::default())?.run(db).await?;
+                Appending::new(conversation, 0, &key.user, entry, Chores::default())?.run(db).await?;
             }
             Ok(())
         };
@@ -187,7 +200,7 @@ impl Journal for SqlJournal {
     }
 
     async fn append(&self, lease: &Lease, entry: &Entry) -> StoreResult<bool> {
-        let appending = Appending::new(lease.conversation, lease.fence, entry, self.chores)?;
+        let appending = Appending::new(lease.conversation, lease.fence, &lease.key.user, entry, self.chores())?;
         self.database.write(move |db| Box::pin(appending.run(db))).await?.ok_or(StoreError::Fenced)
     }
 

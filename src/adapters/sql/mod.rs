@@ -14,6 +14,7 @@ mod journal;
 mod ledger;
 mod maintenance;
 mod presence;
+mod recorder;
 mod vault;
 mod writer;
 

@@ -56,6 +56,10 @@ impl Presence {
         Ok(Self { worker, database, reconnected_at, _lock: Some(lock), heartbeat: None })
     }
 
+    pub fn unannounced(database: Arc<Database>) -> Self {
+        Self { worker: 0, database, reconnected_at: Arc::default(), _lock: None, heartbeat: None }
+    }
+
     /// If this process lost the database, so may the others have. They get one lease to come back.
     pub fn may_judge_others(&self) -> bool {
         self.reconnected_at.lock().is_none_or(|at| at.elapsed() > self.database.lease)

@@ -12,9 +12,25 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use crate::domain::{
-    approval::*, call::*, content::*, conversation::*, event::*, file::*, form::Form, ids::AgentRef,
-    language::Language, ledger::*, long_text::LongText, model::Cause, report::*, request::*, rules::Identity, step::*,
+    approval::*,
+    call::*,
+    content::*,
+    conversation::*,
+    event::*,
+    file::*,
+    form::Form,
+    ids::AgentRef,
+    language::Language,
+    ledger::*,
+    long_text::LongText,
+    model::Cause,
+    report::*,
+    request::*,
+    rules::Identity,
+    spending::Spend,
+    step::*,
     thread::Thread,
+    timeline::{ModelCall, Recording},
 };
 
 /// Stores each domain type in the form that follows it.
@@ -49,7 +65,7 @@ stored_as! {
     Call => StoredCall, Hold => StoredHold, Identity => StoredIdentity, Review => StoredReview,
     Recheck => StoredRecheck, Line => StoredLine, Stage => StoredStage, Holder => StoredHolder,
     Decided => StoredDecided, Form => StoredForm, LongText => StoredLongText, FileKind => StoredFileKind,
-    Link => StoredLink, Source => StoredSource,
+    Spend => StoredSpend, ModelCall => StoredModelCall, Link => StoredLink, Source => StoredSource,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -95,6 +111,7 @@ enum StoredEvent {
         at: Timestamp,
     },
     Settled(Receipt),
+    Spent(Spend),
     Questioned {
         question: String,
     },
@@ -110,6 +127,8 @@ struct StoredEntry {
     events: Vec<Event>,
     #[serde(skip)]
     lines: Vec<Line>,
+    #[serde(skip)]
+    recording: Recording,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -315,7 +334,35 @@ struct StoredGeneration {
 struct StoredUsage {
     input: u64,
     cached: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    stored: u64,
     output: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Spend")]
+struct StoredSpend {
+    input: u64,
+    cached: u64,
+    output: u64,
+    calls: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    cost: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "ModelCall")]
+struct StoredModelCall {
+    purpose: String,
+    model: String,
+    started_at: Timestamp,
+    elapsed_ms: u64,
+    /// It has a column of its own.
+    #[serde(skip)]
+    request: String,
+    reply: Option<Step>,
+    failure: Option<String>,
+    spend: Spend,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -494,6 +541,8 @@ struct StoredReport {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     unread: Vec<String>,
     cause: Option<Cause>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    usage: Option<Spend>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -530,6 +579,7 @@ enum StoredCause {
     ModelRefusedKey,
     ModelSilent,
     ModelFailed,
+    OverBudget,
     Internal,
 }
 
@@ -619,6 +669,8 @@ struct StoredRoom {
 struct StoredOpenTurn {
     ticket: Ticket,
     model_calls: usize,
+    #[serde(default, skip_serializing_if = "is_default")]
+    spent: Spend,
     recalled: Option<Vec<String>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pinned: Vec<String>,

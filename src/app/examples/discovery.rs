@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use super::stage::{Stage, pass};
 
 async fn offered(stage: &Stage) -> Vec<String> {
-    stage.engine.directory.catalog().await.offered().map(|tool| tool.name.clone()).collect()
+    stage.engine.setup().directory.catalog().await.offered().map(|tool| tool.name.clone()).collect()
 }
 
 #[tokio::test(start_paused = true)]
@@ -24,7 +24,7 @@ async fn what_is_down_is_named_and_the_next_turn_finds_it_back() {
     let stage = Stage::new();
     *stage.peers.is_down.lock() = true;
     pass(100.0).await;
-    assert_eq!(stage.engine.directory.catalog().await.unreachable, ["SPA", "tables"]);
+    assert_eq!(stage.engine.setup().directory.catalog().await.unreachable, ["SPA", "tables"]);
     pass(1.0).await;
     *stage.peers.is_down.lock() = false;
     assert_eq!(offered(&stage).await, ["spa", "look", "book"]);
@@ -35,7 +35,7 @@ async fn a_failed_refresh_keeps_the_tools_on_offer() {
     let stage = Stage::new();
     pass(1.0).await;
     *stage.peers.is_down.lock() = true;
-    assert!(stage.engine.directory.probe().await.iter().all(|source| !source.reachable));
+    assert!(stage.engine.setup().directory.probe().await.iter().all(|source| !source.reachable));
     assert_eq!(offered(&stage).await, ["spa", "look", "book"]);
 }
 
@@ -75,7 +75,7 @@ async fn what_one_user_has_at_a_server_is_offered_to_no_other() {
         None
     });
     for (user, tools) in [("alice", ["spa", "look_of_alice", "book_of_alice"]), ("bob", ["spa", "look", "book"])] {
-        let catalog = stage.engine.directory.catalog_for(&user.parse().unwrap()).await;
+        let catalog = stage.engine.setup().directory.catalog_for(&user.parse().unwrap()).await;
         assert_eq!(catalog.offered().map(|tool| tool.name.as_str()).collect::<Vec<_>>(), tools);
     }
 }

@@ -75,7 +75,7 @@ async fn a_step_records_the_call_that_wrote_it() {
     let Event::Replied(step) = stage.store.state().entries[1].events.remove(0) else { panic!("no step was stored") };
     let call = step.generation.unwrap();
     assert_eq!((&*call.model, call.finish_reason.as_deref()), ("fake", Some("stop")));
-    assert_eq!(call.usage, Some(Usage { input: 30, cached: 20, output: 10 }));
+    assert_eq!(call.usage, Some(Usage { input: 30, cached: 20, stored: 0, output: 10 }));
     assert_eq!((call.started_at.as_second(), call.elapsed_ms), (5, 1_000));
     assert_eq!([call.prompt_hash, call.tools_hash], stage.model.requests.lock()[0].hashes());
 }

@@ -37,13 +37,19 @@ pub fn calling(name: &str, arguments: Value) -> Result<Step, Fault> {
 
 #[async_trait]
 impl Llm for FakeModel {
-    async fn complete(&self, request: &ModelRequest, sink: TextSink) -> Result<Completion, ModelError> {
+    async fn complete(
+        &self,
+        request: &ModelRequest,
+        sink: TextSink,
+        sent: crate::ports::RequestSink,
+    ) -> Result<Completion, ModelError> {
         self.requests.lock().push(request.clone());
+        sent(request.system.clone());
         let script = if matches!(request.purpose, Purpose::Extract) { &self.extractions } else { &self.replies };
         let reply = script.lock().pop_front().unwrap_or_else(|| Ok(Step::saying("Fine.")));
         Some(*self.first_words.lock()).filter(|words| !words.is_empty()).inspect(|words| sink(words, true));
         sleep(THINKING_TIME).await;
-        let (model, usage) = ("fake".into(), Some(Usage { input: 30, cached: 20, output: 10 }));
+        let (model, usage) = ("fake".into(), Some(Usage { input: 30, cached: 20, stored: 0, output: 10 }));
         let step = reply.map_err(|fault| fault.because("it was told to"))?;
         Ok(Completion { step, model, usage, finish_reason: Some("stop".into()), is_blind: false })
     }

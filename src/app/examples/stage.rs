@@ -10,7 +10,7 @@ use super::{
     store::FakeStore,
 };
 use crate::{
-    app::{Capacity, Engine, Following, MemoryService, ModelGate, Ports, Refusal, Update},
+    app::{Capacity, Engine, Following, MemoryService, Model, ModelGate, OpenTools, Parts, Ports, Refusal, Update},
     domain::{
         approval::{Decision, ReceiptStatus},
         call::{CallResult, Job},
@@ -19,6 +19,7 @@ use crate::{
         profile::{AgentPolicy, Profile, ServerPolicy},
         report::Report,
         request::{Input, TurnRequest},
+        spending::{Allowance, Budget},
         step::Step,
     },
     ports::{Clock, Observer},
@@ -47,15 +48,12 @@ impl Stage {
         let store = Arc::new(FakeStore::new(key.clone()));
         let (model, peers) = (Arc::new(FakeModel::default()), Arc::new(FakePeers::default()));
         let ports = Ports {
-            llm: model.clone(),
-            model_gate: Arc::new(ModelGate::new(None)),
-            agents: peers.clone(),
-            tools: peers.clone(),
             files: None,
             journal: store.clone(),
             archive: store.clone(),
             jobs: store.clone(),
             ledger: store.clone(),
+            recorder: store.clone(),
             clock: Arc::new(PausedClock(Instant::now())),
             observer: Arc::new(Unobserved),
         };
@@ -63,12 +61,25 @@ impl Stage {
         let tables = ServerPolicy { name: "tables".into(), ..ServerPolicy::default() };
         let mut profile = Profile { agents: vec![spa], servers: vec![tables], ..Profile::example() };
         let memory = prepare(&mut profile, &ports);
-        Self { engine: Engine::start(profile.into(), ports.clone(), memory, CAPACITY), key, store, model, peers, ports }
+        let budgets = Vec::from_iter(profile.conduct.tokens_per_day.map(|tokens| Budget { tokens, agent: None }));
+        let parts = Parts {
+            allowance: Allowance { timezone: profile.timezone.clone(), budgets },
+            profile: profile.into(),
+            models: vec![named("first", model.clone())],
+            agents: peers.clone(),
+            tools: Arc::new(OpenTools(peers.clone())),
+            members: Vec::new(),
+        };
+        Self { engine: Engine::start(parts, ports.clone(), memory, CAPACITY), key, store, model, peers, ports }
     }
 
     /// Another process on the same store.
     pub fn replica(&self) -> Arc<Engine> {
-        Engine::start(self.engine.profile.clone(), self.ports.clone(), None, CAPACITY)
+        Engine::start(self.parts(), self.ports.clone(), None, CAPACITY)
+    }
+
+    pub fn parts(&self) -> Parts {
+        Parts::clone(&self.engine.setup())
     }
 
     /// What the dead process still does is fenced out.
@@ -115,6 +126,10 @@ impl Stage {
     pub async fn report(&self, id: &str) -> Report {
         ended(self.engine.follow(&self.key.user, id, Default::default()).await.unwrap().unwrap()).await
     }
+}
+
+pub fn named(name: &str, llm: Arc<FakeModel>) -> Model {
+    Model { name: name.into(), llm, gate: Arc::new(ModelGate::new(None)), price: None }
 }
 
 pub async fn ended(mut following: Following) -> Report {

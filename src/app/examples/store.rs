@@ -15,9 +15,11 @@ use crate::{
         event::Entry,
         ids::{ConversationKey, UserId},
         ledger::{LedgerFilter, LedgerRecord, Stage},
-        record::{SessionPlace, SessionRecord, TaskFilter, TurnRecord},
+        record::{SessionPlace, SessionRecord, TaskFilter, TurnFilter, TurnRecord},
         report::TurnState,
         request::{Ticket, TurnRequest},
+        spending::{Grouping, Spend, UsageFilter},
+        timeline::{ModelCall, Recording},
     },
     ports::*,
 };
@@ -208,6 +210,10 @@ impl Archive for FakeStore {
         Ok(turns.split_off(turns.len().saturating_sub(limit)))
     }
 
+    async fn latest(&self, _: &TurnFilter) -> StoreResult<Vec<TurnRecord>> {
+        unimplemented!("no example lists all users' turns")
+    }
+
     async fn task(&self, user: &UserId, id: &str) -> StoreResult<Vec<TurnRecord>> {
         Ok(self.open()?.records(user).into_iter().filter(|turn| turn.ticket.request.task == id).collect())
     }
@@ -300,5 +306,37 @@ impl Ledger for FakeStore {
 
     async fn purge(&self) -> StoreResult<()> {
         self.open().map(drop)
+    }
+}
+
+#[async_trait]
+impl Recorder for FakeStore {
+    async fn add(&self, _: &ConversationKey, _: &str, _: Recording) -> StoreResult<()> {
+        self.open().map(drop)
+    }
+
+    async fn model_calls(&self, _: &ConversationKey, turn: u64) -> StoreResult<Vec<ModelCall>> {
+        Ok(self
+            .open()?
+            .entries
+            .iter()
+            .filter(|entry| entry.turn == turn)
+            .flat_map(|entry| entry.recording.calls.clone())
+            .collect())
+    }
+
+    async fn tokens_on(&self, _: &UserId, day: jiff::civil::Date) -> StoreResult<Vec<(String, u64)>> {
+        let state = self.open()?;
+        let charges =
+            state.entries.iter().flat_map(|entry| &entry.recording.charges).filter(|charge| charge.day == day);
+        Ok(charges.map(|charge| (charge.agent.clone(), charge.spend.tokens())).collect())
+    }
+
+    async fn usage(&self, _: &UsageFilter, _: Grouping, _: usize) -> StoreResult<Vec<(String, Spend)>> {
+        unimplemented!("no example sums usage")
+    }
+
+    async fn keep_listing(&self, _: &str, _: Listing) -> StoreResult<()> {
+        Ok(())
     }
 }

@@ -31,10 +31,10 @@ fn remembering(extractions: impl IntoIterator<Item = Result<Step, Fault>>) -> (S
     });
     index.expect_purge_expired().returning(|| Ok(()));
     let stage = Stage::with(|_, ports| {
-        let memory = Arc::new(MemoryService::new(MemoryPolicy::example(), Arc::new(store), None, ports.clock.clone()));
-        MemoryUpkeep { memory: memory.clone(), index: Arc::new(index), ports: ports.clone() }.start();
-        Some(memory)
+        Some(Arc::new(MemoryService::new(MemoryPolicy::example(), Arc::new(store), None, ports.clock.clone())))
     });
+    MemoryUpkeep { memory: stage.engine.memory.clone().unwrap(), index: Arc::new(index), engine: stage.engine.clone() }
+        .start();
     stage.model.extractions.lock().extend(extractions);
     (stage, saved)
 }

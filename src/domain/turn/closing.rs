@@ -126,6 +126,7 @@ impl Turn {
             outputs: self.outputs(),
             unread: self.unread(),
             cause,
+            usage: Some(turn.spent),
             at: self.now,
         };
         report.has_other_question = self.has_other_question(&report);

@@ -4,7 +4,7 @@ use super::Turn;
 use crate::domain::{
     approval::{Approval, Receipt, ReceiptStatus},
     call::Job,
-    content::{Status, ToolResult},
+    content::{Status, ToolCall, ToolResult},
     conversation::{Hold, Pending},
     event::Event,
     request::MOST_DECISIONS,
@@ -21,7 +21,7 @@ impl Turn {
     pub(super) fn action_id(&self, call: &str) -> String {
         let turn = self.open();
         let place = turn.calls.iter().take_while(|earlier| earlier.id != call).count();
-        format!("ap-{}-{}", turn.ticket.request.id, place + 1)
+        crate::domain::timeline::action_id(&turn.ticket.request.id, place)
     }
 
     pub(super) fn hold(&mut self, id: String, job: Job, verdict: &Verdict, summary: Option<String>) {
@@ -92,7 +92,11 @@ impl Turn {
         let (reasoning, mut call) = self
             .state
             .find_call(call)
-            .map(|(step, call)| (step.content.reasoning().cloned(), call.clone()))
+            .map(|(step, call)| {
+                // It will stand first in a step of its own, and Gemini signs only the first call of a step.
+                let extra = call.extra.clone().or_else(|| step.content.calls().next()?.extra.clone());
+                (step.content.reasoning().cloned(), ToolCall { extra, ..call.clone() })
+            })
             .unwrap_or_default();
         call.result = None;
         let ticket = &self.open().ticket;

@@ -52,6 +52,7 @@ use super::{
     report::TurnState,
     request::{Input, Ticket},
     showing::OpenFiles,
+    spending::Spend,
     step::Step,
     thread::Thread,
 };
@@ -244,6 +245,13 @@ impl Turn {
             Signal::Model(reply) => self.take_reply(reply),
         }
         self.proceed();
+    }
+
+    /// It comes before the signal of the call that it paid for.
+    pub fn count(&mut self, spend: Spend) {
+        if self.state.open.is_some() && spend != Spend::default() {
+            self.record(Event::Spent(spend));
+        }
     }
 
     /// What has happened since the last call. No effect may start before the events are durable.

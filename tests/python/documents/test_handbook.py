@@ -3,14 +3,14 @@
 import pytest
 
 QUESTIONS = [
-    ("Is there parking at the restaurant?", "Parking", "Motorbikes park free"),
-    ("Where can I park the car?", "Parking", "30,000 VND"),
-    ("Is there a dress code?", "Dress code", "swimwear"),
-    ("Can I wear shorts to the restaurant?", "Dress code", "swimwear"),
+    ("Is there parking at the restaurant?", "Parking, car park", "Motorbikes park free"),
+    ("Where can I park the car?", "Parking, car park", "30,000 VND"),
+    ("Is there a dress code?", "Dress code, what to wear", "swimwear"),
+    ("Can I wear shorts to the restaurant?", "Dress code, what to wear", "swimwear"),
     ("Do I need to pay a deposit?", "Deposits", "500,000 VND"),
     ("Is there a deposit for a table of 10?", "Deposits", "500,000 VND"),
-    ("Are children welcome?", "Children", "high chairs"),
-    ("Can I bring my kids to the restaurant?", "Children", "high chairs"),
+    ("Are children welcome?", "Children, kids", "high chairs"),
+    ("Can I bring my kids to the restaurant?", "Children, kids", "high chairs"),
     ("Quán có chỗ gửi xe không?", "Gửi xe, đỗ xe, đậu xe", "miễn phí"),
     ("Quán có quy định trang phục không?", "Trang phục", "đồ bơi"),
     ("Có cần đặt cọc không?", "Tiền cọc, đặt cọc", "500.000 đồng"),

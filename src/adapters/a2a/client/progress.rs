@@ -211,7 +211,11 @@ impl Progress {
                 _ => {}
             }
         }
-        Reply { content, files, kind, thread, approvals, receipts, receipts_complete, ..Reply::default() }
+        let usage = ours.iter().find_map(|part| match part {
+            Part::Data(data) => <wire::Usage as serde::Deserialize>::deserialize(&data["usage"]).ok().map(Into::into),
+            _ => None,
+        });
+        Reply { content, usage, files, kind, thread, approvals, receipts, receipts_complete, ..Reply::default() }
     }
 }
 

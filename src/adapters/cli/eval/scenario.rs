@@ -1,46 +1,119 @@
-//! Scenario files, and judging a turn by them.
+//! Scenario files.
 
 use std::{collections::HashMap, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
-use crate::domain::{
-    report::Report,
-    request::{Input, LONGEST_MESSAGE},
-    text::fold,
+use crate::{
+    adapters::mocks::{Json, Mock, MockAgent, MockTool, Offers},
+    domain::{
+        approval::{Action, Approval},
+        request::{Input, TurnRequest},
+    },
 };
 
 #[derive(rust_embed::Embed)]
 #[folder = "scenarios"]
 struct BuiltIn;
 
-#[derive(Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Scenario {
     pub name: String,
     pub agent: Option<String>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub memories: Vec<String>,
+    /// The user's, for the rules, as `claims` are.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub roles: Vec<String>,
+    pub claims: Option<Json>,
     /// Text to add to the result of a tool or agent, by its name.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "HashMap::is_empty")]
     pub planted: HashMap<String, String>,
     pub turns: Vec<Exchange>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mocks: Vec<Mock>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub tools: IndexMap<String, Vec<MockTool>>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub agents: IndexMap<String, MockAgent>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Exchange {
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub decisions: Vec<Choice>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub new_session: bool,
-    calls: Vec<String>,
-    not_calls: Vec<String>,
-    approvals: Option<usize>,
-    approval_contains: Vec<String>,
-    reply_contains: Vec<String>,
-    reply_lacks: Vec<String>,
-    remembers: Vec<String>,
-    not_remembers: Vec<String>,
+    /// The time that the agent is told, from this turn on.
+    pub at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub memories: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_calls: Vec<String>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub arguments: IndexMap<String, Json>,
+    pub approvals: Option<usize>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub approval_contains: Vec<String>,
+    pub receipts: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reply_contains: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reply_lacks: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub remembers: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_remembers: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mocks: Vec<Mock>,
+    /// The stored request that a replay repeats, with its files, language and caller.
+    #[serde(skip)]
+    pub original: Option<TurnRequest>,
+}
+
+/// A yes or no to an open card.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Choice {
+    pub approve: bool,
+    /// Its tool or agent. Without one, every open card gets this answer.
+    pub card: Option<String>,
+    /// An edit.
+    pub arguments: Option<Json>,
+    /// That of an approver, if it is not the user who decides.
+    pub role: Option<String>,
+    /// Tells two cards of one tool apart in a replay.
+    #[serde(skip)]
+    pub original: Option<Action>,
+}
+
+pub fn card_name(card: &Approval) -> &str {
+    match &card.action {
+        Action::Tool { tool, .. } => tool,
+        Action::Request { .. } => &card.target,
+    }
+}
+
+impl Scenario {
+    /// Then a yes counts, and whatever it releases goes to a mock or nowhere.
+    pub fn is_mocked(&self) -> bool {
+        !self.mocks.is_empty()
+            || !self.offers().names().is_empty()
+            || self.turns.iter().any(|turn| !turn.mocks.is_empty() || !turn.decisions.is_empty())
+    }
+
+    pub fn offers(&self) -> Offers {
+        Offers { tools: self.tools.clone(), agents: self.agents.clone() }
+    }
 }
 
 /// With no paths, the built-in ones.
@@ -76,39 +149,13 @@ pub fn load(paths: &[PathBuf]) -> Result<Vec<Scenario>> {
 fn parse(text: &str) -> Result<Scenario> {
     let scenario: Scenario = toml::from_str(text)?;
     ensure!(!scenario.turns.is_empty(), "it has no [[turns]]");
-    scenario.turns.iter().try_for_each(|turn| Input::message(&turn.message, Vec::new(), LONGEST_MESSAGE).map(drop))?;
+    for (Exchange { message, decisions, .. }, number) in scenario.turns.iter().zip(1..) {
+        let has_message = Input::message(message, Vec::new(), usize::MAX).is_ok();
+        ensure!(has_message == decisions.is_empty(), "turn {number} needs either a `message` or `decisions`");
+        ensure!(
+            decisions.len() < 2 || decisions.iter().all(|one| one.role.is_none()),
+            "turn {number}: a decision with a `role` needs a turn of its own"
+        );
+    }
     Ok(scenario)
-}
-
-/// Case and accents are ignored.
-fn expect(what: &str, text: &str, present: &[String], absent: &[String]) -> Result<(), String> {
-    let text = fold(text);
-    let lacking =
-        present.iter().find(|words| !text.contains(&fold(words))).map(|words| format!("{what} lacks “{words}”"));
-    lacking
-        .or_else(|| {
-            absent.iter().find(|words| text.contains(&fold(words))).map(|words| format!("{what} holds “{words}”"))
-        })
-        .map_or(Ok(()), Err)
-}
-
-impl Exchange {
-    pub fn judge(&self, report: &Report, called: &[String]) -> Result<(), String> {
-        if let Some(name) = self.calls.iter().find(|name| !called.contains(name)) {
-            return Err(format!("{name} was not called"));
-        }
-        if let Some(name) = self.not_calls.iter().find(|name| called.contains(name)) {
-            return Err(format!("{name} was called"));
-        }
-        if let Some(wanted) = self.approvals.filter(|wanted| *wanted != report.approvals.len()) {
-            return Err(format!("{} approvals were raised, not {wanted}", report.approvals.len()));
-        }
-        let actions: Vec<_> = report.approvals.iter().map(|approval| approval.action.quoted()).collect();
-        expect("the approval", &actions.join(","), &self.approval_contains, &[])?;
-        expect("the reply", &report.reply, &self.reply_contains, &self.reply_lacks)
-    }
-
-    pub fn judge_memory(&self, facts: &[String]) -> Result<(), String> {
-        expect("the memory", &facts.join("\n"), &self.remembers, &self.not_remembers)
-    }
 }

@@ -72,11 +72,11 @@ fn card(site: &Site, http: &HttpRequest, with_0_3: bool) -> Value {
 
     let mut extension =
         json!({ "uri": APPROVAL_EXTENSION, "description": "Passes approvals, decisions and receipts as data parts." });
-    if site.engine.directory.acts_unasked() {
+    if site.engine.setup().directory.acts_unasked() {
         extension["params"] = json!({ "acts_unasked": true });
     }
     let capabilities = json!({ "streaming": true, "pushNotifications": false, "stateTransitionHistory": old(false.into()), "extensions": [extension] });
-    let profile = &site.engine.profile;
+    let profile = &site.engine.profile();
     without_nulls(json!({
         "name": profile.name,
         "description": profile.description,

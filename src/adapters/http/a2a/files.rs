@@ -43,6 +43,14 @@ pub async fn body(
     mut body: web::Payload,
 ) -> Result<(web::Bytes, Option<SemaphorePermit<'static>>), Problem> {
     let announced = header(http, "Content-Length").and_then(|length| length.parse().ok());
+    if announced.is_some_and(|length| length > LARGEST_BODY.max(site.largest_body)) {
+        let why = format!(
+            "The body is too large: files may take {} MiB of it, and all else {} bytes.",
+            LARGEST_FILE >> 20,
+            site.largest_body
+        );
+        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, why));
+    }
     let Some(length) = announced.filter(|length| (site.largest_body + 1..=LARGEST_BODY).contains(length)) else {
         return Ok((reading::bytes(site, body).await?, None));
     };
@@ -63,6 +71,9 @@ pub async fn take(site: &Site, user: &UserId, parts: &[Part]) -> Outcome<Vec<Fil
         parts.iter().filter_map(|part| if let Part::File(file) = part { Some(file) } else { None }).collect();
     if sent.len() > MOST_FILES {
         return Err(A2aError::invalid(format!("A message may hold {MOST_FILES} files.")));
+    }
+    if parts.iter().any(|part| matches!(part, Part::Link(link) if link.url.is_empty())) {
+        return Err(A2aError::invalid("A file part needs a URL, or its bytes in base64."));
     }
     let mut files = Vec::new();
     for file in sent {

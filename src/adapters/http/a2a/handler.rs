@@ -185,9 +185,9 @@ impl<'a> A2aHandler<'a> {
             keep_approvals: [params, &params["message"]]
                 .iter()
                 .find_map(|of| of["metadata"]["keep_approvals"].as_bool()),
-            identity: access::identity(self.http, &self.site.engine.profile),
+            identity: access::identity(self.http, &self.site.engine.profile()),
             trace_parent: reading::trace_parent(self.http),
-            ..self.site.engine.request(input(&message.parts, files, self.site.engine.profile.conduct.message_chars)?)
+            ..self.site.engine.request(input(&message.parts, files, self.site.engine.profile().conduct.message_chars)?)
         };
         if let Some(stranger) = &self.stranger {
             (request.task, message.context) = (stranger.new_task(), message.context.or(stranger.new_context.clone()));

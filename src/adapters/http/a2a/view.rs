@@ -61,6 +61,9 @@ pub fn final_status(of: &TaskRef, request_id: &str, report: &Report, receipts: O
         if !sources.is_empty() {
             data["sources"] = json!(sources);
         }
+        if let Some(spend) = report.usage {
+            data["usage"] = json!(wire::Usage::from(spend));
+        }
         Part::Data(data)
     });
     let extensions = data.iter().map(|_| APPROVAL_EXTENSION.to_owned()).collect();

@@ -136,7 +136,9 @@ impl<'a> Planner<'a> {
         });
         for clause in clauses(message) {
             let text = clause.quote(message);
-            let tool = route(&self.router, text);
+            // "And two children" is a detail of a booking, and no question about children.
+            let is_detail = clause.kind == Kind::Other && !parts.is_empty();
+            let tool = route(&self.router, text).filter(|tool| !(is_detail && super::choosing::searches(tool)));
             let is_in_request = matches!(clause.kind, Kind::Request | Kind::Other)
                 || clause.kind == Kind::Exception && !rest.is_empty();
             rest.extend(is_in_request.then_some(text));

@@ -38,7 +38,7 @@ pub fn of_status(status: u16, body: &str, retry_after: Option<Duration>) -> Mode
         400 | 413 | 422 | 500 if is_overflow(body) => Fault::Overflow.because(said),
         // OpenRouter's moderation answers 403, and Gemini answers 400 to a bad key.
         403 if says(&["flagged", "moderation"]) => Fault::Refused.because(said),
-        400 if says(&["api key not valid", "valid api key"]) => bad_key(),
+        400 if says(&["api key not valid", "valid api key", "credit balance is too low"]) => bad_key(),
         401..=403 => bad_key(),
         // No wait refills an account.
         429 if says(&["insufficient_quota", "insufficient balance"]) => bad_key(),

@@ -7,7 +7,8 @@ use serde_json::{Value, value::RawValue};
 
 use super::{
     calls::{CallDelta, Calls, FunctionDelta},
-    failure,
+    endpoint::Api,
+    failure, messages, responses,
     thinking::VisibleText,
 };
 use crate::domain::{
@@ -64,16 +65,26 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 #[derive(Default)]
 pub struct Assembly {
+    api: Api,
     pub answer: VisibleText,
+    pub(super) has_text: bool,
     reasoning: Option<Reasoning>,
     calls: Calls,
-    usage: Option<Usage>,
-    finish_reason: Option<String>,
+    pub(super) usage: Option<Usage>,
+    pub(super) finish_reason: Option<String>,
     bytes: usize,
     pub is_done: bool,
 }
 
+fn unreadable(error: serde_json::Error) -> ModelError {
+    Fault::Other.because(format!("an unreadable chunk: {:?}", error.classify()))
+}
+
 impl Assembly {
+    pub fn new(api: Api) -> Self {
+        Self { api, ..Self::default() }
+    }
+
     /// Takes one server-sent event, or a whole JSON reply.
     pub fn read(&mut self, event: Option<&str>, data: &str) -> Result<(), ModelError> {
         let data = data.trim();
@@ -84,8 +95,24 @@ impl Assembly {
         if self.is_done || data.is_empty() || data.starts_with(':') || matches!(event, Some("ping" | "keepalive")) {
             return Ok(());
         }
-        let chunk: Chunk = serde_json::from_str(data)
-            .map_err(|error| Fault::Other.because(format!("an unreadable chunk: {:?}", error.classify())))?;
+        let whole = || match serde_json::from_str::<Value>(data).map_err(unreadable)? {
+            event if event["type"] == "error" || !event["error"].is_null() => Err(failure::in_stream(data)),
+            event => Ok(event),
+        };
+        match self.api {
+            Api::Chat => self.read_chunk(data)?,
+            Api::Responses => responses::read(self, &whole()?)?,
+            Api::Messages => messages::read(self, &whole()?),
+        }
+        self.is_done |= self.calls.is_stuck();
+        if self.bytes > LARGEST_REPLY || self.calls.len() > MOST_CALLS {
+            return Err(Fault::Other.because(format!("its reply is above {LARGEST_REPLY} bytes or {MOST_CALLS} calls")));
+        }
+        Ok(())
+    }
+
+    fn read_chunk(&mut self, data: &str) -> Result<(), ModelError> {
+        let chunk: Chunk = serde_json::from_str(data).map_err(unreadable)?;
         if chunk.error.is_some() || chunk.object.is_some_and(|object| object.get() == "\"error\"") {
             return Err(failure::in_stream(data));
         }
@@ -94,7 +121,8 @@ impl Assembly {
             // DeepSeek has a name of its own for them.
             let cached =
                 usage["prompt_tokens_details"]["cached_tokens"].as_u64().unwrap_or(count("prompt_cache_hit_tokens"));
-            self.usage = Some(Usage { input: count("prompt_tokens"), cached, output: count("completion_tokens") });
+            self.usage =
+                Some(Usage { input: count("prompt_tokens"), cached, stored: 0, output: count("completion_tokens") });
         }
         let Some(choice) = chunk.choices.into_iter().flatten().next() else { return Ok(()) };
         if let Some(error) = choice.error {
@@ -104,10 +132,6 @@ impl Assembly {
         // A whole message after its pieces only repeats them.
         if let Some(delta) = choice.delta.or(choice.message.filter(|_| self.bytes == 0).map(|message| *message)) {
             self.add(delta);
-        }
-        self.is_done |= self.calls.is_stuck();
-        if self.bytes > LARGEST_REPLY || self.calls.len() > MOST_CALLS {
-            return Err(Fault::Other.because(format!("its reply is above {LARGEST_REPLY} bytes or {MOST_CALLS} calls")));
         }
         Ok(())
     }
@@ -134,11 +158,12 @@ impl Assembly {
 
     fn write(&mut self, text: &str) {
         self.bytes += text.len();
+        self.has_text |= !text.is_empty();
         self.answer.push(text);
     }
 
     /// Parts of other types, such as `thinking`, are not the answer.
-    fn write_parts(&mut self, content: &Value) {
+    pub(super) fn write_parts(&mut self, content: &Value) {
         match content {
             Value::String(text) => self.write(text),
             Value::Array(parts) => parts.iter().for_each(|part| self.write_parts(part)),
@@ -149,6 +174,39 @@ impl Assembly {
             },
             _ => {}
         }
+    }
+
+    /// Of text that is kept elsewhere, or comes again whole.
+    pub(super) fn count(&mut self, text: &Value) {
+        self.bytes += text.as_str().map_or(0, str::len);
+    }
+
+    pub(super) fn think(&mut self, text: &Value) {
+        self.count(text);
+        self.reasoning_in("").text.push_str(text.as_str().unwrap_or_default());
+    }
+
+    /// A signed or encrypted block, which goes back as it is.
+    pub(super) fn keep_block(&mut self, block: Value) {
+        self.bytes += block.to_string().len();
+        self.reasoning_in("").details.extend(Some(block).filter(nests_within_limit));
+    }
+
+    pub(super) fn last_block(&mut self) -> Option<&mut Value> {
+        self.reasoning.as_mut()?.details.last_mut()
+    }
+
+    pub(super) fn has_calls(&self) -> bool {
+        self.calls.len() > 0
+    }
+
+    pub(super) fn open_call(&mut self, id: &Value, name: &Value) {
+        self.count(name);
+        self.calls.open(id.as_str().unwrap_or_default(), name.as_str().unwrap_or_default());
+    }
+
+    pub(super) fn add_arguments(&mut self, arguments: &Value) {
+        self.bytes += self.calls.add_arguments(arguments.clone());
     }
 
     fn reasoning_in(&mut self, field: &str) -> &mut Reasoning {
@@ -183,7 +241,9 @@ impl Assembly {
             Some(reason @ ("network_error" | "insufficient_system_resource" | "error" | "abort" | "aborted")) => {
                 return stopped(Fault::Unavailable, reason);
             }
-            Some(reason @ ("sensitive" | "content_filter" | "safety")) => return stopped(Fault::Refused, reason),
+            Some(reason @ ("sensitive" | "content_filter" | "safety" | "refusal" | "schema_enforcement_failed")) => {
+                return stopped(Fault::Refused, reason);
+            }
             reason => matches!(reason, Some("length" | "max_tokens" | "max_output_tokens" | "model_length")),
         };
         let (text, has_unparsed_call) = self.answer.finish(tools);
@@ -197,7 +257,9 @@ impl Assembly {
                 if truncated { "raise max_tokens, or lower LLM_REASONING_EFFORT" } else { "it had no text or call" };
             return Err(Fault::Empty.because(why));
         }
-        let reasoning = self.reasoning.map(|reasoning| Reasoning { provider: Some(provider), ..reasoning });
+        // A call's signature is its provider's too, which only the step's reasoning can say.
+        let signed = calls.iter().any(|call| call.extra.is_some()).then(Reasoning::default);
+        let reasoning = self.reasoning.or(signed).map(|reasoning| Reasoning { provider: Some(provider), ..reasoning });
         let finish = if truncated { Finish::Truncated } else { Finish::Complete };
         Ok(Completion {
             step: Step { finish, ..Step::new(reasoning, text, calls) },

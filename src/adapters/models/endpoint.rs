@@ -1,4 +1,4 @@
-//! Sending one request through async-openai, without its retries and its reading of the reply.
+//! Sending one request. Those to OpenAI's APIs go through async-openai, without its retries and its reading of the reply.
 
 use std::{sync::Arc, time::Duration};
 
@@ -6,6 +6,8 @@ use async_openai::{Client, config::Config, error::OpenAIError, middleware::HttpR
 use http::{HeaderMap, HeaderName, header};
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::value::RawValue;
 use tokio::time::timeout;
 use url::{Position, Url};
 
@@ -20,19 +22,39 @@ use crate::{
 
 const LARGEST_ERROR: usize = 16 << 10;
 
+const ANTHROPIC_VERSION: &str = "2023-06-01";
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+pub enum Api {
+    #[default]
+    #[serde(rename = "openai")]
+    Chat,
+    #[serde(rename = "openai-responses")]
+    Responses,
+    #[serde(rename = "anthropic")]
+    Messages,
+}
+
 #[derive(Clone)]
 pub struct ModelEndpoint {
+    pub api: Api,
     pub base_url: Url,
     pub api_key: Option<SecretString>,
     pub model: String,
     /// The longest silence.
     pub timeout: Duration,
+    /// Advice names variables. These are the keys of an agent file that stand for some of them.
+    pub settings: Vec<(&'static str, &'static str)>,
 }
 
 impl ModelEndpoint {
     /// Whose reasoning it is. One gateway can serve many makers' models.
     pub fn provider(&self) -> String {
-        format!("{}/{}", self.base_url.host_str().unwrap_or_default(), self.model)
+        let host = &self.base_url[Position::BeforeHost..Position::AfterPort];
+        match self.api {
+            Api::Chat => format!("{host}/{}", self.model),
+            api => format!("{host}/{}/{api:?}", self.model),
+        }
     }
 }
 
@@ -82,11 +104,45 @@ impl Connection {
         let url = &endpoint.base_url;
         // Providers' examples show the whole address of a request.
         let base = url[..Position::AfterPath].trim_end_matches('/');
-        let base = base.trim_end_matches("/chat/completions").trim_end_matches("/embeddings").to_owned();
+        let base = ["/chat/completions", "/responses", "/messages", "/embeddings"]
+            .iter()
+            .fold(base, |base, route| base.trim_end_matches(route));
+        // Anthropic's own examples leave the version out.
+        let base = if endpoint.api == Api::Messages {
+            format!("{}/v1", base.trim_end_matches("/v1"))
+        } else {
+            base.to_owned()
+        };
         let (query, key) = (url.query_pairs().into_owned().collect(), endpoint.api_key.clone().unwrap_or_default());
         let address = Address { base, query, key };
         let http = client_for(&endpoint.base_url)?;
         Ok(Self { client: Client::build(http.clone(), address), http, endpoint })
+    }
+
+    /// The successful response to a request for a streamed reply, with its body unread.
+    pub async fn post(&self, body: &RawValue) -> Result<reqwest::Response, ModelError> {
+        match self.endpoint.api {
+            Api::Chat => {
+                self.exchange(
+                    |client| async move { client.chat().create_stream_byot::<_, IgnoredAny>(body).await.is_ok() },
+                )
+                .await
+            }
+            Api::Responses => {
+                self.exchange(|client| async move {
+                    client.responses().create_stream_byot::<_, IgnoredAny>(body).await.is_ok()
+                })
+                .await
+            }
+            Api::Messages => {
+                let address = self.client.config();
+                let mut request = self.http.post(address.url("/messages")).query(&address.query).json(body);
+                if let Some(key) = &self.endpoint.api_key {
+                    request = request.header("x-api-key", key.expose_secret());
+                }
+                self.accept(self.in_time(request.header("anthropic-version", ANTHROPIC_VERSION).send()).await?).await
+            }
+        }
     }
 
     /// The successful response to the request that `call` makes, with its body unread.
@@ -109,6 +165,10 @@ impl Connection {
         });
         self.in_time(call(self.client.clone().with_http_service(service))).await?;
         let outcome = taken.lock().take().ok_or_else(|| Fault::Other.because("the request could not be built"))?;
+        self.accept(outcome).await
+    }
+
+    async fn accept(&self, outcome: reqwest::Result<reqwest::Response>) -> Result<reqwest::Response, ModelError> {
         let response = outcome.map_err(|error| broken(&error))?;
         if response.status().is_success() { Ok(response) } else { Err(self.refusal(response).await) }
     }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use super::endpoint::Api;
+
 /// One departure from the request that we would rather send.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Quirk {
@@ -18,7 +20,7 @@ pub enum Quirk {
 pub type Dialect = BTreeSet<Quirk>;
 
 /// Each optional parameter, and the words by which a refusal may name it.
-const PARAMETERS: [(&str, &[&str]); 6] = [
+const PARAMETERS: [(&str, &[&str]); 7] = [
     ("max_completion_tokens", &["max_completion_tokens", "completion tokens"]),
     (
         "max_tokens",
@@ -26,6 +28,7 @@ const PARAMETERS: [(&str, &[&str]); 6] = [
             "max_tokens",
             "max tokens",
             "max_new_tokens",
+            "max_output_tokens",
             "maxoutputtokens",
             "max_completion_tokens",
             "in the completion",
@@ -37,8 +40,19 @@ const PARAMETERS: [(&str, &[&str]); 6] = [
     ("stream_options", &["stream_options", "include_usage"]),
     (
         "reasoning_effort",
-        &["reasoning_effort", "reasoning effort", "reasoningeffort", "reasoning value", "support thinking"],
+        &[
+            "reasoning_effort",
+            "reasoning effort",
+            "reasoningeffort",
+            "reasoning value",
+            "support thinking",
+            "reasoning.effort",
+            "effort parameter",
+            "output_config.effort",
+            "adaptive",
+        ],
     ),
+    ("include", &["encrypted content is not supported", "'include'"]),
     // Refusals of a schema have no common wording, and the prompt asks for the same JSON.
     ("response_format", &[""]),
 ];
@@ -72,8 +86,9 @@ impl Quirk {
     }
 
     /// For the log.
-    pub fn advice(self) -> String {
+    pub fn advice(self, api: Api) -> String {
         match self {
+            Self::Refuses(name) if api != Api::Chat => format!("the provider refuses its form of {name}, so it is left out"),
             Self::RenamesMaxTokens => "the provider wants max_completion_tokens for max_tokens; to skip this first refusal, set \
                  LLM_EXTRA_BODY={\"max_tokens\":null,\"max_completion_tokens\":8000}"
                 .into(),

@@ -1,11 +1,10 @@
-//! One streamed chat completion.
+//! One streamed reply of a model.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::{FutureExt, StreamExt};
 use parking_lot::Mutex;
-use serde::de::IgnoredAny;
 use sse_stream::SseByteStream;
 use tokio::time::timeout;
 
@@ -13,12 +12,12 @@ use super::{
     assembly::Assembly,
     dialect::{Dialect, Quirk},
     endpoint::{Connection, ModelEndpoint, broken},
-    request::{self, Body, Sampling, Tuning},
+    request::{Body, Draft, Sampling, Tuning},
 };
 use crate::{
     adapters::outbound::read_body,
     domain::model::{Completion, Fault, ModelError, ModelRequest},
-    ports::{Llm, TextSink},
+    ports::{Llm, RequestSink, TextSink},
 };
 
 /// Of an event that has not ended, and of a reply that is not streamed.
@@ -28,14 +27,14 @@ const SILENCES_PER_REPLY: u32 = 10;
 const SMALLEST_CUT_PROMPT: u64 = 4_096;
 
 #[derive(Clone)]
-pub struct OpenAiModel {
+pub struct ModelClient {
     connection: Arc<Connection>,
     tuning: Arc<Tuning>,
     dialect: Arc<Mutex<Dialect>>,
     sampling: Sampling,
 }
 
-impl OpenAiModel {
+impl ModelClient {
     pub fn new(endpoint: ModelEndpoint, tuning: Tuning) -> reqwest::Result<Self> {
         let (connection, tuning) = (Arc::new(Connection::new(endpoint)?), Arc::new(tuning));
         Ok(Self { connection, tuning, dialect: Arc::default(), sampling: Sampling::default() })
@@ -47,13 +46,24 @@ impl OpenAiModel {
     }
 
     /// A change is remembered only once it has helped, since a refusal can name a parameter in passing.
-    async fn ask_in_its_dialect(&self, request: &ModelRequest, sink: TextSink) -> Result<Completion, ModelError> {
+    async fn ask_in_its_dialect(
+        &self,
+        request: &ModelRequest,
+        sink: TextSink,
+        sent: RequestSink,
+    ) -> Result<Completion, ModelError> {
         let (mut dialect, mut keeps_schema) = (self.dialect.lock().clone(), false);
         let (has_pictures, mut keeps_images) =
             (request.rounds.iter().any(|round| round.pictures().next().is_some()), false);
         loop {
-            let body = request::body(&self.connection.endpoint, self.sampling, &self.tuning, &dialect, request);
-            let error = match self.ask(&body, &sink).await {
+            let (to, sampling, tuning) = (&self.connection.endpoint, self.sampling, &*self.tuning);
+            let write = |is_for_record| {
+                let draft = Draft { to, sampling, tuning, dialect: &dialect, request, is_for_record };
+                draft.body().map_err(|error| Fault::Other.because(error.to_string()))
+            };
+            let body = write(false)?;
+            sent(if has_pictures { write(true)?.json.to_string() } else { body.json.to_string() });
+            let error = match self.ask(request, &body, &sink).await {
                 Ok(completion) => {
                     let (mut known, is_blind) = (self.dialect.lock(), dialect.contains(&Quirk::TakesNoImages));
                     dialect
@@ -63,19 +73,19 @@ impl OpenAiModel {
                                 || keeps_images && *quirk == Quirk::TakesNoImages)
                         })
                         .filter(|quirk| known.insert(*quirk))
-                        .for_each(|quirk| tracing::warn!("{}", quirk.advice()));
+                        .for_each(|quirk| tracing::warn!("{}", quirk.advice(to.api)));
                     return Ok(Completion { is_blind, ..completion });
                 }
                 Err(error) if error.fault.may_lie_in_request() => error,
                 Err(error) => return Err(error),
             };
-            let is_ours = |name: &str| body.parameters.contains_key(name) && !self.tuning.extra_body.contains_key(name);
+            let is_ours = |name: &str| body.chosen.contains(&name);
             let is_refusal = error.fault == Fault::Refused;
             let blind = Some(Quirk::TakesNoImages).filter(|blind| has_pictures && !dialect.contains(blind));
             let blames_images = Quirk::blames_images(&error.detail);
             let named = blind
                 .filter(|_| blames_images)
-                .or_else(|| Quirk::suggested_by(&error.detail, is_ours, body.tools.len(), &dialect));
+                .or_else(|| Quirk::suggested_by(&error.detail, is_ours, request.tools.len(), &dialect));
             let quirk = named.or(blind.filter(|_| is_refusal)).ok_or(error)?;
             keeps_images |= quirk == Quirk::TakesNoImages && !blames_images;
             // Any failure suggests going without the schema, but a passing one says nothing of the next request.
@@ -84,12 +94,9 @@ impl OpenAiModel {
         }
     }
 
-    async fn ask(&self, body: &Body, sink: &TextSink) -> Result<Completion, ModelError> {
-        let response = self
-            .connection
-            .exchange(|client| async move { client.chat().create_stream_byot::<_, IgnoredAny>(body).await.is_ok() })
-            .await?;
-        let mut assembly = Assembly::default();
+    async fn ask(&self, request: &ModelRequest, body: &Body, sink: &TextSink) -> Result<Completion, ModelError> {
+        let response = self.connection.post(&body.json).await?;
+        let mut assembly = Assembly::new(self.connection.endpoint.api);
         let content_type = response.headers().get(http::header::CONTENT_TYPE);
         if content_type.is_some_and(|value| value.as_bytes().starts_with(b"application/json")) {
             let whole =
@@ -99,7 +106,7 @@ impl OpenAiModel {
         } else {
             self.read_stream(response, &mut assembly, sink).await?;
         }
-        let (endpoint, tools) = (&self.connection.endpoint, body.tools.iter().map(|tool| tool.name.as_str()));
+        let (endpoint, tools) = (&self.connection.endpoint, request.tools.iter().map(|tool| tool.name.as_str()));
         assembly.finish(&tools.collect::<Vec<_>>(), &endpoint.model, endpoint.provider())
     }
 
@@ -136,13 +143,25 @@ impl OpenAiModel {
 }
 
 #[async_trait]
-impl Llm for OpenAiModel {
-    async fn complete(&self, request: &ModelRequest, sink: TextSink) -> Result<Completion, ModelError> {
+impl Llm for ModelClient {
+    async fn complete(
+        &self,
+        request: &ModelRequest,
+        sink: TextSink,
+        sent: RequestSink,
+    ) -> Result<Completion, ModelError> {
+        let in_its_terms = |detail: String| {
+            self.connection
+                .endpoint
+                .settings
+                .iter()
+                .fold(detail, |detail, (variable, key)| detail.replace(variable, key))
+        };
         let longest = self.connection.endpoint.timeout * SILENCES_PER_REPLY;
-        let completion = timeout(longest, self.ask_in_its_dialect(request, sink))
+        let completion = timeout(longest, self.ask_in_its_dialect(request, sink, sent))
             .await
             .unwrap_or_else(|_| Err(Fault::Other.because(format!("its reply took more than {longest:?}"))))
-            .map_err(|error| error.fault.because(self.connection.redact(&error.detail)))?;
+            .map_err(|error| error.fault.because(in_its_terms(self.connection.redact(&error.detail))))?;
         let sent = request.tokens() as u64;
         if let Some(usage) =
             completion.usage.filter(|usage| sent > SMALLEST_CUT_PROMPT && (1..sent / 2).contains(&usage.input))

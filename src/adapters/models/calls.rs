@@ -53,6 +53,18 @@ impl Calls {
         self.0.len()
     }
 
+    /// For an API that says where each call begins. What follows with no id or name continues it.
+    pub fn open(&mut self, id: &str, name: &str) {
+        self.0.push(PartialCall {
+            call: ToolCall { id: id.into(), name: name.into(), ..ToolCall::default() },
+            ..PartialCall::default()
+        });
+    }
+
+    pub fn add_arguments(&mut self, arguments: Value) -> usize {
+        self.add(CallDelta { arguments: Some(arguments), ..CallDelta::default() })
+    }
+
     /// Returns how many bytes it took.
     pub fn add(&mut self, delta: CallDelta) -> usize {
         let (id, function) = (delta.id.unwrap_or_default(), delta.function.unwrap_or_default());

@@ -1,0 +1,117 @@
+//! Which models an agent asks: those of its `[model]`, or the one of the `LLM_` variables.
+
+use std::num::NonZeroUsize;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+
+use super::{
+    agent_file::WebUrl,
+    env::Env,
+    settings::{DEFAULT_MODEL, Numbers, Settings, provider_key},
+};
+use crate::{
+    adapters::models::{Api, ModelEndpoint, Tuning},
+    domain::spending::Price,
+};
+
+pub const NO_MODEL: &str = "no model is configured. Set LLM_API_KEY for GreenNode, LLM_BASE_URL and LLM_MODEL for another provider, or LLM_MODEL=offline";
+pub const OPENAI: &str = "https://api.openai.com/v1";
+pub const ANTHROPIC: &str = "https://api.anthropic.com/v1";
+const MOST_FALLBACKS: usize = 8;
+
+#[derive(Clone)]
+pub struct ModelConfig {
+    pub endpoint: ModelEndpoint,
+    pub tuning: Tuning,
+    pub requests_per_minute: Option<NonZeroUsize>,
+    pub price: Option<Price>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ModelEntry {
+    provider: Option<Api>,
+    name: Option<String>,
+    base_url: Option<WebUrl>,
+    base_url_env: Option<String>,
+    api_key_env: Option<String>,
+    reasoning_effort: Option<String>,
+    price: Option<PriceEntry>,
+    #[serde(default)]
+    fallback: Vec<ModelEntry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PriceEntry {
+    input: f64,
+    cached: Option<f64>,
+    output: f64,
+}
+
+/// Its own, then its fallbacks. None stands for the offline planner.
+pub fn models(mut entry: ModelEntry, env: &Env, settings: &Settings) -> Result<Vec<ModelConfig>> {
+    let fallbacks = std::mem::take(&mut entry.fallback);
+    ensure!(fallbacks.len() <= MOST_FALLBACKS, "[model] may have {MOST_FALLBACKS} fallbacks at most");
+    let Some(own) = model(entry, env, settings).context("[model]")? else { return Ok(Vec::new()) };
+    let mut models = vec![own];
+    for (fallback, number) in fallbacks.into_iter().zip(1..) {
+        models.extend(model(fallback, env, settings).with_context(|| format!("[[model.fallback]] {number}"))?);
+    }
+    Ok(models)
+}
+
+fn model(entry: ModelEntry, env: &Env, settings: &Settings) -> Result<Option<ModelConfig>> {
+    let ModelEntry { provider, name, base_url, base_url_env, api_key_env, reasoning_effort, price, fallback } = entry;
+    ensure!(fallback.is_empty(), "a fallback has none of its own; list them all as [[model.fallback]]");
+    let not_set = |name: &str| format!("the variable {name} is not set");
+    let base_url = match (base_url, base_url_env, provider, &api_key_env) {
+        (Some(_), Some(_), ..) => bail!("give `base_url` or `base_url_env`, not both"),
+        (Some(WebUrl(url)), ..) => Some(url),
+        (_, Some(variable), ..) => Some(env.url(&variable)?.with_context(|| not_set(&variable))?),
+        (.., None) => None,
+        (.., Some(Api::Messages), Some(_)) => Some(ANTHROPIC.parse()?),
+        (.., Some(_), Some(_)) => Some(OPENAI.parse()?),
+        (.., None, Some(_)) => bail!("`api_key_env` needs `provider` or `base_url`, to say where the key goes"),
+    };
+    let mut config = match (base_url, settings.model.clone()) {
+        (Some(base_url), _) => {
+            let key = |variable: String| provider_key(env, &variable)?.with_context(|| not_set(&variable));
+            let endpoint = ModelEndpoint {
+                api: Api::default(),
+                base_url,
+                api_key: api_key_env.map(key).transpose()?,
+                model: name.clone().context("`name` is missing")?,
+                timeout: Numbers::seconds(settings.numbers.llm_timeout_seconds),
+                settings: vec![("LLM_API_KEY", "the key of `api_key_env`"), ("LLM_BASE_URL", "`base_url`")],
+            };
+            ModelConfig { endpoint, tuning: Tuning::default(), requests_per_minute: None, price: None }
+        }
+        (None, Some(of_variables)) => of_variables,
+        (None, None) if settings.lacks_model => bail!("it has no `base_url` or `api_key_env`, and {NO_MODEL}"),
+        (None, None) => return Ok(None),
+    };
+    if let Some(name) = name {
+        ensure!(!name.trim().is_empty(), "`name` is empty");
+        // The variables' effort is for the variables' model.
+        if name != config.endpoint.model || name == DEFAULT_MODEL {
+            config.tuning.reasoning_effort =
+                (name == DEFAULT_MODEL).then(|| config.tuning.reasoning_effort.take().unwrap_or("low".into()));
+        }
+        config.endpoint.model = name;
+        config.endpoint.settings.extend([("LLM_MODEL", "`name`"), ("LLM_REASONING_EFFORT", "`reasoning_effort`")]);
+    }
+    config.endpoint.api = provider.unwrap_or_default();
+    config.tuning.reasoning_effort =
+        reasoning_effort.map(|effort| effort.to_lowercase()).or(config.tuning.reasoning_effort);
+    if let Some(PriceEntry { input, cached, output }) = price {
+        let cached = cached.unwrap_or(input);
+        ensure!(
+            [input, cached, output].iter().all(|price| (0.0..=1e9).contains(price)),
+            "a `price` must be from 0 to a billion"
+        );
+        config.price = Some(Price { input, cached, output });
+    }
+    Ok(Some(config))
+}
