@@ -1,4 +1,4 @@
-/** @import { Place } from "./types.js" */
+/** @import { Cause, Place } from "./types.js" */
 
 /** This file is served under `assets/`, wherever a proxy has mounted the agent. */
 const BASE = new URL("..", import.meta.url);
@@ -15,12 +15,15 @@ export class ApiError extends Error {
   constructor(status, body) {
     super(typeof body?.error === "string" ? body.error : `HTTP ${status}`);
     this.status = status;
+    /** @type {Cause | undefined} */
+    this.cause = body?.cause;
   }
 }
 
-/** Whether the same request would be refused again, however long one waited. @param {unknown} error */
+/** Whether the same request would be refused again, if the page kept trying. @param {unknown} error */
 export function isFinal(error) {
-  return error instanceof ApiError && error.status < 500 && ![408, 429].includes(error.status);
+  if (!(error instanceof ApiError)) return false;
+  return error.cause === "over_budget" || (error.status < 500 && ![408, 429].includes(error.status));
 }
 
 let clockOffset = 0;

@@ -19,6 +19,7 @@ export function announce(text) {
 /** @param {unknown} error */
 export function explain(error) {
   if (!(error instanceof ApiError)) return t("unreachable");
+  if (error.cause === "over_budget") return t("over_budget");
   if (error.status === 429) return t("tooMany");
   return error.status >= 500 ? t("serverTrouble") : t("refused", { reason: error.message });
 }

@@ -76,7 +76,7 @@
  * @property {"answer" | "stopped" | "paused" | null} held Why only the user may send it: it could answer a card,
  *   the user pressed Stop, or it did not go for another reason that waiting will not mend.
  * @property {string | null} [after] The chat's newest turn before it was first tried. Absent if that is not known.
- * @property {{status: number, error: string}} [refusal] Of the last attempt.
+ * @property {{status: number, error: string, cause?: Cause}} [refusal] Of the last attempt.
  */
 
 /**
@@ -84,7 +84,7 @@
  * @typedef {{request_id: string, response: string, reply: string, approvals: Approval[], receipts: Receipt[],
  *   truncated?: boolean, correction?: string, questions?: Question[], unread?: string[],
  *   files?: (StoredFile | LinkedFile)[], data?: unknown[], sources?: Source[]}} Reply
- * @typedef {"model_busy" | "model_refused_key" | "model_silent" | "model_failed" | "internal"} Cause
+ * @typedef {"model_busy" | "model_refused_key" | "model_silent" | "model_failed" | "over_budget" | "internal"} Cause
  * @typedef {"ok" | "question" | "awaiting" | "denied" | "failed" | "unknown"} CallStatus
  * @typedef {"failed" | "cancelled" | "interrupted" | "unavailable"} Failure
  * @typedef {{type: "turn", request_id: string}

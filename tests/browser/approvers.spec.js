@@ -27,7 +27,7 @@ test("of refunds of 20, 200 and 900, a manager decides the last after a crash", 
   await staff.open(manager);
   for (const text of ["Asked by gwen", "Refund 900, please", "args.amount > 500", "expires on"])
     await expect(staff.card("Waiting for manager")).toContainText(text);
-  await expect(staff.page.getByRole("link", { name: "Ledger" })).toHaveCount(0);
+  await expect(staff.page.getByRole("link", { name: /Ledger|Turns|Usage/ })).toHaveCount(0);
   await staff.expectToFitThePhone();
   expect(refunded(desk)).toEqual([20, 200]);
 

@@ -62,7 +62,7 @@ export const outbox = {
   attemptFailed(key, error) {
     underWay.delete(key);
     outbox.update(key, {
-      refusal: error instanceof ApiError ? { status: error.status, error: error.message } : undefined,
+      refusal: error instanceof ApiError ? { status: error.status, error: error.message, cause: error.cause } : undefined,
       held: outbox.get(key)?.held ?? (isFinal(error) ? "paused" : null),
     });
   },

@@ -9,6 +9,7 @@ import { icon } from "../icons.js";
 import { explain, report } from "../notices.js";
 import { download } from "../save.js";
 import { askerOf, storyOf } from "./entry.js";
+import { filledIn } from "./filters.js";
 import { drawList } from "./list.js";
 
 const PAGE = 25;
@@ -35,9 +36,7 @@ function startOfDay(date, daysLater) {
 
 /** @param {HTMLFormElement} form */
 function filtersOf(form) {
-  /** @type {Record<string, string>} */
-  const filters = {};
-  for (const [name, value] of new FormData(form)) if (String(value).trim()) filters[name] = String(value).trim();
+  const filters = filledIn(form);
   if (filters.since) filters.since = startOfDay(filters.since, 0);
   if (filters.until) filters.until = startOfDay(filters.until, 1);
   return filters;

@@ -4,12 +4,14 @@ import { t, toggleLanguage } from "../i18n.js";
 import { startPage } from "../start.js";
 import { Inbox } from "./inbox.js";
 import { LedgerSection } from "./ledger.js";
+import { TurnsSection } from "./turns/section.js";
+import { UsageSection } from "./usage/section.js";
 
 /**
  * One part of the page, at `#<name>`. staff.html holds its `#section-<name>`.
  * @typedef {object} Section
- * @property {"approvals" | "ledger"} name
- * @property {() => void} open Called each time it comes on show.
+ * @property {"approvals" | "ledger" | "turns" | "usage"} name
+ * @property {() => void} open Called each time it comes on show, or its address changes.
  * @property {() => void} draw
  */
 
@@ -17,12 +19,12 @@ const info = await startPage();
 /** Those that the viewer may use. @type {Section[]} */
 const sections = [
   ...(info.operator || info.approver_roles.length ? [new Inbox()] : []),
-  ...(info.operator ? [new LedgerSection()] : []),
+  ...(info.operator ? [new LedgerSection(), new TurnsSection(), new UsageSection()] : []),
 ];
 
 /** @returns {Section | undefined} */
 function currentSection() {
-  return sections.find(({ name }) => location.hash === `#${name}`) ?? sections[0];
+  return sections.find(({ name }) => location.hash.split("?")[0] === `#${name}`) ?? sections[0];
 }
 
 function draw() {

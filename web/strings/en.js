@@ -1,4 +1,8 @@
+import { recorderEn } from "./recorder-en.js";
+
 export const en = {
+  ...recorderEn,
+
   // Start-up and signing in
   waitingForServer: "The server is not answering. Trying again…",
   keyTitle: "Enter the API key",
@@ -67,6 +71,7 @@ export const en = {
   strip_model_refused_key: "key refused",
   strip_model_silent: "not answering",
   strip_model_failed: "failing",
+  strip_over_budget: "daily limit reached",
   strip_internal: "failing",
   kind_agent: "Agent",
   kind_tool: "Tool server",
@@ -107,6 +112,7 @@ export const en = {
   model_refused_key: "The model’s provider refused this server’s key. Tell whoever runs it.",
   model_silent: "The model did not answer in time. Try again.",
   model_failed: "Something went wrong with the model. Try again, or put it another way.",
+  over_budget: "You have reached your limit for today. Try again tomorrow.",
   failedAfterAction: "The reply failed after your action was attempted. Its card shows what happened.",
   outdated: "This reply is out of date: its action has expired. Ask again if you still want it.",
   truncated: "This answer was cut short. Ask for the rest if you need it.",

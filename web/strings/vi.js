@@ -1,5 +1,9 @@
+import { recorderVi } from "./recorder-vi.js";
+
 /** @type {typeof import("./en.js").en} */
 export const vi = {
+  ...recorderVi,
+
   // Start-up and signing in
   waitingForServer: "Máy chủ chưa phản hồi. Đang thử lại…",
   keyTitle: "Nhập khóa API",
@@ -68,6 +72,7 @@ export const vi = {
   strip_model_refused_key: "khóa bị từ chối",
   strip_model_silent: "không phản hồi",
   strip_model_failed: "đang lỗi",
+  strip_over_budget: "hết hạn mức ngày",
   strip_internal: "đang lỗi",
   kind_agent: "Trợ lý",
   kind_tool: "Máy chủ công cụ",
@@ -108,6 +113,7 @@ export const vi = {
   model_refused_key: "Nhà cung cấp mô hình từ chối khoá của máy chủ này. Hãy báo cho người vận hành.",
   model_silent: "Mô hình không trả lời kịp. Bạn thử lại nhé.",
   model_failed: "Mô hình không trả lời được. Bạn thử lại, hoặc diễn đạt cách khác nhé.",
+  over_budget: "Bạn đã dùng hết hạn mức hôm nay. Ngày mai bạn thử lại nhé.",
   failedAfterAction: "Câu trả lời bị lỗi sau khi thao tác đã được thử thực hiện. Thẻ của thao tác cho biết kết quả.",
   outdated: "Câu trả lời này đã cũ: thao tác đã hết hạn. Nếu vẫn cần, bạn hãy yêu cầu lại.",
   truncated: "Câu trả lời này bị cắt giữa chừng. Bạn có thể hỏi phần còn lại.",

@@ -22,7 +22,7 @@ export const CUT = Symbol("cut");
 /** In place of a tool's result: the connection closes without an answer. */
 export const HANG_UP = Symbol("hang up");
 
-/** An OpenAI-compatible model that gives the replies queued with `says`, in order. */
+/** An OpenAI-compatible model that gives the replies queued with `says`, in order, and reports `usage` if that is set. */
 export async function startModel() {
   const queue = [];
   const model = { requests: [], abandoned: 0, says: (...pieces) => queue.push(pieces) };
@@ -58,6 +58,8 @@ export async function startModel() {
         });
     }
     chunk({}, pieces.includes(CUT) ? "length" : calls ? "tool_calls" : "stop");
+    if (model.usage)
+      send({ id: "mock", object: "chat.completion.chunk", created: 0, model: "mock", choices: [], usage: model.usage });
     response.end("data: [DONE]\n\n");
   });
   return Object.assign(model, server);

@@ -7,14 +7,20 @@ export class StaffPage extends AnyPage {
     super(page);
     this.main = page.getByRole("main");
     this.entries = page.locator(".entry");
+    this.turns = page.locator(".turn-row");
   }
 
-  async open({ url }) {
-    await this.page.goto(`${url}/staff`);
+  async open({ url }, section = "") {
+    await this.page.goto(`${url}/staff${section}`);
   }
 
   async openLedger() {
     await this.page.getByRole("link", { name: "Ledger" }).tap();
+  }
+
+  /** The steps of the open turn: `model`, `call`, `recall`, `decision` or `receipt`. */
+  steps(type) {
+    return this.page.locator(`#inspected > .timeline > .moments > .${type}-moment`);
   }
 
   /** Sets the given filters by their labels, and leaves the others. */
