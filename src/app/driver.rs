@@ -142,11 +142,16 @@ impl Engine {
                     loop {
                         tokio::select! {
                             biased;
-                            recorded = &mut recording => break recorded?,
+                            recorded = &mut recording => break recorded,
                             Some(signal) = running.next() => signals.extend(signal),
                         }
                     }
                 };
+                // A user must not get a model call for free by deleting its conversation.
+                if matches!(lease_is_held, Err(StoreError::Fenced)) {
+                    self.ports.recorder.add(&lease.key, &request.id, entry.recording.clone()).await?;
+                }
+                let lease_is_held = lease_is_held?;
                 seq += 1;
                 let report = entry.report().cloned();
                 feed.publish(entry.events);

@@ -83,6 +83,8 @@ pub struct Engine {
     pub(super) draining: CancellationToken,
     /// A turn has left an action with another agent's approver.
     pub(super) action_is_held: Notify,
+    /// The members that a reload has dropped. They still hold what its users said.
+    pub(super) former_members: Mutex<Vec<Arc<Engine>>>,
     keeps_retention: Once,
     watches_holders: Once,
     most_in_flight: usize,
@@ -102,6 +104,7 @@ impl Engine {
             rate: Mutex::new(Rates::new(capacity.turns_per_minute)),
             draining: CancellationToken::new(),
             action_is_held: Notify::new(),
+            former_members: Mutex::default(),
             keeps_retention: Once::new(),
             watches_holders: Once::new(),
             most_in_flight: capacity.turns_in_flight,

@@ -47,9 +47,9 @@ impl Draft {
 }
 
 impl Progress {
-    /// Snapshots say nothing to a follower, and are large.
+    /// Snapshots and counts say nothing to a follower, and must not end the draft.
     pub fn extend(&mut self, events: impl IntoIterator<Item = Event>) {
-        for event in events.into_iter().filter(|event| !matches!(event, Event::Snapshot(_))) {
+        for event in events.into_iter().filter(|event| !matches!(event, Event::Snapshot(_) | Event::Spent(_))) {
             self.draft = None;
             self.events.push(event);
         }

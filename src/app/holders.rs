@@ -45,7 +45,7 @@ impl Engine {
         }
     }
 
-    async fn ask_holder(self: &Arc<Self>, record: LedgerRecord) {
+    pub(super) async fn ask_holder(self: &Arc<Self>, record: LedgerRecord) {
         let (Some(key), Stage::Waiting { role, expires_at, holder: Some(holder) }) =
             (record.conversation(), record.line.stage)
         else {

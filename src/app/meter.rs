@@ -35,7 +35,16 @@ impl Meter {
     }
 
     pub fn note_request(&self, body: String) {
-        self.0.lock().running.as_mut().map(|(call, _)| call.request = body);
+        if let Some((call, _)) = &mut self.0.lock().running {
+            call.request = body;
+        }
+    }
+
+    /// Of text that the running call has streamed.
+    pub fn note_output(&self, spend: Spend) {
+        if let Some((call, _)) = &mut self.0.lock().running {
+            call.spend += Spend { calls: 0, ..spend };
+        }
     }
 
     /// Ends the running call, if there is one.

@@ -20,6 +20,7 @@ use crate::{
         retry::{MODEL_PATIENCE, ask_again_after},
         spending::Spend,
         step::{Generation, Step, Usage},
+        text::estimate_tokens,
         timeline::ModelCall,
     },
     ports::TextSink,
@@ -37,7 +38,7 @@ impl ModelCaller<'_> {
         self.ports.clock.now().to_zoned_datetime(self.setup.allowance.timezone.clone()).date()
     }
 
-    /// Each model is tried once. Only then is one waited for: the first of those that may answer soonest.
+    /// Each model is tried once, those that have just failed last. Only then is one waited for: the first of those that may answer soonest.
     pub async fn ask(&self, request: &ModelRequest, sink: TextSink) -> Result<Step, ModelError> {
         self.check_budget().await?;
         let is_visible = matches!(request.purpose, Purpose::Converse(_));
@@ -48,9 +49,7 @@ impl ModelCaller<'_> {
             sink(text, append);
         });
         let mut models: Vec<_> = self.setup.models.iter().collect();
-        if models.iter().any(|model| !model.gate.is_resting()) {
-            models.retain(|model| !model.gate.is_resting());
-        }
+        models.sort_by_cached_key(|model| model.gate.is_resting());
         let (began, mut rounds) = (Instant::now(), 0);
         loop {
             let patience = if models.len() == 1 { MODEL_PATIENCE } else { Duration::ZERO };
@@ -126,6 +125,11 @@ impl ModelCaller<'_> {
             ..ModelCall::default()
         };
         meter.begin(if_stopped, &self.setup.profile.name, self.today());
+        let (counter, price) = (meter.clone(), model.price);
+        let sink: TextSink = Arc::new(move |text, append| {
+            counter.note_output(Spend::of(Usage { output: estimate_tokens(text) as u64, ..Usage::default() }, price));
+            sink(text, append);
+        });
         let result = model
             .llm
             .complete(request, sink, Arc::new(move |body| meter.note_request(body)))
@@ -149,8 +153,9 @@ impl ModelCaller<'_> {
             }
             Err(error) => {
                 call.failure = Some(error.to_string());
-                // An empty reply was written all the same.
-                call.spend = if error.fault == Fault::Empty { call.spend } else { Spend::default() };
+                // A reply that is empty or breaks off was written all the same.
+                call.spend =
+                    if error.fault == Fault::Empty || call.spend.output > 0 { call.spend } else { Spend::default() };
             }
         });
         result

@@ -84,17 +84,24 @@ impl Engine {
     pub async fn reload(self: &Arc<Self>, parts: Parts) {
         let setup = Setup::start(parts, self.ports.recorder.clone());
         setup.directory.first_round().await;
-        let _retired = std::mem::replace(&mut *self.setup.write(), setup);
+        let retired = std::mem::replace(&mut *self.setup.write(), setup.clone());
+        let mut former = self.former_members.lock();
+        former.extend(retired.members.iter().map(|(_, member)| member.clone()));
+        former.retain(|earlier| setup.members.iter().all(|(_, member)| !Arc::ptr_eq(member, earlier)));
         self.start_chores();
     }
 
-    /// This agent, and then each that runs behind it in this process.
+    /// This agent, and then each that runs or has run behind it in this process.
     pub fn team(self: &Arc<Self>) -> Vec<Arc<Self>> {
-        let mut team = vec![self.clone()];
-        for member in self.setup().members.iter().flat_map(|(_, member)| member.team()) {
-            if !team.iter().any(|known| Arc::ptr_eq(known, &member)) {
-                team.push(member);
+        let (mut team, mut next) = (vec![self.clone()], 0);
+        while let Some(engine) = team.get(next).cloned() {
+            let former = engine.former_members.lock().clone();
+            for member in engine.setup().members.iter().map(|(_, member)| member.clone()).chain(former) {
+                if !team.iter().any(|known| Arc::ptr_eq(known, &member)) {
+                    team.push(member);
+                }
             }
+            next += 1;
         }
         team
     }

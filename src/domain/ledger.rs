@@ -93,6 +93,8 @@ pub struct LedgerFilter {
     pub decided_by: Option<String>,
     /// Only what waits here for one of these. Empty for anything.
     pub roles: Vec<String>,
+    /// Also what waits for one of `roles` at another agent.
+    pub with_held: bool,
     pub held_elsewhere: bool,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::{bundled, models::Models, system::System};
 use crate::{
@@ -95,7 +95,19 @@ pub async fn eval(options: eval::Options, mut env: Env, telemetry: &Telemetry) -
         if !scenario.is_mocked() {
             config.change_team(&hold_every_write);
         }
-        let left_out = config.team().into_iter().flat_map(|agent| agent.left_out.clone()).collect();
+        let profiles = || config.team().into_iter().map(|agent| &agent.profile);
+        let sources = || {
+            profiles().flat_map(|one| {
+                one.servers.iter().map(|server| &server.name).chain(one.agents.iter().map(|agent| &agent.label))
+            })
+        };
+        if let Some(stray) = scenario.offers().names().iter().find(|name| !sources().any(|source| source == *name)) {
+            bail!("the scenario “{}” stands in for {stray}, which is no tool server or agent of {name}", scenario.name);
+        }
+        // A built-in agent needs only one of its servers.
+        let of_files =
+            config.team().into_iter().filter(|agent| !agent.files.is_empty() || agent.profile.servers.is_empty());
+        let left_out = of_files.flat_map(|agent| agent.left_out.clone()).collect();
         let case = Case { engine: system.run_team(config).await?.engine, rehearsal, left_out };
         shared.extend(kind.map(|kind| (kind, case.clone())));
         systems.push(system);
@@ -125,11 +137,20 @@ pub async fn replay(options: replay::Options, mut env: Env, telemetry: &Telemetr
     let stories =
         replay::read(&*store, &*store, &options).await.with_context(|| format!("the conversations of {name}"))?;
     let offers = replay::offers(store.listings().await?, &stories, &config.profile);
+    let sources = config
+        .profile
+        .agents
+        .iter()
+        .map(|agent| &agent.label)
+        .chain(config.profile.servers.iter().map(|server| &server.name));
+    for source in sources.filter(|source| !config.files.is_empty() && !offers.names().contains(source)) {
+        eprintln!("Nothing is stored of what {source} offers, so the model is not given it.");
+    }
     config.profile.agents.retain(|agent| offers.agents.contains_key(&agent.label));
     config.profile.servers.retain(|server| offers.tools.contains_key(&server.name));
     let rehearsal =
         Rehearsal { files: Some(Arc::new(FileStore(store))), extracts: false, ..Rehearsal::new(Some(offers.clone())) };
     let rehearsal = system.rehearsal.insert(Arc::new(rehearsal)).clone();
     let case = Case { engine: system.run_team(config).await?.engine, rehearsal, left_out: Vec::new() };
-    replay::run(&case, stories, offers, &options, is_built_in(&options.agent)).await.map(|()| true)
+    replay::run(&case, stories, offers, &options, is_built_in(&options.agent)).await
 }

@@ -55,8 +55,20 @@ impl System {
     pub async fn run_team(&mut self, config: AgentConfig) -> Result<Site> {
         self.check_change(&config)?;
         let front = config.profile.clone();
+        let named: HashSet<_> = config.team().iter().map(|agent| agent.profile.name.to_string()).collect();
         self.run_members(&config).await?;
         self.run_agent(config, &front).await?;
+        for (_, dropped) in
+            self.running.iter_mut().filter(|(name, one)| !named.contains(*name) && !one.tools_digest.is_empty())
+        {
+            let (engine, parts) = (&dropped.site.engine, Parts::clone(&dropped.site.engine.setup()));
+            let tools =
+                Arc::new(OpenTools(Arc::new(McpClient::new(Vec::new(), patience(&self.settings, &front), None))));
+            let profile =
+                Arc::new(Profile { servers: Vec::new(), agents: Vec::new(), ..Profile::clone(&parts.profile) });
+            engine.reload(Parts { tools, profile, members: Vec::new(), ..parts }).await;
+            dropped.tools_digest.clear();
+        }
         Ok(self.running[&*front.name].site.clone())
     }
 

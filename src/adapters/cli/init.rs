@@ -22,6 +22,8 @@ use crate::{
 const AGENT_FILE: &str = include_str!("../../../agents/data/new-agent.toml");
 /// The name in that file.
 const USUAL_NAME: &str = "my-agent";
+/// In `.env`, for the agents that are made beside it later.
+const API_NOTE: &str = "# An agent file's [model] needs this provider: ";
 
 #[derive(Args)]
 pub struct Answers {
@@ -67,14 +69,10 @@ pub fn write_files(answers: Answers, env: &mut Env) -> Result<String> {
         let mut text = "# The model. This file may hold a key, so keep it out of version control.\n".to_owned();
         let implied = answers.base_url.is_some().then_some(Provider::Other);
         let provider = answers.provider.or(implied).map_or_else(ask_for_provider, Ok)?;
-        if let Some(api) =
-            provider.to_possible_value().filter(|_| matches!(provider, Provider::Anthropic | Provider::OpenaiResponses))
-        {
-            agent_file += &format!(
-                "\n# The model's name, address and key are in .env.\n[model]\nprovider = \"{}\"\n",
-                api.get_name()
-            );
-        }
+        let api = provider
+            .to_possible_value()
+            .filter(|_| matches!(provider, Provider::Anthropic | Provider::OpenaiResponses));
+        text.extend(api.map(|api| format!("{API_NOTE}{}\n", api.get_name())));
         for (variable, value) in model_settings(provider, answers)? {
             let is_plain = value.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\'');
             ensure!(is_plain, "{variable} cannot hold a space, a quote or a letter outside ASCII; nothing was written");
@@ -84,6 +82,10 @@ pub fn write_files(answers: Answers, env: &mut Env) -> Result<String> {
             text += &format!("{variable}={quote}{value}{quote}\n");
         }
         create(".env", &text, 0o600)?;
+    }
+    if let Some(api) = std::fs::read_to_string(".env")?.lines().find_map(|line| line.strip_prefix(API_NOTE)) {
+        agent_file +=
+            &format!("\n# The model's name, address and key are in .env.\n[model]\nprovider = \"{}\"\n", api.trim());
     }
     create(&path, &agent_file, 0o666)?;
     Ok(path)

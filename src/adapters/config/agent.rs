@@ -131,7 +131,7 @@ impl AgentConfig {
                 format!("`{source}` is neither a built-in agent ({names}) nor a UTF-8 file that can be read")
             })?,
         };
-        let mut file: AgentFile = toml::from_str(&text).context(source.to_owned())?;
+        let mut file: AgentFile = AgentFile::parse(&text).context(source.to_owned())?;
         let (agents, mut servers) = (std::mem::take(&mut file.agents), std::mem::take(&mut file.mcp));
         let sampling = Sampling {
             temperature: file.temperature.take().map(|value| value.0),

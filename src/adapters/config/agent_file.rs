@@ -57,6 +57,22 @@ pub struct AgentFile {
     pub ledger: Option<LedgerEntry>,
 }
 
+impl AgentFile {
+    /// An error quotes its line, unless that may hold a secret.
+    pub fn parse(text: &str) -> anyhow::Result<Self> {
+        toml::from_str(text).map_err(|error| {
+            let number = error
+                .span()
+                .map_or(0, |span| text.as_bytes()[..span.start].iter().filter(|byte| **byte == b'\n').count());
+            let line = text.lines().nth(number).unwrap_or_default().to_lowercase().replace(' ', "");
+            match ["key=", "token=", "secret=", "password=", "authorization="].iter().any(|name| line.contains(name)) {
+                true => anyhow::anyhow!("line {}: {}", number + 1, error.message()),
+                false => error.into(),
+            }
+        })
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
 pub struct LanguageCode(pub Language);

@@ -65,7 +65,14 @@ pub fn models(mut entry: ModelEntry, env: &Env, settings: &Settings) -> Result<V
 fn model(entry: ModelEntry, env: &Env, settings: &Settings) -> Result<Option<ModelConfig>> {
     let ModelEntry { provider, name, base_url, base_url_env, api_key_env, reasoning_effort, price, fallback } = entry;
     ensure!(fallback.is_empty(), "a fallback has none of its own; list them all as [[model.fallback]]");
-    let not_set = |name: &str| format!("the variable {name} is not set");
+    let not_set = |name: &str| match name
+        .bytes()
+        .all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
+    {
+        true => format!("the variable {name} is not set"),
+        // It may be the key itself.
+        false => "`api_key_env` and `base_url_env` each take the name of a variable that is set".to_owned(),
+    };
     let base_url = match (base_url, base_url_env, provider, &api_key_env) {
         (Some(_), Some(_), ..) => bail!("give `base_url` or `base_url_env`, not both"),
         (Some(WebUrl(url)), ..) => Some(url),

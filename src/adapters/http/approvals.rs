@@ -59,7 +59,7 @@ struct Verdict {
 
 fn approver(site: &Site, http: &HttpRequest) -> Result<Staff, Problem> {
     let staff = access::staff(http);
-    let is_approver = staff.is_operator() || !staff.approver_roles(&site.engine.profile()).is_empty();
+    let is_approver = staff.is_operator() || !site.engine.approver_roles(&staff).is_empty();
     is_approver
         .then_some(staff)
         .ok_or_else(|| Problem::new(StatusCode::FORBIDDEN, "Your token has no role that decides anything here."))
@@ -72,14 +72,15 @@ async fn list(site: Shared, http: HttpRequest, query: web::Query<Paging>) -> Res
     let staff = approver(&site, &http)?;
     let filter = LedgerFilter {
         status: Some("waiting".into()),
-        roles: if staff.is_operator() { Vec::new() } else { staff.approver_roles(&site.engine.profile()) },
+        roles: if staff.is_operator() { Vec::new() } else { site.engine.approver_roles(&staff) },
+        with_held: !site.engine.setup().members.is_empty(),
         oldest_first: true,
         after: query.after,
         limit: reading::page_size(query.limit),
         ..LedgerFilter::default()
     };
     let (records, next) = page(&site, filter).await?;
-    let waiting = |record| Waiting { may_decide: staff.may_decide(&record).is_ok(), entry: record.into() };
+    let waiting = |record| Waiting { may_decide: site.engine.may_decide(&staff, &record), entry: record.into() };
     Ok(web::Json(Approvals {
         approvals: records.into_iter().map(waiting).collect(),
         next: next.map(|next| next.to_string()),

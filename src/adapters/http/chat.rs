@@ -175,7 +175,13 @@ async fn answer(site: &Site, http: &HttpRequest, body: web::Payload) -> Result<H
     };
     let status = match state {
         _ if is_unreadable => StatusCode::CONFLICT,
-        _ if cause == Some(crate::domain::model::Cause::OverBudget.name()) => StatusCode::TOO_MANY_REQUESTS,
+        _ if cause == Some(crate::domain::model::Cause::OverBudget.name()) => {
+            let now = site.engine.now().to_zoned_datetime(site.engine.setup().allowance.timezone.clone());
+            let mut problem = Problem::of_turn(StatusCode::TOO_MANY_REQUESTS, error, &id).with_outcome(receipts, cause);
+            problem.wait_seconds =
+                now.end_of_day().map_or(0, |end| end.duration_since(&now).as_secs().unsigned_abs()) + 1;
+            return Err(problem);
+        }
         "cancelled" => StatusCode::CONFLICT,
         "unavailable" => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::INTERNAL_SERVER_ERROR,

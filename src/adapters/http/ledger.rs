@@ -164,7 +164,7 @@ pub async fn page(site: &Site, filter: LedgerFilter) -> Result<(Vec<LedgerRecord
         ));
     }
     let size = filter.limit;
-    let records = site.engine.ledger(&LedgerFilter { limit: size + 1, ..filter }).await?;
+    let records = site.engine.team_ledger(&LedgerFilter { limit: size + 1, ..filter }).await?;
     Ok(page_of(records, size, |record| record.number))
 }
 

@@ -109,8 +109,13 @@ impl From<Fact> for Record {
 }
 
 pub async fn all_records(site: &Site, user: &UserId) -> StoreResult<Vec<Record>> {
-    let Some(memory) = &site.engine.memory else { return Ok(Vec::new()) };
-    Ok(memory.all(user).await?.into_iter().map(Record::from).collect())
+    let (mut spaces, mut records) = (std::collections::HashSet::new(), Vec::new());
+    for memory in site.engine.team().into_iter().filter_map(|engine| engine.memory.clone()) {
+        if spaces.insert(memory.policy.space.clone()) {
+            records.extend(memory.all(user).await?.into_iter().map(Record::from));
+        }
+    }
+    Ok(records)
 }
 
 fn memory(site: &Site) -> Result<&MemoryService, Problem> {

@@ -26,7 +26,7 @@ pub struct Problem {
     /// Of a turn that acted but gave no answer.
     receipts: Vec<Receipt>,
     cause: Option<&'static str>,
-    wait_seconds: u64,
+    pub wait_seconds: u64,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -49,7 +49,7 @@ pub struct ErrorBody {
     error_type: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     details: Option<serde_json::Value>,
-    /// Why a turn failed: `model_busy`, `model_refused_key`, `model_silent`, `model_failed` or `internal`.
+    /// Why a turn failed: `model_busy`, `model_refused_key`, `model_silent`, `model_failed`, `over_budget` or `internal`.
     #[serde(skip_serializing_if = "Option::is_none")]
     cause: Option<&'static str>,
 }

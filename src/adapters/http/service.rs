@@ -114,7 +114,7 @@ async fn info(site: Shared, http: HttpRequest) -> web::Json<Info> {
             "auth": auth,
             "user": user,
             "operator": staff.is_operator(),
-            "approver_roles": staff.approver_roles(profile),
+            "approver_roles": site.engine.approver_roles(&staff),
             "ledger_days": profile.ledger_keeps.map(|keeps| keeps.as_secs() / 86_400),
             "llm_model": site.model(),
             "llm_error": site.engine.model_failure().map(|cause| cause.name()),

@@ -138,7 +138,7 @@ async fn export(site: Shared, http: HttpRequest, actor: web::Path<String>) -> Re
     let behind: Vec<_> = stream::iter(&site.engine.team()[1..]).then(|engine| list(engine)).try_concat().await?;
     let filter =
         LedgerFilter { user: Some(user.clone()), limit: usize::MAX, oldest_first: true, ..LedgerFilter::default() };
-    let kept = site.engine.ledger(&filter).await?.into_iter().filter(|record| record.session.is_none());
+    let kept = site.engine.team_ledger(&filter).await?.into_iter().filter(|record| record.session.is_none());
     let (memories, ledger) = (all_records(&site, &user).await?, kept.map(LedgerEntry::from).collect());
     let bookings = match &site.restaurant {
         Some(restaurant) => Some(restaurant.export(&user).await.map_err(no_bookings)?),

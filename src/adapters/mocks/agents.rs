@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::{Ending, MockCard, Offers, Script};
 use crate::{
     domain::{
-        approval::{Action, Approval, Decision, Receipt, ReceiptStatus},
+        approval::{Action, Approval, Decision, ReceiptStatus},
         call::{CallError, CallResult, Reply},
     },
     ports::{Address, Card, Clock, DiscoveryError, Listener, Payload, RemoteAgents},
@@ -42,17 +42,23 @@ impl MockedAgents {
         approval
     }
 
-    fn decide(&self, decision: &Decision) -> Option<Receipt> {
+    fn decide(&self, decision: &Decision) -> Option<Reply> {
         let (approval, card) = self.raised.lock().remove(&decision.id)?;
         let status = match card.status {
-            _ if !decision.approve => return Some(approval.receipt(ReceiptStatus::Declined, "")),
+            _ if !decision.approve => {
+                return Some(Reply {
+                    receipts: vec![approval.receipt(ReceiptStatus::Declined, "")],
+                    ..Reply::default()
+                });
+            }
             Ending::Ok => ReceiptStatus::Done,
             Ending::Question => ReceiptStatus::Answered,
             Ending::Failed | Ending::Denied => ReceiptStatus::Failed,
             Ending::Unknown => ReceiptStatus::Unknown,
         };
         let name = card.tool.unwrap_or(approval.target.clone());
-        Some(approval.receipt(status, card.result.unwrap_or_else(|| self.script.lock().stand_in(&name))))
+        let receipt = approval.receipt(status, card.result.unwrap_or_else(|| self.script.lock().stand_in(&name)));
+        Some(Reply { receipts: vec![receipt], ..Reply::answer(card.reply.unwrap_or_default()) })
     }
 }
 
@@ -68,9 +74,7 @@ impl RemoteAgents for MockedAgents {
     async fn send(&self, to: &Address, payload: &Payload, listener: Listener) -> CallResult {
         let Card { name, relays, .. } = self.discover(&to.label).await.map_err(|_| CallError::NotConnected)?;
         let scripted = match payload {
-            Payload::Decision(decision) => {
-                self.decide(decision).map(|receipt| Ok(Reply { receipts: vec![receipt], ..Reply::default() }))
-            }
+            Payload::Decision(decision) => self.decide(decision).map(Ok),
             Payload::Text(text, _) => {
                 let mock =
                     self.script.lock().find(|called| called == name || called == to.label, &json!({ "request": text }));

@@ -43,6 +43,8 @@ pub struct MockCard {
     pub arguments: Json,
     /// After a yes.
     pub result: Option<String>,
+    /// What the agent says then.
+    pub reply: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub status: Ending,
 }

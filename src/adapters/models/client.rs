@@ -69,7 +69,8 @@ impl ModelClient {
                     dialect
                         .into_iter()
                         .filter(|quirk| {
-                            !(keeps_schema && *quirk == Quirk::NO_SCHEMA
+                            !(*quirk == Quirk::RefusesBlocks
+                                || keeps_schema && *quirk == Quirk::NO_SCHEMA
                                 || keeps_images && *quirk == Quirk::TakesNoImages)
                         })
                         .filter(|quirk| known.insert(*quirk))

@@ -14,6 +14,8 @@ pub enum Quirk {
     NeedsSignatures,
     /// On every message of the model's, those that another provider or the engine wrote too.
     NeedsReasoning,
+    /// Its signed reasoning no longer fits the conversation, as after a summary or a new prompt.
+    RefusesBlocks,
     Refuses(&'static str),
 }
 
@@ -67,6 +69,11 @@ impl Quirk {
         let is_too_large = says(&["too large", "context length"]);
         let special = [
             (Self::RenamesMaxTokens, has("max_tokens") && says(&["max_completion_tokens"]) && !is_too_large),
+            (
+                Self::RefusesBlocks,
+                says(&["thinking"]) && says(&["signature", "cannot be modified"])
+                    || says(&["invalid_encrypted_content"]),
+            ),
             (Self::NeedsSignatures, says(&["missing a thought_signature"])),
             (Self::NeedsReasoning, says(&["must be passed back", "missing `reasoning_content`"])),
             (Self::ToolsNeedNoReasoning, tools > 0 && says(&["reasoning_effort"]) && says(&["tools"])),
@@ -95,6 +102,7 @@ impl Quirk {
             Self::ToolsNeedNoReasoning => {
                 "the provider takes tools only without reasoning; to skip this first refusal, set LLM_REASONING_EFFORT=none".into()
             }
+            Self::RefusesBlocks => "the provider refused its own earlier reasoning".into(),
             Self::TakesNoImages => "the model takes no images, so it and its users are told what it cannot see".into(),
             Self::NeedsSignatures => "the provider wants every call signed, so unsigned ones get its stand-in".into(),
             Self::NeedsReasoning => "the provider wants reasoning_content on every reply, so it is sent even if empty".into(),

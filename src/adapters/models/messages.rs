@@ -1,5 +1,7 @@
 //! Anthropic's Messages API.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -41,6 +43,7 @@ pub fn body(draft: Draft) -> serde_json::Result<Body> {
 
 fn messages(draft: Draft) -> Vec<Value> {
     let mut messages: Vec<(&str, Vec<Value>)> = Vec::new();
+    let mut sent = HashSet::new();
     let mut add = |role, blocks: Vec<Value>, is_cached: bool| {
         match messages.last_mut() {
             _ if blocks.is_empty() => {}
@@ -56,7 +59,9 @@ fn messages(draft: Draft) -> Vec<Value> {
                 json!({ "type": "tool_use", "id": id_of(call), "name": name_of(call), "input": arguments_of(call) })
             });
             let said: Vec<_> = text(&step.text()).into_iter().chain(uses).collect();
-            let thoughts = draft.own_blocks(step).iter().filter(|_| !said.is_empty()).cloned().collect();
+            // An approved call repeats the reasoning of its step, and a block is signed for its first place.
+            let is_new = |block: &&Value| !said.is_empty() && sent.insert(block.to_string());
+            let thoughts = draft.own_blocks(step).iter().filter(is_new).cloned().collect();
             add("assistant", [thoughts, said].concat(), false);
             add("user", step.content.calls().map(|call| result(draft, call)).collect(), false);
         }

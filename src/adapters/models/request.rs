@@ -137,7 +137,9 @@ impl<'a> Draft<'a> {
 
     /// The signed or encrypted blocks of a step, if this provider wrote them.
     pub fn own_blocks(self, step: &'a Step) -> &'a [Value] {
-        let is_own = |reasoning: &&Reasoning| reasoning.provider == Some(self.to.provider());
+        let is_own = |reasoning: &&Reasoning| {
+            reasoning.provider == Some(self.to.provider()) && !self.dialect.contains(&Quirk::RefusesBlocks)
+        };
         step.content.reasoning().filter(is_own).map_or(&[], |reasoning| &reasoning.details)
     }
 }

@@ -83,7 +83,7 @@ impl Appending {
         }
         let Recording { calls, charges } = std::mem::take(&mut self.recording);
         recorder::write_calls(db, conversation, turn, calls).await?;
-        recorder::write_charges(db, &self.chores.team, &self.user, charges).await?;
+        recorder::write_charges(db, &self.chores.team, &self.user, true, charges).await?;
         if self.has_snapshot {
             self.drop_superseded_snapshots(db).await?;
             sql!("UPDATE conversations SET snapshot = $2 WHERE id = $1", conversation, turn).execute(&mut *db).await?;

@@ -252,11 +252,11 @@ impl Archive for SqlJournal {
         }
         self.delete(user, deleting).await?;
         // After the conversations, so that no running turn names them again.
-        let unnaming = sql!(
-            "UPDATE usage SET user_id = '' WHERE team = $1 AND user_id = $2",
-            self.chores().team.to_string(),
-            user.to_string()
-        );
+        // A day that is over in every time zone needs no `holder` for its budget.
+        let unname = "UPDATE usage SET user_id = '', holder = CASE WHEN day < $3 THEN $4 ELSE holder END WHERE team = $1 AND user_id = $2";
+        let over = (Timestamp::now() - jiff::SignedDuration::from_hours(24)).strftime("%F").to_string();
+        let unnaming =
+            sql!(unname, self.chores().team.to_string(), user.to_string(), over, uuid::Uuid::new_v4().to_string());
         self.database.write(move |db| Box::pin(unnaming.execute(db))).await?;
         self.database.scrub().await;
         Ok(())

@@ -125,6 +125,7 @@ impl Conditions {
             all.one_of("l.role", filter.roles.iter().map(String::as_str));
         }
         let bounds = [
+            (!filter.roles.is_empty() && !filter.with_held).then(|| "l.is_held_elsewhere = 0".to_owned()),
             filter.held_elsewhere.then(|| "l.status = 'waiting' AND l.is_held_elsewhere = 1".to_owned()),
             filter.since.map(|at| format!("l.asked_at >= {}", at.as_microsecond())),
             filter.until.map(|at| format!("l.asked_at < {}", at.as_microsecond())),

@@ -75,11 +75,13 @@ pub(super) async fn write_charges(
     db: &mut AnyConnection,
     team: &str,
     user: &str,
+    is_named: bool,
     charges: Vec<Charge>,
 ) -> sqlx::Result<()> {
     for Charge { day, agent, model, spend } in charges {
         let add = "INSERT INTO usage VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
-            ON CONFLICT (team, day, holder, agent, model) DO UPDATE SET user_id = $6, input = usage.input + $7,
+            ON CONFLICT (team, day, holder, agent, model) DO UPDATE SET
+                user_id = CASE WHEN $6 = '' THEN usage.user_id ELSE $6 END, input = usage.input + $7,
                 cached = usage.cached + $8, output = usage.output + $9, calls = usage.calls + $10,
                 cost = COALESCE(usage.cost + $11, usage.cost, $11)";
         let [input, cached, output, calls] = [spend.input, spend.cached, spend.output, spend.calls].map(signed);
@@ -90,7 +92,7 @@ pub(super) async fn write_charges(
             holder(day, user),
             agent,
             model,
-            user,
+            if is_named { user } else { "" },
             input,
             cached,
             output,
@@ -118,12 +120,12 @@ impl Recorder for SqlJournal {
         let (agent, team, user, id) = (self.agent.clone(), self.chores().team, key.user.to_string(), turn.to_owned());
         let work = async move |db: &mut AnyConnection| {
             let find = "SELECT conversation, number FROM turns WHERE agent = $1 AND user_id = $2 AND id = $3";
+            let found = rows!(find, agent, &*user, id).fetch_optional(&mut *db).await?;
+            if let Some((conversation, turn)) = found {
+                write_calls(db, conversation, turn, recording.calls).await?;
+            }
             // If the turn is gone, so may its user be.
-            let Some((conversation, turn)) = rows!(find, agent, &*user, id).fetch_optional(&mut *db).await? else {
-                return Ok(());
-            };
-            write_calls(db, conversation, turn, recording.calls).await?;
-            write_charges(db, &team, &user, recording.charges).await
+            write_charges(db, &team, &user, found.is_some(), recording.charges).await
         };
         self.database.write(move |db| Box::pin(async move { work(db).await })).await
     }

@@ -6,6 +6,7 @@ mod discovery;
 mod driving;
 mod effects;
 mod following;
+mod models;
 mod peers;
 mod stage;
 mod store;

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::scenario::{Exchange, card_name};
 use crate::{
     adapters::mocks::{Json, same},
-    domain::{ledger::Stage, report::Report, text::fold},
+    domain::{approval::Action, ledger::Stage, report::Report, text::fold},
 };
 
 /// A figure must stand by itself: 80 is not in 8000, 180, 80.5 or 1,080.
@@ -58,6 +58,11 @@ impl Exchange {
             // A card holds what would really be sent, after the engine's corrections.
             let on_cards = report.approvals.iter().filter(|card| card_name(card) == name);
             let mut given: Vec<_> = on_cards.map(|card| card.action.arguments()).collect();
+            let done = report
+                .receipts
+                .iter()
+                .filter(|receipt| matches!(&receipt.action, Action::Tool { tool, .. } if tool == name));
+            given.extend(done.filter(|_| !self.decisions.is_empty()).map(|receipt| receipt.action.arguments()));
             if given.is_empty() {
                 given.extend(called.iter().filter(|(own, _)| own == name).map(|(_, arguments)| arguments.clone()));
             }

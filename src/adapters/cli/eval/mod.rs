@@ -99,7 +99,7 @@ async fn play(scenario: &Scenario, case: &Case) -> Result<()> {
         }
         let mut facts = Vec::new();
         if let Some(memory) = &case.engine.memory {
-            if memory.policy.write && may_hold_facts(&exchange.message) {
+            if memory.policy.write && exchange.decisions.is_empty() && may_hold_facts(&exchange.message) {
                 wait_for_extraction(notes, extractions).await;
             }
             facts.extend(memory.all(player.user()).await?.into_iter().map(|fact| fact.text));

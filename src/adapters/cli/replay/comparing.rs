@@ -11,7 +11,7 @@ use crate::{
     domain::{
         approval::{Action, Approval},
         content::Status,
-        report::Report,
+        report::{Report, TurnState},
         request::Ticket,
         spending::Spend,
         text::one_line,
@@ -158,10 +158,8 @@ fn differences(before: &Run, now: &Run) -> Vec<Difference> {
         |card: &Approval| now.timeline.calls().any(|call| call.sent_at.is_some() && call.cards.contains(card));
     found.extend(card_differences(before.cards(), now.cards(), is_relayed));
     let receipts = |run: &Run| Some(statuses(&run.report).join(", ")).filter(|all| !all.is_empty());
-    let failure = |run: &Run| {
-        (!run.report.state.is_answered())
-            .then(|| run.report.cause.map_or(run.report.state.name(), |cause| cause.name()).to_owned())
-    };
+    let failure =
+        |run: &Run| Some(if run.report.state == TurnState::Failed { "failed" } else { "did not fail" }.to_owned());
     let endings = [("receipts", receipts(before), receipts(now)), ("state", failure(before), failure(now))];
     found.extend(endings.into_iter().filter(|(_, before, now)| before != now).map(|(kind, before, now)| Difference {
         kind,
@@ -199,7 +197,10 @@ impl fmt::Display for Comparison {
             row(kind, before.as_deref(), now.as_deref())?;
         }
         if let Some(now) = self.now.as_ref().filter(|now| now.reply != self.before.reply) {
-            row("reply", Some(&self.before.reply), Some(&now.reply))?;
+            // Long replies are quoted from a little before where they part.
+            let shared = self.before.reply.bytes().zip(now.reply.bytes()).take_while(|(old, new)| old == new).count();
+            let from = now.reply.floor_char_boundary(shared.saturating_sub(LONGEST_QUOTE / 2));
+            row("reply", Some(&self.before.reply[from..]), Some(&now.reply[from..]))?;
         }
         self.stand_ins
             .iter()

@@ -95,7 +95,15 @@ async fn choose(archive: &dyn Archive, options: &Options) -> Result<Vec<Conversa
     Ok(keys.into_iter().take(wanted).collect())
 }
 
-pub async fn run(case: &Case, stories: Vec<Story>, offers: Offers, options: &Options, is_built_in: bool) -> Result<()> {
+/// Says whether the model answered at all.
+pub async fn run(
+    case: &Case,
+    stories: Vec<Story>,
+    offers: Offers,
+    options: &Options,
+    is_built_in: bool,
+) -> Result<bool> {
+    let mut has_answer = false;
     let (engine, mut all, mut spent) = (&case.engine, Vec::new(), [Spend::default(); 2]);
     for story in &stories {
         let mut scenario = scripting::scenario(story, &offers, &engine.profile());
@@ -122,7 +130,12 @@ pub async fn run(case: &Case, stories: Vec<Story>, offers: Offers, options: &Opt
         }
         let parts_at = turns.iter().find(|turn| !turn.differences.is_empty()).map(|turn| turn.number);
         all.push(json!({ "user": story.key.user.to_string(), "session": story.key.session.to_string(), "parts_at": parts_at, "turns": turns }));
+        has_answer |= runs.iter().flatten().any(|run| run.report.state.is_answered());
         if let Some(path) = &options.save {
+            ensure!(
+                runs.iter().flatten().all(|run| run.report.state.is_answered()),
+                "a turn failed, so nothing is saved; `concierge check` finds the usual causes"
+            );
             scenario.agent = is_built_in.then(|| options.agent.clone());
             let text = toml::to_string_pretty(&scripting::expecting(scenario, &runs))?;
             let file = std::fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
@@ -132,6 +145,8 @@ pub async fn run(case: &Case, stories: Vec<Story>, offers: Offers, options: &Opt
                 "Wrote {}. It holds what the user and the tools said, so read it before you share it.",
                 path.display()
             );
+            let agent = if is_built_in { String::new() } else { format!(" --agent {}", options.agent) };
+            eprintln!("Run it with `concierge eval {}{agent}`.", path.display());
         }
     }
     let parted = all.iter().filter(|conversation| !conversation["parts_at"].is_null()).count();
@@ -143,13 +158,17 @@ pub async fn run(case: &Case, stories: Vec<Story>, offers: Offers, options: &Opt
             all.len()
         ),
     );
+    let uncounted = stories.iter().flat_map(|story| &story.turns).filter(|turn| turn.report.usage.is_none()).count();
+    if uncounted > 0 {
+        say(options, format!("{uncounted} of the turns are from before tokens were counted."));
+    }
     if options.json {
         println!(
             "{:#}",
             json!({ "conversations": all, "usage": { "before": Usage::from(spent[0]), "now": Usage::from(spent[1]) } })
         );
     }
-    Ok(())
+    Ok(has_answer)
 }
 
 fn say(options: &Options, text: String) {

@@ -148,6 +148,11 @@ fn card_mock(story: &Story, card: &Approval) -> MockCard {
         tool: matches!(card.action, Action::Tool { .. }).then(|| card_name(card).into()),
         arguments: Json(card.action.arguments()),
         result: receipt.map(|receipt| receipt.result.clone()),
+        reply: story
+            .calls()
+            .filter(|call| receipt.is_some() && call.answers.as_ref() == Some(&card.id))
+            .filter_map(|call| Some(call.result.as_ref()?.content.text().into()))
+            .last(),
         status: match receipt.map(|receipt| receipt.status) {
             Some(ReceiptStatus::Answered) => Ending::Question,
             Some(ReceiptStatus::Failed) => Ending::Failed,

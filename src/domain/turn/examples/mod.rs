@@ -7,6 +7,7 @@ mod budgets;
 mod chains;
 mod checks;
 mod context;
+mod files;
 mod guided;
 mod holes;
 mod last_word;
