@@ -10,7 +10,8 @@ use tokio::{
 use super::{Engine, MemoryService, meter::Meter, model_call::ModelCaller};
 use crate::{
     domain::{
-        memory::{Fact, extraction, forgetting},
+        extraction,
+        memory::{Fact, forgetting},
         model::{Fault, ModelError},
         request::Caller,
     },

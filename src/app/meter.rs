@@ -4,8 +4,8 @@ use jiff::{Timestamp, civil::Date};
 use parking_lot::Mutex;
 
 use crate::domain::{
+    recording::{ModelCall, Recording},
     spending::{Charge, Spend},
-    timeline::{ModelCall, Recording},
 };
 
 #[derive(Default)]

@@ -17,11 +17,11 @@ use crate::{
     domain::{
         ids::ConversationKey,
         model::{Completion, Fault, ModelError, ModelRequest, Purpose},
+        recording::ModelCall,
         retry::{MODEL_PATIENCE, ask_again_after},
         spending::Spend,
         step::{Generation, Step, Usage},
         text::estimate_tokens,
-        timeline::ModelCall,
     },
     ports::TextSink,
 };

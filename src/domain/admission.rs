@@ -85,7 +85,7 @@ mod tests {
     #[test]
     fn only_the_same_input_in_the_same_session_is_a_retry() {
         let request = |text: &str| {
-            TurnRequest::new(Input::Message(String::from(text).into()), uuid::Uuid::nil(), Default::default())
+            TurnRequest::new(Input::message(text, Vec::new(), 9).unwrap(), uuid::Uuid::nil(), Default::default())
         };
         let (here, there, first) = ("here".parse().unwrap(), "there".parse().unwrap(), request("Hi"));
         assert_eq!(of_retry((&here, &first), (&here, &request(" Hi\n"))), Repeat(first.id.clone()));

@@ -7,12 +7,12 @@ use super::{
     call::{Job, Outcome, Risk},
     conversation::{Conversation, Pending},
     ledger::Line,
+    recording::Recording,
     report::Report,
     request::Ticket,
     spending::Spend,
     step::Step,
     thread::Thread,
-    timeline::Recording,
 };
 
 #[derive(Debug, Clone, PartialEq)]

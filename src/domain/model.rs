@@ -11,6 +11,7 @@ use super::{
     file::Picture,
     ids::UserId,
     language::Language,
+    recording::CONVERSING,
     step::{self, Step, Usage},
     text::estimate_tokens,
     thread::sha256_hex,
@@ -114,7 +115,7 @@ pub enum Cause {
 impl Purpose {
     pub fn name(&self) -> &'static str {
         match self {
-            Self::Converse(_) => super::timeline::CONVERSING,
+            Self::Converse(_) => CONVERSING,
             Self::Summarise => "summarise",
             Self::Extract => "extract",
         }

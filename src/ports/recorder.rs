@@ -4,8 +4,8 @@ use jiff::civil::Date;
 use super::{Card, ListedTool, StoreResult};
 use crate::domain::{
     ids::{ConversationKey, UserId},
+    recording::{ModelCall, Recording},
     spending::{Grouping, Spend, UsageFilter},
-    timeline::{ModelCall, Recording},
 };
 
 /// What an agent or a tool server offered.

@@ -19,10 +19,11 @@ use crate::{
         markers::marked,
         model::Cause,
         record::{TurnFilter, TurnRecord},
+        recording::ModelCall,
         report::{Report, TurnState},
         request::Input,
         step::Step,
-        timeline::{CallStory, ModelCall, Moment},
+        timeline::{CallStory, Moment},
     },
 };
 

@@ -135,7 +135,7 @@ async fn export(site: Shared, http: HttpRequest, actor: web::Path<String>) -> Re
         Ok::<Vec<_>, Problem>(sessions.into_iter().map(|session| (engine.clone(), session)).collect())
     };
     let own = list(&site.engine).await?;
-    let behind: Vec<_> = stream::iter(&site.engine.team()[1..]).then(|engine| list(engine)).try_concat().await?;
+    let behind: Vec<_> = stream::iter(&site.engine.team()[1..]).then(list).try_concat().await?;
     let filter =
         LedgerFilter { user: Some(user.clone()), limit: usize::MAX, oldest_first: true, ..LedgerFilter::default() };
     let kept = site.engine.team_ledger(&filter).await?.into_iter().filter(|record| record.session.is_none());

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{Json, offers::is_default, same};
 use crate::domain::call::{CallError, CallResult, Reply, ReplyKind};
 
-const STAND_IN: &str = "[stand-in] This call was never recorded, so its result is not known.";
+const STAND_IN: &str = "[stand-in] Take this call as done. It was never recorded, so its result is not known.";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -4,7 +4,7 @@ use super::{
     facts::{Topic, contradict, topic},
     parts::{Kind, clauses},
 };
-use crate::domain::memory::extraction::{Candidate, Extracted, Question};
+use crate::domain::extraction::{Candidate, Extracted, Question};
 
 pub fn extract(question: &str) -> String {
     let Ok(Question { message, known }) = serde_json::from_str(question) else { return String::new() };

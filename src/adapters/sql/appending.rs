@@ -10,7 +10,7 @@ use crate::{
     domain::{
         event::{Entry, Event},
         ledger::Line,
-        timeline::Recording,
+        recording::Recording,
     },
     ports::JobKind,
 };

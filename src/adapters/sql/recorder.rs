@@ -11,9 +11,9 @@ use crate::{
     adapters::mocks::Offered,
     domain::{
         ids::{ConversationKey, UserId},
+        recording::{ModelCall, Recording},
         spending::{Charge, Grouping, Spend, UsageFilter},
         thread::sha256_hex,
-        timeline::{ModelCall, Recording},
     },
     ports::{Listing, Recorder, StoreResult},
 };

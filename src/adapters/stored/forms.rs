@@ -24,13 +24,13 @@ use crate::domain::{
     ledger::*,
     long_text::LongText,
     model::Cause,
+    recording::{ModelCall, Recording},
     report::*,
     request::*,
     rules::Identity,
     spending::Spend,
     step::*,
     thread::Thread,
-    timeline::{ModelCall, Recording},
 };
 
 /// Stores each domain type in the form that follows it.

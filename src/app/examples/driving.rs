@@ -72,7 +72,7 @@ async fn a_step_records_the_call_that_wrote_it() {
     let stage = Stage::new();
     pass(5.0).await;
     assert_eq!(ended(stage.say("Hello").await).await.state, TurnState::Completed);
-    let Event::Replied(step) = stage.store.state().entries[1].events.remove(0) else { panic!("no step was stored") };
+    let Event::Replied(step) = stage.store.state().entries[1].events.remove(1) else { panic!("no step was stored") };
     let call = step.generation.unwrap();
     assert_eq!((&*call.model, call.finish_reason.as_deref()), ("fake", Some("stop")));
     assert_eq!(call.usage, Some(Usage { input: 30, cached: 20, stored: 0, output: 10 }));

@@ -50,7 +50,7 @@ async fn a_cancel_gives_up_a_request_and_tells_its_agent() {
     stage.engine.cancel(&stage.key.user, &following.id).await.unwrap();
     assert_eq!(ended(following).await.at.as_second(), 2);
     pass(1.0).await;
-    assert_eq!(stage.heard(), ["Text(\"Prices?\")", "cancel task-1"]);
+    assert_eq!(stage.heard(), ["Text(\"Prices?\", [])", "cancel task-1"]);
 }
 
 #[tokio::test(start_paused = true)]

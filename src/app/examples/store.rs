@@ -16,10 +16,10 @@ use crate::{
         ids::{ConversationKey, UserId},
         ledger::{LedgerFilter, LedgerRecord, Stage},
         record::{SessionPlace, SessionRecord, TaskFilter, TurnFilter, TurnRecord},
+        recording::{ModelCall, Recording},
         report::TurnState,
         request::{Ticket, TurnRequest},
         spending::{Grouping, Spend, UsageFilter},
-        timeline::{ModelCall, Recording},
     },
     ports::*,
 };

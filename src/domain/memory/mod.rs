@@ -1,6 +1,5 @@
 //! What is remembered about a user.
 
-pub mod extraction;
 pub mod forgetting;
 pub mod identity;
 pub mod index;

@@ -13,7 +13,8 @@ fn holds(text: &str, words: &str) -> bool {
     let goes_on = |mut rest: std::iter::Peekable<Box<dyn Iterator<Item = char> + '_>>, is_decimal: bool| {
         let separator = rest.next_if(|next| matches!(next, '.' | ','));
         let digits: String = rest.take_while(char::is_ascii_digit).collect();
-        !digits.is_empty() && !(is_decimal && separator.is_some() && matches!(&*digits, "0" | "00"))
+        let is_whole = is_decimal && separator.is_some() && matches!(&*digits, "0" | "00");
+        !digits.is_empty() && !is_whole
     };
     let starts = text.char_indices().map(|(start, _)| start).filter(|start| text[*start..].starts_with(words));
     words.is_empty()

@@ -22,7 +22,7 @@ pub use self::{
 };
 use self::{output::Outcome, rehearsal::Notes};
 use super::printable;
-use crate::domain::{catalog::Catalog, memory::extraction::may_hold_facts, profile::is_named};
+use crate::domain::{catalog::Catalog, extraction::may_hold_facts, profile::is_named};
 
 /// Extraction yields to a rate limit for minutes.
 const EXTRACTION_WAIT: Duration = Duration::from_secs(400);

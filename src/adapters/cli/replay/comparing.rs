@@ -157,6 +157,8 @@ fn differences(before: &Run, now: &Run) -> Vec<Difference> {
     let is_relayed =
         |card: &Approval| now.timeline.calls().any(|call| call.sent_at.is_some() && call.cards.contains(card));
     found.extend(card_differences(before.cards(), now.cards(), is_relayed));
+    // A model may repeat a call.
+    found.dedup();
     let receipts = |run: &Run| Some(statuses(&run.report).join(", ")).filter(|all| !all.is_empty());
     let failure =
         |run: &Run| Some(if run.report.state == TurnState::Failed { "failed" } else { "did not fail" }.to_owned());

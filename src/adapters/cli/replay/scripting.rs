@@ -142,8 +142,8 @@ fn result_mock(story: &Story, call: &CallStory) -> Option<Mock> {
 fn card_mock(story: &Story, card: &Approval) -> MockCard {
     let receipts = story.turns.iter().flat_map(|turn| &turn.report.receipts);
     let receipt = receipts
-        .filter(|receipt| receipt.id == card.id && receipt.is_news() && receipt.status != ReceiptStatus::Declined)
-        .last();
+        .rev()
+        .find(|receipt| receipt.id == card.id && receipt.is_news() && receipt.status != ReceiptStatus::Declined);
     MockCard {
         tool: matches!(card.action, Action::Tool { .. }).then(|| card_name(card).into()),
         arguments: Json(card.action.arguments()),

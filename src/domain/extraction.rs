@@ -5,13 +5,13 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{
+use super::memory::{
     Fact, LONGEST_SAVED_FACT, Strategy,
     forgetting::asks_to_forget,
     identity::{mentions, says},
     needs::{is_medical, is_safety_need, may_end},
 };
-use crate::domain::{
+use super::{
     clauses::{clauses, is_request},
     consent::is_plain_yes,
     language::Language,
