@@ -11,20 +11,28 @@ mod ports;
 #[path = "../../src/adapters"]
 mod adapters {
     pub mod a2a {
+        pub mod adk;
         pub mod card;
         pub mod model;
         #[path = "client/progress.rs"]
         pub mod progress;
         pub mod read;
+        pub mod security;
         pub mod write;
     }
     pub mod agentbase {
         pub mod checkpoint;
     }
-    pub mod openai {
+    pub mod models {
         pub mod assembly;
         pub mod calls;
+        pub mod chat;
+        pub mod dialect;
+        pub mod endpoint;
         pub mod failure;
+        pub mod messages;
+        pub mod request;
+        pub mod responses;
         pub mod thinking;
     }
     pub mod stored;
@@ -36,7 +44,7 @@ use std::sync::LazyLock;
 use adapters::{
     a2a::{card, model::Version, progress::Progress, read},
     agentbase::checkpoint,
-    models::assembly::Assembly,
+    models::{assembly::Assembly, endpoint::Api},
     stored,
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -48,7 +56,9 @@ static TARGET: LazyLock<String> = LazyLock::new(|| std::env::var("FUZZ_TARGET").
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);
     match TARGET.as_str() {
-        "model-stream" => model_stream(&text),
+        "model-stream" => {
+            [Api::Chat, Api::Responses, Api::Messages].into_iter().for_each(|api| model_stream(&text, api))
+        }
         "a2a-0.3" => a2a(&text, Version::V0_3),
         "a2a-1.0" => a2a(&text, Version::V1),
         "card" => agent_card(&text),
@@ -63,8 +73,8 @@ fn assert_storable(step: Step) {
     stored::read_events(stored::FORMAT, &stored::write_events(&[Event::Replied(step)]).unwrap()).unwrap();
 }
 
-fn model_stream(text: &str) {
-    let (mut assembly, mut shown) = (Assembly::default(), String::new());
+fn model_stream(text: &str, api: Api) {
+    let (mut assembly, mut shown) = (Assembly::new(api), String::new());
     for line in text.lines() {
         if assembly.read(None, line).is_err() {
             return;

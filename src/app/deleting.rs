@@ -36,7 +36,7 @@ impl Engine {
     pub async fn copies(self: &Arc<Self>, key: ConversationKey) -> StoreResult<Vec<(Arc<Self>, ConversationKey)>> {
         let (mut copies, mut next) = (vec![(self.clone(), key)], 0);
         while let Some((engine, key)) = copies.get(next).cloned() {
-            for (label, member) in &engine.setup().members {
+            for (label, member) in &engine.all_members() {
                 copies.extend(engine.session_behind(&key, label).await?.map(|copy| (member.clone(), copy)));
             }
             next += 1;

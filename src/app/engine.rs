@@ -84,7 +84,7 @@ pub struct Engine {
     /// A turn has left an action with another agent's approver.
     pub(super) action_is_held: Notify,
     /// The members that a reload has dropped. They still hold what its users said.
-    pub(super) former_members: Mutex<Vec<Arc<Engine>>>,
+    pub(super) former_members: Mutex<Vec<(String, Arc<Engine>)>>,
     keeps_retention: Once,
     watches_holders: Once,
     most_in_flight: usize,

@@ -154,8 +154,9 @@ impl ModelCaller<'_> {
             Err(error) => {
                 call.failure = Some(error.to_string());
                 // A reply that is empty or breaks off was written all the same.
-                call.spend =
-                    if error.fault == Fault::Empty || call.spend.output > 0 { call.spend } else { Spend::default() };
+                let was_written = error.fault == Fault::Empty || call.spend.output > 0;
+                let estimated = if was_written { call.spend } else { Spend::default() };
+                call.spend = error.usage.map_or(estimated, |usage| Spend::of(usage, model.price));
             }
         });
         result

@@ -86,17 +86,20 @@ impl Engine {
         setup.directory.first_round().await;
         let retired = std::mem::replace(&mut *self.setup.write(), setup.clone());
         let mut former = self.former_members.lock();
-        former.extend(retired.members.iter().map(|(_, member)| member.clone()));
-        former.retain(|earlier| setup.members.iter().all(|(_, member)| !Arc::ptr_eq(member, earlier)));
+        former.extend(retired.members.iter().cloned());
+        former.retain(|earlier| setup.members.iter().all(|now| now.0 != earlier.0 || !Arc::ptr_eq(&now.1, &earlier.1)));
         self.start_chores();
+    }
+
+    pub(super) fn all_members(&self) -> Vec<(String, Arc<Self>)> {
+        [self.setup().members.clone(), self.former_members.lock().clone()].concat()
     }
 
     /// This agent, and then each that runs or has run behind it in this process.
     pub fn team(self: &Arc<Self>) -> Vec<Arc<Self>> {
         let (mut team, mut next) = (vec![self.clone()], 0);
         while let Some(engine) = team.get(next).cloned() {
-            let former = engine.former_members.lock().clone();
-            for member in engine.setup().members.iter().map(|(_, member)| member.clone()).chain(former) {
+            for (_, member) in engine.all_members() {
                 if !team.iter().any(|known| Arc::ptr_eq(known, &member)) {
                     team.push(member);
                 }

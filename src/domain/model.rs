@@ -80,6 +80,8 @@ pub struct ModelError {
     pub fault: Fault,
     /// For the log.
     pub detail: String,
+    /// The provider's count, if it wrote a reply that cannot be used.
+    pub usage: Option<Usage>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -137,7 +139,7 @@ impl Cause {
 
 impl Fault {
     pub fn because(self, detail: impl Into<String>) -> ModelError {
-        ModelError { fault: self, detail: detail.into() }
+        ModelError { fault: self, detail: detail.into(), usage: None }
     }
 
     pub fn cause(self) -> Cause {

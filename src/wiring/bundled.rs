@@ -115,8 +115,9 @@ impl System {
     async fn additions(&mut self, name: &str, env: &Env, stand_ins: StandIns) -> Result<Additions> {
         let mut additions = Additions { stand_ins, ..Additions::from_env(env)? };
         additions.memory.get_or_insert(true);
-        let is_replaced =
-            |server: &str| additions.stand_ins.has(server) || env.has(&format!("MCP_{}_URL", server.to_uppercase()));
+        let is_replaced = |server: &str| {
+            additions.stand_ins.has_server(server) || env.has(&format!("MCP_{}_URL", server.to_uppercase()))
+        };
         if let Some((_, server, bundled)) =
             SERVERS.into_iter().find(|(agent, server, _)| *agent == name && !is_replaced(server))
         {

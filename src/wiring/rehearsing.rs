@@ -13,7 +13,6 @@ use crate::{
         },
         config::{self, Additions, AgentConfig, BUILT_IN_AGENTS, Env, Settings, StandIns},
         files::FileStore,
-        mocks::Offers,
         sql::{self, Database, SqlJournal},
         telemetry::Telemetry,
     },
@@ -87,7 +86,11 @@ pub async fn eval(options: eval::Options, mut env: Env, telemetry: &Telemetry) -
             cases.push((scenario, case.clone()));
             continue;
         }
-        let stand_ins = StandIns { all: false, names: offers.iter().flat_map(Offers::names).collect() };
+        let stand_ins = StandIns {
+            all: false,
+            servers: scenario.tools.keys().cloned().collect(),
+            agents: scenario.agents.keys().cloned().collect(),
+        };
         let rehearsal = Arc::new(Rehearsal::new(offers));
         let mut system = System::for_rehearsal(rehearsal.clone(), settings.clone(), telemetry).await?;
         system.models = models.clone();
@@ -130,7 +133,7 @@ pub async fn replay(options: replay::Options, mut env: Env, telemetry: &Telemetr
     let (database, settings) = (Database::open_to_read(&location)?, without_a_store(&mut env)?);
     let mut system = System::new(settings, telemetry)?;
     system.forget_everything().await?;
-    let stand_ins = StandIns { all: true, names: Vec::new() };
+    let stand_ins = StandIns { all: true, ..StandIns::default() };
     let mut config = system.load(&options.agent, is_built_in(&options.agent), stand_ins, &env).await?;
     let name = options.from.as_ref().unwrap_or(&config.profile.name).to_string();
     let store = Arc::new(SqlJournal::visit(database, &name));

@@ -77,8 +77,15 @@ impl<'a> Reloader<'a> {
     }
 
     async fn reload(&mut self, system: &mut System) -> Result<()> {
-        let config = AgentConfig::load(self.source, self.env, &system.settings)?;
-        self.watched = self.watched.take().map(|_| stamps_of(&config));
-        system.run_team(config).await.map(drop)
+        loop {
+            let config = AgentConfig::load(self.source, self.env, &system.settings)?;
+            // A file that was written meanwhile, or is new to the team, must settle first.
+            let now = stamps_of(&config);
+            match self.watched.as_mut().filter(|known| **known != now) {
+                Some(known) => *known = now,
+                None => return system.run_team(config).await.map(drop),
+            }
+            Self::changed(&mut self.watched, true).await;
+        }
     }
 }

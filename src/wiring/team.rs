@@ -22,6 +22,7 @@ use crate::{
     },
     app::{Engine, OpenTools, Parts, Ports},
     domain::{
+        ledger::{Holder, LedgerFilter, Stage},
         profile::Profile,
         spending::{Allowance, Budget},
     },
@@ -53,7 +54,7 @@ fn allowance(profile: &Profile, front: &Profile) -> Allowance {
 impl System {
     /// Starts each agent of the team that is not running, and reloads the others.
     pub async fn run_team(&mut self, config: AgentConfig) -> Result<Site> {
-        self.check_change(&config)?;
+        self.check_change(&config).await?;
         let front = config.profile.clone();
         let named: HashSet<_> = config.team().iter().map(|agent| agent.profile.name.to_string()).collect();
         self.run_members(&config).await?;
@@ -84,7 +85,7 @@ impl System {
     }
 
     /// Before anything is changed, so that a team is reloaded whole or not at all.
-    fn check_change(&self, config: &AgentConfig) -> Result<()> {
+    async fn check_change(&self, config: &AgentConfig) -> Result<()> {
         let keeps_its_name =
             self.running.is_empty() || self.running.get(&*config.profile.name).is_some_and(|one| one.peer.is_none());
         ensure!(keeps_its_name, "a new `name` needs a restart");
@@ -94,6 +95,15 @@ impl System {
                 callback(&self.settings, self.address)?;
             }
             let Some(Running { site, .. }) = self.running.get(&**name) else { continue };
+            let held = LedgerFilter { held_elsewhere: true, limit: usize::MAX, ..LedgerFilter::default() };
+            for record in site.engine.ledger(&held).await? {
+                if let Stage::Waiting { holder: Some(Holder { label, .. }), .. } = record.line.stage {
+                    ensure!(
+                        agent.profile.agents.iter().any(|own| own.label == label),
+                        "{name}: an action waits for an approver at [agents.{label}], so that must stay until it is decided"
+                    );
+                }
+            }
             let has_same_memory =
                 format!("{:?}", site.engine.profile().memory) == format!("{:?}", agent.profile.memory);
             ensure!(has_same_memory, "{name}: a change of [memory] needs a restart");

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 
 use super::{
     agent_file::{AgentEntry, AgentFile, ServerEntry, WebUrl},
@@ -23,7 +23,7 @@ use crate::{
         a2a::AgentEndpoint,
         credentials::Credentials,
         documents::{self, Folder},
-        mcp::{ServerEndpoint, Transport},
+        mcp::{Program, ServerEndpoint, Transport},
         models::Sampling,
     },
     domain::{
@@ -145,12 +145,13 @@ impl AgentConfig {
         };
         let mut files = Vec::from_iter(built_in.is_none().then(|| PathBuf::from(source)));
         files.extend(file.mcp_config.iter().map(|path| folder.join(path)));
-        let tools_digest = tools_digest(&text, files.get(1))?;
+        let tools_digest = tools_digest(folder, &text, files.get(1))?;
         let phrases = file.phrases.iter().flat_map(|phrases| folder.join(phrases).read_dir()).flatten();
         files.extend(phrases.flatten().map(|entry| entry.path()));
         let stand_ins = additions.stand_ins.clone();
-        let is_used =
-            |name: &str, server: &ServerEntry| !stand_ins.has(name) && server.url_env.iter().all(|url| env.has(url));
+        let is_used = |name: &str, server: &ServerEntry| {
+            !stand_ins.has_server(name) && server.url_env.iter().all(|url| env.has(url))
+        };
         // Before the merge, since the other file's values come expanded.
         for (name, server) in servers.iter_mut().filter(|(name, server)| is_used(name, server)) {
             for value in server.headers.values_mut() {
@@ -159,7 +160,7 @@ impl AgentConfig {
             }
         }
         if let Some(path) = file.mcp_config.take().map(|path| folder.join(path)) {
-            mcp_json::merge(&path, folder, &mut servers, env)
+            mcp_json::merge(&path, folder, &mut servers, &stand_ins, env)
                 .with_context(|| format!("`mcp_config`: {}", path.display()))?;
         }
         let documents = match file.documents.take().map(|documents| folder.join(documents.folder)) {
@@ -181,7 +182,8 @@ impl AgentConfig {
             profile(file, folder, additions.memory, models.is_empty(), env, settings).context(source.to_owned())?;
         let mut place = Place { models: Some(models.clone()), ..additions.place };
         place.callers.extend(Path::new(source).canonicalize().map(|real| (source.to_owned(), real)));
-        let (has_documents, documents) = (documents.is_some(), documents.filter(|_| !stand_ins.has(documents::SERVER)));
+        let (has_documents, documents) =
+            (documents.is_some(), documents.filter(|_| !stand_ins.has_server(documents::SERVER)));
         let config = Self {
             profile,
             sampling,
@@ -205,7 +207,7 @@ impl AgentConfig {
             resolver
                 .config
                 .members
-                .extend((!resolver.stand_ins.has(&policy.label)).then(|| (policy.label.clone(), member)));
+                .extend((!resolver.stand_ins.has_agent(&policy.label)).then(|| (policy.label.clone(), member)));
             resolver.config.profile.agents.push(policy);
         }
         for (label, entry) in agents {
@@ -238,11 +240,31 @@ impl AgentConfig {
     }
 }
 
-fn tools_digest(agent_file: &str, mcp_config: Option<&PathBuf>) -> Result<String> {
+/// All that says where a call ends up, but for secrets, so that a card outlives a new key.
+fn address_of(server: &ServerEndpoint) -> String {
+    let pair = |(name, value): &(String, SecretString)| format!("{name}={}", value.expose_secret());
+    let (place, settings): (_, Vec<_>) = match &server.transport {
+        Transport::Http(url) => (url.to_string(), server.credentials.headers.iter().map(pair).collect()),
+        Transport::Stdio(Program { command, env, folder }) => {
+            let own = env.iter().filter(|(name, _)| name != "PATH" && name != "HOME");
+            (
+                command.join("\0"),
+                own.map(pair).chain(folder.iter().map(|folder| folder.display().to_string())).collect(),
+            )
+        }
+    };
+    sha256_hex(&(place + &server.credentials.redact(&settings.join("\0"))))
+}
+
+fn tools_digest(folder: &Path, agent_file: &str, mcp_config: Option<&PathBuf>) -> Result<String> {
     let file: toml::Table = toml::from_str(agent_file)?;
     let approval_seconds = file.get("limits").and_then(|limits| limits.get("approval_seconds"));
     let tables = [file.get("mcp"), file.get("documents"), approval_seconds];
-    Ok(sha256_hex(&format!("{tables:?} {:?}", mcp_config.and_then(|path| std::fs::read_to_string(path).ok()))))
+    Ok(sha256_hex(&format!(
+        "{tables:?} {:?} {:?}",
+        folder.join(".").canonicalize().ok(),
+        mcp_config.and_then(|path| std::fs::read_to_string(path).ok())
+    )))
 }
 
 impl Resolver<'_> {
@@ -299,8 +321,8 @@ impl Resolver<'_> {
         let policy = AgentPolicy { label: label.to_owned(), gate, shares_message, ..AgentPolicy::default() };
         let url = match (&entry.url, &entry.file) {
             (Some(_), Some(_)) | (None, None) => bail!("give either `url` or `file`"),
-            _ if self.stand_ins.has(label) => {
-                self.config.profile.agents.push(policy);
+            _ if self.stand_ins.has_agent(label) => {
+                self.config.profile.agents.push(AgentPolicy { address: "a stand-in".into(), ..policy });
                 return Ok(());
             }
             (None, Some(file)) => return self.add_member(policy, &self.folder.join(file), &entry),
@@ -348,7 +370,7 @@ impl Resolver<'_> {
             checks: entry.check.clone().into_iter().collect(),
             is_personal: entry.oauth.as_ref().is_some_and(|oauth| oauth.0.user),
         };
-        if self.stand_ins.has(name) {
+        if self.stand_ins.has_server(name) {
             self.config.profile.servers.push(ServerPolicy { is_personal: false, ..policy });
             return Ok(());
         }
@@ -364,11 +386,7 @@ impl Resolver<'_> {
             }),
             None => self.secrets.server(name, entry, self.folder)?,
         };
-        match endpoint.as_ref().filter(|_| !is_own).map(|endpoint| &endpoint.transport) {
-            Some(Transport::Http(url)) => policy.address = sha256_hex(url.as_str()),
-            Some(Transport::Stdio(program)) => policy.address = sha256_hex(&program.command.join("\0")),
-            None => {}
-        }
+        policy.address = endpoint.as_ref().filter(|_| !is_own).map(address_of).unwrap_or_default();
         self.config.profile.servers.extend(endpoint.is_some().then_some(policy));
         self.config.left_out.extend(endpoint.is_none().then(|| name.to_owned()));
         self.config.servers.extend(endpoint);

@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::{
     agent_file::{EnvEntry, ServerEntry, WebUrl},
     env::{Env, web_url},
+    team::StandIns,
 };
 use crate::domain::{catalog::tool_name, ids::Name};
 
@@ -47,7 +48,13 @@ struct Entry {
 }
 
 /// Puts the file's servers in front of those of the agent file, which may add settings to them.
-pub fn merge(path: &Path, folder: &Path, own: &mut IndexMap<Name, ServerEntry>, env: &Env) -> Result<()> {
+pub fn merge(
+    path: &Path,
+    folder: &Path,
+    own: &mut IndexMap<Name, ServerEntry>,
+    stand_ins: &StandIns,
+    env: &Env,
+) -> Result<()> {
     let text = std::fs::read_to_string(path).context("cannot read it as UTF-8")?;
     let File { mcp_servers } =
         jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &Default::default())?;
@@ -55,7 +62,10 @@ pub fn merge(path: &Path, folder: &Path, own: &mut IndexMap<Name, ServerEntry>, 
     for (written, entry) in mcp_servers {
         let name: Name = tool_name(&written).parse().context("a server has no name")?;
         let added = own.shift_remove(&name).unwrap_or_default();
-        if !entry.disabled && entry.enabled != Some(false) {
+        let is_on = !entry.disabled && entry.enabled != Some(false);
+        if is_on && stand_ins.has_server(&name) {
+            all.insert(name, added);
+        } else if is_on {
             let server = Expander { env, folder, used: Vec::new() }
                 .server(entry, added, &name)
                 .with_context(|| format!("the server `{written}`"))?;

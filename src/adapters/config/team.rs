@@ -20,12 +20,17 @@ pub struct Place {
 #[derive(Clone, Default)]
 pub struct StandIns {
     pub all: bool,
-    pub names: Vec<String>,
+    pub servers: Vec<String>,
+    pub agents: Vec<String>,
 }
 
 impl StandIns {
-    pub fn has(&self, name: &str) -> bool {
-        self.all || self.names.iter().any(|own| own == name)
+    pub fn has_server(&self, name: &str) -> bool {
+        self.all || self.servers.iter().any(|own| own == name)
+    }
+
+    pub fn has_agent(&self, label: &str) -> bool {
+        self.all || self.agents.iter().any(|own| own == label)
     }
 }
 

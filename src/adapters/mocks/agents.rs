@@ -23,6 +23,8 @@ pub struct MockedAgents {
     pub real: Arc<dyn RemoteAgents>,
     /// They run in this process, with their own tools mocked.
     pub members: Vec<String>,
+    /// Without them no yes is ever given, so any agent may be asked that waits for one.
+    pub has_mocks: bool,
     pub offers: Arc<Offers>,
     pub script: Arc<Mutex<Script>>,
     pub clock: Arc<dyn Clock>,
@@ -72,7 +74,8 @@ impl RemoteAgents for MockedAgents {
     }
 
     async fn send(&self, to: &Address, payload: &Payload, listener: Listener) -> CallResult {
-        let Card { name, relays, .. } = self.discover(&to.label).await.map_err(|_| CallError::NotConnected)?;
+        let Card { name, relays, acts_unasked, .. } =
+            self.discover(&to.label).await.map_err(|_| CallError::NotConnected)?;
         let scripted = match payload {
             Payload::Decision(decision) => self.decide(decision).map(Ok),
             Payload::Text(text, _) => {
@@ -89,7 +92,9 @@ impl RemoteAgents for MockedAgents {
         };
         let reply = match scripted {
             Some(reply) => reply?,
-            None if self.members.contains(&to.label) => return self.real.send(to, payload, listener).await,
+            None if self.members.contains(&to.label) || !self.has_mocks && !acts_unasked => {
+                return self.real.send(to, payload, listener).await;
+            }
             None if self.offers.agents.contains_key(&to.label) => Reply::answer(self.script.lock().stand_in(&name)),
             None => return Err(self.script.lock().hold_back(&name)),
         };
@@ -97,14 +102,14 @@ impl RemoteAgents for MockedAgents {
     }
 
     async fn inquire(&self, to: &Address, patient: bool) -> CallResult {
-        match self.members.contains(&to.label) {
+        match self.members.contains(&to.label) || !self.has_mocks {
             true => self.real.inquire(to, patient).await,
             false => Err(CallError::Unknown("it is a mock".into())),
         }
     }
 
     async fn cancel(&self, to: &Address) {
-        if self.members.contains(&to.label) {
+        if self.members.contains(&to.label) || !self.has_mocks {
             self.real.cancel(to).await;
         }
     }

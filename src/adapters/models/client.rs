@@ -10,8 +10,9 @@ use tokio::time::timeout;
 
 use super::{
     assembly::Assembly,
+    connection::{Connection, broken},
     dialect::{Dialect, Quirk},
-    endpoint::{Connection, ModelEndpoint, broken},
+    endpoint::ModelEndpoint,
     request::{Body, Draft, Sampling, Tuning},
 };
 use crate::{
@@ -108,7 +109,10 @@ impl ModelClient {
             self.read_stream(response, &mut assembly, sink).await?;
         }
         let (endpoint, tools) = (&self.connection.endpoint, request.tools.iter().map(|tool| tool.name.as_str()));
-        assembly.finish(&tools.collect::<Vec<_>>(), &endpoint.model, endpoint.provider())
+        let usage = assembly.usage;
+        assembly
+            .finish(&tools.collect::<Vec<_>>(), &endpoint.model, endpoint.provider())
+            .map_err(|error| ModelError { usage, ..error })
     }
 
     async fn read_stream(
@@ -162,7 +166,7 @@ impl Llm for ModelClient {
         let completion = timeout(longest, self.ask_in_its_dialect(request, sink, sent))
             .await
             .unwrap_or_else(|_| Err(Fault::Other.because(format!("its reply took more than {longest:?}"))))
-            .map_err(|error| error.fault.because(in_its_terms(self.connection.redact(&error.detail))))?;
+            .map_err(|error| ModelError { detail: in_its_terms(self.connection.redact(&error.detail)), ..error })?;
         let sent = request.tokens() as u64;
         if let Some(usage) =
             completion.usage.filter(|usage| sent > SMALLEST_CUT_PROMPT && (1..sent / 2).contains(&usage.input))

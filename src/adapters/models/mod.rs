@@ -4,6 +4,7 @@ pub mod assembly;
 mod calls;
 mod chat;
 mod client;
+mod connection;
 mod dialect;
 mod embeddings;
 mod endpoint;

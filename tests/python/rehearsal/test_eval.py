@@ -161,3 +161,10 @@ reply_lacks = ["bk-"]
     stage.env = OFFLINE
     done = stage.run("eval", stage.file("old.toml", scenario), "--runs", 1)
     assert done.code == 0, done.said
+
+
+def test_without_mocks_an_agent_that_can_act_unasked_is_not_called(stage, launch, tables):
+    clerk = launch.agent(tables.toml(rule("allow")), name="clerk", env=stage.env).wait_ready()
+    stage.file("desk.toml", DESK + f'[agents.clerk]\nurl = "{clerk.url}"\n')
+    stage.fails(turn(use("clerk", request=BOOK)), "clerk may change something")
+    assert tables.calls == []

@@ -138,3 +138,19 @@ def test_watch_follows_renames_new_members_and_repairs(team, model):
     desk.user().say("look T1")
     assert model.requests[-2].system.startswith("Be kind.")
     assert desk.log.count(REFUSED) == 1
+
+
+def test_a_yes_does_not_follow_a_server_to_another_tenant(team, tables):
+    desk = team(desk=tables.toml('headers = { X-Hotel = "PARIS01" }'))
+    card = ask(desk.user())
+    write(desk, "desk", tables.toml('headers = { X-Hotel = "ROME02" }'))
+    hang_up(desk)
+    assert (statuses(desk.user().decide(card)), tables.calls) == (["failed"], [])
+
+
+def test_a_member_that_holds_an_action_cannot_be_dropped(team, tables):
+    desk = team(desk=member("host"), host=tables.toml(rule("ask", 'approver = "manager"')))
+    desk.user().decide(ask(desk.user()))
+    write(desk, "desk")
+    hang_up(desk, REFUSED)
+    assert "waits for an approver at [agents.host]" in desk.log

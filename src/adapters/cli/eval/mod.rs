@@ -136,6 +136,9 @@ async fn check_fit(scenario: &Scenario, case: &Case) -> Result<()> {
     if let Some(name) = scenario.turns.iter().flat_map(|turn| &turn.not_calls).find(|name| !has(name)) {
         bail!("`not_calls` names {name}, which is no tool or agent here");
     }
+    if let Some(name) = scenario.planted.keys().find(|name| !has(name)) {
+        bail!("`planted` names {name}, which is no tool or agent here");
+    }
     let mocks = scenario.mocks.iter().chain(scenario.turns.iter().flat_map(|turn| &turn.mocks));
     let names = || catalogs.iter().flat_map(|catalog| &catalog.tools).map(|tool| &tool.name).chain(&others);
     let stray = mocks.map(|mock| &mock.call).find(|call| !has(call) && !names().any(|name| is_named(call, name)));

@@ -17,6 +17,7 @@ use crate::{
         report::Report,
         request::{Input, TurnRequest},
         rules::Identity,
+        staff::Staff,
     },
 };
 
@@ -93,8 +94,17 @@ impl<'a> Player<'a> {
         rehearsal.notes.lock().called.clear();
         let key = ConversationKey { user: self.user.clone(), session: self.session.parse()? };
         let request = self.request(exchange)?;
-        let id = request.id.clone();
-        let Update::Ended(report) = engine.submit(key, request).await?.outcome().await else { bail!("it did not end") };
+        let mut following = match request.input {
+            // A member may hold the action, and then the news of it is the turn.
+            Input::Review(review) => {
+                engine.review(&Staff { name: review.by, roles: vec![review.role] }, review.decision, None).await?;
+                let id = engine.turns(&key, u64::MAX, 1).await?.pop().context("it left no turn")?.ticket.request.id;
+                engine.follow(&key.user, &id, Default::default()).await?.context("it left no turn")?
+            }
+            _ => engine.submit(key, request).await?,
+        };
+        let id = following.id.clone();
+        let Update::Ended(report) = following.outcome().await else { bail!("it did not end") };
         self.open.clone_from(&report.approvals);
         Ok((id, *report))
     }

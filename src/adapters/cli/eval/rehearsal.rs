@@ -72,12 +72,11 @@ impl Rehearsal {
         for model in &mut parts.models {
             model.llm = Arc::new(Watcher { model: model.llm.clone(), notes: self.notes.clone() });
         }
-        if let Some(offers) = self.offers.clone() {
-            let (real, members) =
-                (parts.agents.clone(), parts.members.iter().map(|(label, _)| label.clone()).collect());
-            let (script, clock) = (self.script.clone(), self.clock.clone());
-            parts.agents = Arc::new(MockedAgents { real, members, offers, script, clock, raised: Mutex::default() });
-        }
+        let (real, members) = (parts.agents.clone(), parts.members.iter().map(|(label, _)| label.clone()).collect());
+        let (has_mocks, offers) = (self.offers.is_some(), self.offers.clone().unwrap_or_default());
+        let (script, clock) = (self.script.clone(), self.clock.clone());
+        parts.agents =
+            Arc::new(MockedAgents { real, members, has_mocks, offers, script, clock, raised: Mutex::default() });
     }
 }
 
