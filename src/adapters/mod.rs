@@ -12,6 +12,7 @@ pub mod http;
 pub mod mcp;
 pub mod mocks;
 pub mod models;
+pub mod notifying;
 pub mod oauth;
 pub mod offline;
 pub mod outbound;

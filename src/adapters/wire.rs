@@ -4,7 +4,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::Value;
 
-use crate::domain::{approval as domain, content::nests_within_limit, file, form, spending::Spend};
+use crate::domain::{
+    approval as domain,
+    content::nests_within_limit,
+    file, form,
+    model::Cause,
+    report::{Report, TurnState},
+    spending::Spend,
+};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -46,7 +53,7 @@ pub struct Approval {
     expires_at: Timestamp,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     may_repeat: bool,
-    /// `user` or a role. An older agent leaves it out.
+    /// `user`, a role, or `time`. An older agent leaves it out.
     waiting_for: Option<String>,
     /// Who decides after the user.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -59,6 +66,8 @@ pub struct Approval {
     summary: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     form: Option<Form>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    send_at: Option<Timestamp>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -213,7 +222,8 @@ impl From<Action> for domain::Action {
 
 impl From<domain::Approval> for Approval {
     fn from(approval: domain::Approval) -> Self {
-        let waiting_for = Some(approval.awaited_role().unwrap_or(domain::USER).to_owned());
+        let nobody = if approval.waits_for_time() { domain::TIME } else { domain::USER };
+        let waiting_for = Some(approval.awaited_role().unwrap_or(nobody).to_owned());
         let domain::Approval {
             id,
             target,
@@ -226,6 +236,7 @@ impl From<domain::Approval> for Approval {
             note,
             summary,
             form,
+            send_at,
         } = approval;
         let (approver, editable) = (approver.filter(|_| !is_confirmed), editable && !is_confirmed);
         Self {
@@ -240,6 +251,7 @@ impl From<domain::Approval> for Approval {
             note,
             summary,
             form: form.map(Into::into),
+            send_at,
         }
     }
 }
@@ -258,9 +270,10 @@ impl From<Approval> for domain::Approval {
             note,
             summary,
             form,
+            send_at,
         } = approval;
         let role = waiting_for.filter(|who| who != domain::USER);
-        let (is_confirmed, approver) = (role.is_some(), role.or(approver));
+        let (is_confirmed, approver) = (role.is_some(), role.or(approver).filter(|who| who != domain::TIME));
         Self {
             id,
             target,
@@ -273,10 +286,21 @@ impl From<Approval> for domain::Approval {
             note,
             summary,
             form: form.map(Into::into),
+            send_at,
         }
     }
 }
 
 pub fn all<From: Into<To>, To>(items: impl IntoIterator<Item = From>) -> Vec<To> {
     items.into_iter().map(Into::into).collect()
+}
+
+pub fn why_unanswered(report: &Report) -> &'static str {
+    match (report.state, report.cause) {
+        (TurnState::Cancelled, _) => "The turn was cancelled.",
+        (TurnState::Interrupted, _) => "The turn was interrupted by a restart.",
+        (_, Some(Cause::ModelBusy)) => "The model is busy. Try again in a minute.",
+        (_, Some(Cause::OverBudget)) => "You have reached your limit for today. Try again tomorrow.",
+        _ => "The agent could not answer. Its log has the cause under this request id.",
+    }
 }

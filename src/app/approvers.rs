@@ -117,7 +117,11 @@ impl Engine {
     ) -> Result<Following, Refusal> {
         let mut request = TurnRequest { detached: true, ..self.request(input) };
         let latest = self.turns(&key, u64::MAX, 2 * LONGEST_QUEUE as usize).await?;
-        if let Some(shown) = latest.into_iter().rfind(|turn| turn.state.is_answered()).map(|turn| turn.ticket.request) {
+        if let Some(shown) = latest
+            .into_iter()
+            .rfind(|turn| turn.state.is_answered() && !turn.ticket.request.input.is_unprompted())
+            .map(|turn| turn.ticket.request)
+        {
             (request.task, request.continues_task, request.caller) = (shown.task, true, shown.caller);
         }
         self.submit(key, request).await

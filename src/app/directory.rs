@@ -17,6 +17,7 @@ use crate::{
         ids::{AgentRef, UserId},
         profile::{AgentPolicy, Profile, ServerPolicy, is_named},
         rules::Then,
+        time_tools,
     },
     ports::{DiscoveryError, ListedTool, Listing, Recorder, RemoteAgents, Tools},
 };
@@ -319,7 +320,13 @@ fn built_in_tools(profile: &Profile) -> Vec<ToolSpec> {
         Some(_) => &[MemoryOperation::Recall],
         None => &[],
     };
-    operations.iter().copied().map(ToolSpec::memory).chain(profile.ask_user.then(ToolSpec::ask_user)).collect()
+    operations
+        .iter()
+        .copied()
+        .map(ToolSpec::memory)
+        .chain(profile.ask_user.then(ToolSpec::ask_user))
+        .chain(time_tools::offered(profile))
+        .collect()
 }
 
 fn tool_specs(policy: &ServerPolicy, listed: &[ListedTool]) -> Vec<Arc<ToolSpec>> {

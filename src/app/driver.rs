@@ -16,8 +16,13 @@ use crate::{
     domain::{
         conversation::{Conversation, Pending},
         event::Entry,
+        ids::ConversationKey,
         ledger::DOUBT_LASTS,
+        notice,
+        profile::Profile,
         report::Report,
+        request::{Caller, Input, TurnRequest},
+        timer::{self, Timer, TimerChange},
         turn::{Setting, Signal, Stop, Turn},
     },
     ports::{Due, Lease, StoreError, StoreResult},
@@ -106,8 +111,8 @@ impl Engine {
         feed.publish(recorded.into_iter().flat_map(|entry| entry.events).collect());
 
         let (setup, meter) = (self.setup(), Arc::new(Meter::default()));
-        // Nobody waits on a resumed turn, so it can wait for its tools.
-        if request.detached && due.orphaned && stop.is_none() {
+        // Nobody waits on a resumed turn, or on one that the clock began, so it can wait for its tools.
+        if request.detached && (due.orphaned || !request.input.is_from_user()) && stop.is_none() {
             setup.directory.first_round().await;
         }
         let to_approve = state.jobs_to_approve(&setup.profile.phrasebook, &request);
@@ -120,8 +125,13 @@ impl Engine {
             false => self.ports.ledger.uncertain_targets(&user, self.now() - DOUBT_LASTS).await?,
         };
         let (notices, mut noticed) = mpsc::unbounded_channel();
-        let runner = EffectRunner { engine: self, setup: &setup, meter: &meter, feed, request: &request, notices };
-        let setting = Setting { profile: setup.profile.clone(), catalog, user, uncertain_targets };
+        let runner = EffectRunner::new(self, &setup, &meter, feed, &request, notices);
+        let upcoming = self.upcoming_for(&lease.key, &setup.profile).await?;
+        let setting = Setting { profile: setup.profile.clone(), catalog, user, uncertain_targets, upcoming };
+        if let Input::Result(late) = &request.input {
+            let waiting = state.background.iter().filter(|suspended| suspended.id == late.id);
+            waiting.filter_map(|one| one.call.job.as_ref()).for_each(|job| runner.note_usage(job, &late.result));
+        }
         let mut turn = Turn::new(state, setting, self.ports.clock.now());
         turn.begin(due.ticket, stop);
 
@@ -134,8 +144,9 @@ impl Engine {
             let (events, effects) = turn.take_output();
             let mut signals = Vec::new();
             if !events.is_empty() {
-                let entry =
-                    Entry { turn: number, seq, events, lines: turn.take_lines(), recording: meter.take_recording() };
+                let (lines, timers) = (turn.take_lines(), turn.take_timers());
+                let mut entry = Entry { turn: number, seq, events, lines, timers, recording: meter.take_recording() };
+                self.add_outbox(&mut entry, &request, &setup.profile);
                 let lease_is_held = {
                     let mut recording = pin!(self.record(lease, feed, &entry));
                     // Calls go on while the disk works, and what ends meanwhile shares the next entry.
@@ -153,10 +164,11 @@ impl Engine {
                 }
                 let lease_is_held = lease_is_held?;
                 seq += 1;
+                self.note_timers(&entry.timers);
                 let report = entry.report().cloned();
                 feed.publish(entry.events);
                 if let Some(report) = report {
-                    effects.into_iter().for_each(|effect| runner.perform_after_end(effect));
+                    effects.into_iter().for_each(|effect| runner.perform_after_end(effect, turn.state()));
                     if turn.state().pending.iter().any(Pending::is_held_elsewhere) {
                         self.action_is_held.notify_one();
                     }
@@ -182,6 +194,27 @@ impl Engine {
             }
             turn.count(meter.take_spend());
             earlier.into_iter().chain(signals).for_each(|signal| turn.handle(signal, now));
+        }
+    }
+
+    async fn upcoming_for(&self, key: &ConversationKey, profile: &Profile) -> StoreResult<Vec<Timer>> {
+        let Some(timers) = self.ports.timers.as_ref().filter(|_| profile.reminders.is_some()) else {
+            return Ok(Vec::new());
+        };
+        let all = timers.upcoming(&key.user).await?.into_iter();
+        Ok(all.filter(|stored| stored.key != *key || !stored.timer.is_for_cards()).map(|stored| stored.timer).collect())
+    }
+
+    fn add_outbox(&self, entry: &mut Entry, request: &TurnRequest, profile: &Profile) {
+        if !profile.webhooks.is_empty() {
+            let notices = notice::notices(request, &entry.lines, entry.report(), self.now());
+            entry.timers.extend(timer::deliveries(&notices, &profile.webhooks, entry.seq));
+        }
+        if profile.pushes && request.caller != Caller::Person && entry.report().is_some() {
+            entry.timers.push(TimerChange::Push(request.task.clone()));
+        }
+        if self.ports.timers.is_none() {
+            entry.timers.clear();
         }
     }
 

@@ -1,39 +1,52 @@
 //! Performs the state machine's effects through the ports.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
-use tokio::{sync::mpsc, time::sleep};
+use parking_lot::Mutex;
+use tokio::{
+    sync::mpsc,
+    time::{sleep, timeout},
+};
 use tracing::Instrument;
 
-use super::{Engine, Setup, feed::Feed, meter::Meter, model_call::ModelCaller};
+use super::{Engine, Setup, background::Outcome, calling::Calling, feed::Feed, meter::Meter, model_call::ModelCaller};
 use crate::{
     domain::{
         approval::Decision,
         call::{CallError, CallResult, Job, MemoryOperation},
         conversation::Conversation,
         file::FileRef,
-        ids::AgentRef,
         model::ModelRequest,
-        request::TurnRequest,
+        request::{Caller, TurnRequest},
         retry::resend_after,
         rules::RECENT,
         spending::Charge,
         thread::{ContextForm, Thread},
         turn::{Effect, Signal},
     },
-    ports::{Address, Listener, Payload, ToolRequest, discard_text},
+    ports::{Address, Listener, Payload, ToolRequest, ToolStep, discard_text},
 };
 
 pub struct EffectRunner<'a> {
-    pub engine: &'a Arc<Engine>,
-    pub setup: &'a Setup,
-    pub meter: &'a Arc<Meter>,
-    pub feed: &'a Arc<Feed>,
-    pub request: &'a TurnRequest,
+    engine: &'a Arc<Engine>,
+    setup: &'a Setup,
+    meter: &'a Arc<Meter>,
+    feed: &'a Arc<Feed>,
+    request: &'a TurnRequest,
+    sender: Arc<Sender>,
+    /// The calls that the turn no longer waits for, until it has recorded that.
+    outlasting: Mutex<HashMap<String, Outcome>>,
+}
+
+/// What a call needs, which may be for longer than its turn.
+struct Sender {
+    engine: Arc<Engine>,
+    calling: Calling,
+    feed: Arc<Feed>,
     /// For signals that come while an effect is still running.
     /// Boxed, because a channel makes room for 32 at once.
-    pub notices: mpsc::UnboundedSender<Box<Signal>>,
+    notices: mpsc::UnboundedSender<Box<Signal>>,
 }
 
 /// A job with all that its port needs.
@@ -41,10 +54,25 @@ enum Outgoing {
     /// With the files that its text still lacks.
     Agent(Address, Payload, Vec<FileRef>),
     Tool(ToolRequest),
-    Memory(MemoryOperation, String),
+    Memory(MemoryOperation, String, Box<TurnRequest>),
 }
 
-impl EffectRunner<'_> {
+impl<'a> EffectRunner<'a> {
+    pub fn new(
+        engine: &'a Arc<Engine>,
+        setup: &'a Arc<Setup>,
+        meter: &'a Arc<Meter>,
+        feed: &'a Arc<Feed>,
+        request: &'a TurnRequest,
+        notices: mpsc::UnboundedSender<Box<Signal>>,
+    ) -> Self {
+        let via = request.via.iter().chain([&engine.instance]).cloned().collect();
+        let calling =
+            Calling { setup: setup.clone(), user: feed.key.user.clone(), request_id: request.id.clone(), via };
+        let sender = Arc::new(Sender { engine: engine.clone(), calling, feed: feed.clone(), notices });
+        Self { engine, setup, meter, feed, request, sender, outlasting: Mutex::default() }
+    }
+
     /// Dropping the future, or stopping the turn, gives the effect up unless the user approved it.
     pub fn perform(&self, effect: Effect, state: &Conversation) -> BoxFuture<'_, Option<Signal>> {
         let is_approved = |id: &str| {
@@ -55,7 +83,7 @@ impl EffectRunner<'_> {
             Effect::Inquire { call, .. } => is_approved(call),
             Effect::CountRecent { .. } => true,
             Effect::Recall | Effect::OpenFiles(_) | Effect::Summarise { .. } | Effect::AskModel(_) => false,
-            Effect::Preview { .. } | Effect::CancelTask { .. } => false,
+            Effect::Preview { .. } | Effect::CancelTask { .. } | Effect::KeepFollowing { .. } => false,
         };
         let work = match effect {
             Effect::Recall => self.recall().boxed(),
@@ -67,19 +95,24 @@ impl EffectRunner<'_> {
             Effect::AskModel(request) => self.ask_model(request).boxed(),
             Effect::CountRecent { line, job } => self.count_recent(line, job).boxed(),
             Effect::Preview { call, job } => {
-                let outgoing = self.outgoing(&call, &job, false, state);
-                async move { Signal::Previewed { result: self.send(&call, &job, outgoing).await, call } }.boxed()
+                let outgoing = self.outgoing(&call, &job, false, None, state);
+                async move { Signal::Previewed { result: self.sender.send(&call, &job, outgoing).await, call } }.boxed()
             }
             Effect::Send { call, job, approved } => {
-                let outgoing = self.outgoing(&call, &job, approved, state);
-                async move { self.returned(self.send(&call, &job, outgoing).await, call).await }.boxed()
+                let is_errand = matches!(job, Job::Memory { .. } | Job::Decide { approve: false, .. });
+                let patience = self.patience().filter(|_| !is_errand);
+                let outgoing = self.outgoing(&call, &job, approved, patience, state);
+                let (sender, id, sent) = (self.sender.clone(), call.clone(), job.clone());
+                let outcome = async move { sender.send(&id, &sent, outgoing).await }.boxed();
+                self.wait_for(call, Some(job), outcome, !is_errand).boxed()
             }
-            Effect::Inquire { call, agent, thread, patient } => {
-                let to = self.address(&agent, thread);
-                async move { self.returned(self.setup.agents.inquire(&to, patient).await, call).await }.boxed()
+            Effect::Inquire { call, job, thread, patient } => {
+                let (calling, patience) = (self.sender.calling.clone(), self.patience().filter(|_| patient));
+                let outcome = async move { calling.inquire(&job, thread, patient, patience).await }.boxed();
+                self.wait_for(call, None, outcome, patient).boxed()
             }
-            Effect::CancelTask { .. } => {
-                self.perform_after_end(effect);
+            Effect::CancelTask { .. } | Effect::KeepFollowing { .. } => {
+                self.perform_after_end(effect, state);
                 return async { None }.boxed();
             }
         };
@@ -93,19 +126,51 @@ impl EffectRunner<'_> {
         .boxed()
     }
 
-    /// Cancelling a remote task is the one effect that outlives its turn.
-    pub fn perform_after_end(&self, effect: Effect) {
-        if let Effect::CancelTask { agent, thread } = effect {
-            let (agents, to) = (self.setup.agents.clone(), self.address(&agent, thread));
-            self.engine.spawn(async move { agents.cancel(&to).await });
+    /// These effects outlive their turn.
+    pub fn perform_after_end(&self, effect: Effect, state: &Conversation) {
+        match effect {
+            Effect::CancelTask { job, thread } => {
+                let calling = self.sender.calling.clone();
+                self.engine.spawn(async move { calling.cancel(&job, thread).await });
+            }
+            Effect::KeepFollowing { call, work } => {
+                let timer = state.timers().into_iter().find(|timer| timer.id == work);
+                if let Some((timer, outcome)) = timer.zip(self.outlasting.lock().remove(&call)) {
+                    self.engine.keep_following(self.feed.key.clone(), timer, outcome);
+                }
+            }
+            _ => {}
         }
     }
 
-    async fn returned(&self, mut result: CallResult, call: String) -> Signal {
+    fn patience(&self) -> Option<Duration> {
+        self.setup.profile.background.map(|policy| policy.give_up)
+    }
+
+    /// `sent` is the job, if this turn pays for it. Another agent has its own task to wait in, so its turn waits too.
+    async fn wait_for(&self, call: String, sent: Option<Job>, mut outcome: Outcome, may_outlast: bool) -> Signal {
+        let policy = self.setup.profile.background.filter(|_| may_outlast && self.request.caller == Caller::Person);
+        let ended = match policy {
+            Some(policy) => timeout(policy.after, &mut outcome).await.ok(),
+            None => Some(outcome.as_mut().await),
+        };
+        let Some(mut result) = ended else {
+            self.outlasting.lock().insert(call.clone(), outcome);
+            return Signal::Outlasted { call };
+        };
+        sent.iter().for_each(|job| self.note_usage(job, &result));
         if let Some(reply) = result.as_mut().ok().filter(|reply| !reply.files.is_empty()) {
             Box::pin(self.engine.keep_files(&self.feed.key, reply)).await;
         }
         Signal::Returned { call, result }
+    }
+
+    pub fn note_usage(&self, job: &Job, result: &CallResult) {
+        if let Some((agent, spend)) = job.agent().zip(result.as_ref().ok().and_then(|reply| reply.usage)) {
+            let is_remote = self.setup.members.iter().all(|(label, _)| *label != agent.label);
+            let charge = Charge { day: self.model().today(), agent: agent.name.clone(), model: String::new(), spend };
+            self.meter.add_reported(spend, (is_remote && spend.calls > 0).then_some(charge));
+        }
     }
 
     fn model(&self) -> ModelCaller<'_> {
@@ -130,20 +195,14 @@ impl EffectRunner<'_> {
         Signal::Model(self.model().ask(&request, Arc::new(move |text, append| feed.write_draft(text, append))).await)
     }
 
-    fn address(&self, agent: &AgentRef, thread: Thread) -> Address {
-        let via = self.request.via.iter().chain([&self.engine.instance]).cloned().collect();
-        Address {
-            label: agent.label.clone(),
-            user: self.feed.key.user.clone(),
-            thread,
-            request_id: self.request.id.clone(),
-            via,
-            keeps_approvals: false,
-            language: None,
-        }
-    }
-
-    fn outgoing(&self, call: &str, job: &Job, approved: bool, state: &Conversation) -> Outgoing {
+    fn outgoing(
+        &self,
+        call: &str,
+        job: &Job,
+        approved: bool,
+        patience: Option<Duration>,
+        state: &Conversation,
+    ) -> Outgoing {
         let (agent, content) = match job {
             Job::Delegate { agent, request, .. } if approved => {
                 let profile = &self.setup.profile;
@@ -155,17 +214,18 @@ impl EffectRunner<'_> {
                 agent,
                 Payload::Decision(Decision { id: approval.clone(), approve: *approve, arguments: arguments.clone() }),
             ),
-            Job::Memory { operation, text } => return Outgoing::Memory(*operation, text.clone()),
-            Job::Tool { server, tool, arguments } => {
+            Job::Memory { operation, text } => {
+                return Outgoing::Memory(*operation, text.clone(), self.request.clone().into());
+            }
+            Job::Tool { .. } => {
                 let hold =
                     state.open.iter().flat_map(|turn| &turn.calls).find(|own| own.id == call).map(|own| &own.hold);
-                return Outgoing::Tool(ToolRequest {
-                    server: server.clone(),
-                    tool: tool.clone(),
-                    arguments: arguments.clone(),
-                    user: self.feed.key.user.clone(),
-                    resumes: hold.and_then(|hold| Some((hold.resume.clone()?, hold.answer.clone()))),
-                });
+                let answer = hold.and_then(|hold| Some(ToolStep::Answer(hold.resume.clone()?, hold.answer.clone())));
+                return Outgoing::Tool(self.sender.calling.tool_request(
+                    job,
+                    answer.unwrap_or(ToolStep::Start),
+                    patience,
+                ));
             }
         };
         let thread = state.threads.get(&agent.label).cloned().unwrap_or_else(|| {
@@ -176,12 +236,19 @@ impl EffectRunner<'_> {
         let files = if let Job::Delegate { files, .. } = job { files.clone() } else { Vec::new() };
         let keeps_approvals = state.has_cards_of(&agent.label);
         Outgoing::Agent(
-            Address { keeps_approvals, language: state.language, ..self.address(agent, thread) },
+            Address {
+                keeps_approvals,
+                language: state.language,
+                patience,
+                ..self.sender.calling.address(agent, thread)
+            },
             content,
             files,
         )
     }
+}
 
+impl Sender {
     async fn send(&self, call: &str, job: &Job, outgoing: Outgoing) -> CallResult {
         let observer = &self.engine.ports.observer;
         let span = observer.call_started(&self.feed.key, job);
@@ -195,12 +262,7 @@ impl EffectRunner<'_> {
             }
         };
         if result == Err(CallError::NotConnected) {
-            self.setup.directory.suspect(job);
-        }
-        if let Some((agent, spend)) = job.agent().zip(result.as_ref().ok().and_then(|reply| reply.usage)) {
-            let is_remote = self.setup.members.iter().all(|(label, _)| *label != agent.label);
-            let charge = Charge { day: self.model().today(), agent: agent.name.clone(), model: String::new(), spend };
-            self.meter.add_reported(spend, (is_remote && spend.calls > 0).then_some(charge));
+            self.calling.setup.directory.suspect(job);
         }
         observer.call_ended(&span, job, &result);
         result
@@ -215,12 +277,14 @@ impl EffectRunner<'_> {
                     loaded
                         .push(found.ok_or_else(|| CallError::Refused(format!("the file {} cannot be read", file.id)))?);
                 }
-                self.setup.agents.send(to, &Payload::Text(text.clone(), loaded), self.listener(call)).await
+                self.calling.setup.agents.send(to, &Payload::Text(text.clone(), loaded), self.listener(call)).await
             }
-            (Outgoing::Agent(to, decision, _), _) => self.setup.agents.send(to, decision, self.listener(call)).await,
-            (Outgoing::Tool(request), _) => self.setup.tools.0.call(request, self.listener(call).text).await,
-            (Outgoing::Memory(operation, text), Some(memory)) => {
-                memory.operate(&self.feed.key.user, *operation, text, self.request).await
+            (Outgoing::Agent(to, decision, _), _) => {
+                self.calling.setup.agents.send(to, decision, self.listener(call)).await
+            }
+            (Outgoing::Tool(request), _) => self.calling.setup.tools.0.call(request, self.listener(call)).await,
+            (Outgoing::Memory(operation, text, request), Some(memory)) => {
+                memory.operate(&self.feed.key.user, *operation, text, request).await
             }
             (Outgoing::Memory(..), None) => Err(CallError::Refused("it is no longer configured".into())),
         }

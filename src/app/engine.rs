@@ -15,17 +15,18 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use uuid::Uuid;
 
-use super::{Cursor, Following, MemoryService, Parts, Setup, feed::Feed};
+use super::{Cursor, Following, MemoryService, Parts, Setup, feed::Feed, timekeeping::Wakeup};
 use crate::{
     domain::{
         admission::{LONGEST_QUEUE, NoNewTurn, Rates},
         ids::{ConversationKey, UserId},
         model::Cause,
-        request::{Input, MOST_HOPS, TurnRequest},
+        request::{Input, MOST_HOPS, Ticket, TurnRequest},
         turn::Stop,
     },
     ports::{
-        Admission, Archive, Clock, Due, Files, JobQueue, Journal, Ledger, Observer, Recorder, StoreError, StoreResult,
+        Admission, Archive, Clock, Due, Files, JobQueue, Journal, Lease, Ledger, Observer, Recorder, StoreError,
+        StoreResult, Timers,
     },
 };
 
@@ -36,6 +37,8 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 pub struct Ports {
     /// `None` on a store that cannot hold them.
     pub files: Option<Arc<dyn Files>>,
+    /// `None` on a store that cannot keep them.
+    pub timers: Option<Arc<dyn Timers>>,
     pub journal: Arc<dyn Journal>,
     pub archive: Arc<dyn Archive>,
     pub jobs: Arc<dyn JobQueue>,
@@ -49,6 +52,8 @@ pub struct Ports {
 pub struct Capacity {
     pub turns_per_minute: u32,
     pub turns_in_flight: usize,
+    /// How long work in the background stays with a process that has gone silent.
+    pub lease: Duration,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -85,6 +90,12 @@ pub struct Engine {
     pub(super) action_is_held: Notify,
     /// The members that a reload has dropped. They still hold what its users said.
     pub(super) former_members: Mutex<Vec<(String, Arc<Engine>)>>,
+    /// For each `Queue`.
+    pub(super) wakeups: [Wakeup; 2],
+    /// The work in the background that this process follows: by its id, the name that it is held under and what ends it.
+    pub(super) followed: Mutex<HashMap<String, (String, CancellationToken)>>,
+    pub(super) lease: Duration,
+    delivers: Once,
     keeps_retention: Once,
     watches_holders: Once,
     most_in_flight: usize,
@@ -105,6 +116,10 @@ impl Engine {
             draining: CancellationToken::new(),
             action_is_held: Notify::new(),
             former_members: Mutex::default(),
+            wakeups: [Wakeup::new(), Wakeup::new()],
+            followed: Mutex::default(),
+            lease: capacity.lease,
+            delivers: Once::new(),
             keeps_retention: Once::new(),
             watches_holders: Once::new(),
             most_in_flight: capacity.turns_in_flight,
@@ -112,6 +127,7 @@ impl Engine {
             runtime: Handle::current(),
         });
         tokio::spawn(engine.clone().sweep());
+        engine.ports.timers.iter().for_each(|timers| drop(tokio::spawn(engine.clone().keep_time(timers.clone()))));
         engine.start_chores();
         engine
     }
@@ -122,6 +138,9 @@ impl Engine {
         if profile.rules.iter().any(|rule| rule.reads_recent()) || profile.retention.or(profile.ledger_keeps).is_some()
         {
             self.keeps_retention.call_once(|| drop(tokio::spawn(self.clone().keep_retention())));
+        }
+        if let Some(timers) = self.ports.timers.clone().filter(|_| self.setup().courier.is_some()) {
+            self.delivers.call_once(|| drop(tokio::spawn(self.clone().keep_delivering(timers))));
         }
         if !profile.agents.is_empty() {
             self.watches_holders.call_once(|| drop(tokio::spawn(self.clone().watch_holders())));
@@ -156,7 +175,7 @@ impl Engine {
         if request.via.len() > MOST_HOPS || request.via.contains(&self.instance) {
             return Err(Refusal::Cycle);
         }
-        if self.draining.is_cancelled() || self.tasks.len() >= self.most_in_flight {
+        if self.draining.is_cancelled() || self.room() == 0 {
             return Err(Refusal::Busy);
         }
         if let Err(wait) = { self.rate.lock().take(&key.user, &request.input, request.received_at) } {
@@ -179,9 +198,7 @@ impl Engine {
         let mut work = None;
         let outcome = match self.ports.journal.submit(&key, &request).await {
             Ok(Admission::Queued(ticket, lease)) => {
-                work = lease.map(|lease| {
-                    (lease, self.open_feed(&key, &request), Due { ticket: *ticket, cancelled: false, orphaned: false })
-                });
+                work = lease.map(|lease| (self.first_of(&lease, *ticket), lease));
                 Ok(follow(request.id).cancel_on_drop(!request.detached && request.retry_key.is_none()))
             }
             Ok(Admission::NotQueued(NoNewTurn::Repeat(id))) => Ok(follow(id)),
@@ -199,9 +216,20 @@ impl Engine {
             }
         };
         drop(reply.send(outcome));
-        if let Some((lease, feed, due)) = work {
-            self.run(lease, Some((due, feed))).await;
+        if let Some((first, lease)) = work {
+            self.run(lease, Some(first)).await;
         }
+    }
+
+    /// How many more turns may run.
+    pub(super) fn room(&self) -> usize {
+        self.most_in_flight.saturating_sub(self.tasks.len())
+    }
+
+    /// A turn that was admitted together with its lease.
+    pub(super) fn first_of(&self, lease: &Lease, ticket: Ticket) -> (Due, Arc<Feed>) {
+        let feed = self.open_feed(&lease.key, &ticket.request);
+        (Due { ticket, cancelled: false, orphaned: false }, feed)
     }
 
     /// `None` if this user has no such turn.

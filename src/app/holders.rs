@@ -59,6 +59,7 @@ impl Engine {
             via: Vec::new(),
             keeps_approvals: true,
             language: None,
+            patience: None,
         };
         let reply = self.setup().agents.inquire(&to, false).await.unwrap_or_default();
         let receipt = reply.receipts.into_iter().find(|receipt| receipt.id == holder.approval);

@@ -1,7 +1,10 @@
 //! The use cases, written against ports. They know no protocol and no database.
 
 mod approvers;
+mod background;
+mod calling;
 mod deleting;
+mod delivering;
 mod directory;
 mod driver;
 mod effect_runner;
@@ -19,9 +22,11 @@ mod meter;
 mod model_call;
 mod model_gate;
 mod records;
+mod reminders;
 mod setup;
 mod sweeper;
 mod tasks;
+mod timekeeping;
 mod updates;
 
 pub use approvers::ReviewError;
@@ -32,6 +37,7 @@ pub use inspecting::{Inspection, read_timeline};
 pub use memory_service::MemoryService;
 pub use memory_upkeep::{MemoryUpkeep, embed_each};
 pub use model_gate::ModelGate;
+pub use reminders::{ReminderError, Upcoming};
 pub use setup::{Model, OpenTools, Parts, Setup};
 pub use tasks::{Destination, TaskError, TaskRecord, Tasks};
 pub use updates::{Cursor, MemoryChange, Update, UpdateProjector};

@@ -8,7 +8,7 @@ use crate::{
         profile::Profile,
         spending::{Allowance, Price},
     },
-    ports::{Llm, Recorder, RemoteAgents, Tools},
+    ports::{Courier, Llm, Recorder, RemoteAgents, Tools},
 };
 
 #[derive(Clone)]
@@ -33,6 +33,8 @@ pub struct Parts {
     pub tools: Arc<OpenTools>,
     /// The agents of this process that it delegates to, by label. They hold its users' words too.
     pub members: Vec<(String, Arc<Engine>)>,
+    /// `None` if nobody is to be notified.
+    pub courier: Option<Arc<dyn Courier>>,
 }
 
 pub struct Setup {

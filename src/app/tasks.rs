@@ -31,6 +31,8 @@ pub enum TaskError {
     WrongContext,
     #[error("The task is {} and takes no message.", .0.name())]
     TakesNoMessage(TurnState),
+    #[error("A task may have {} push addresses.", super::delivering::MOST_PUSHES)]
+    TooManyPushes,
     #[error("The task has ended.")]
     Ended,
     #[error(transparent)]
@@ -76,7 +78,7 @@ impl Tasks {
         Ok(TaskRecord { last: turns.last().cloned().ok_or(TaskError::NotFound)?, turns })
     }
 
-    /// The same, once its cards that have expired are ended. No timer does that.
+    /// The same, once its cards that have expired are ended. An older release's have no timer, nor do any on AgentBase Memory.
     pub async fn look_at(&self, id: &str) -> Result<TaskRecord, TaskError> {
         let task = self.read(id).await?;
         if self.end_expired(&task.last).await { self.read(id).await } else { Ok(task) }

@@ -182,7 +182,7 @@ impl UpdateProjector {
             Event::Recalled { facts, .. } => memory(MemoryChange::Recalled, facts),
             // Passing on a no is housekeeping.
             Event::Sent { job: Job::Decide { approve: false, .. }, .. } => None,
-            Event::Sent { call, job, at, .. } => {
+            Event::Sent { call, job, at, .. } | Event::Resumed { call, job, sent_at: at, .. } => {
                 self.running.insert(call.clone(), (job.clone(), *at));
                 (!matches!(job, Job::Memory { .. })).then(|| Update::CallStarted {
                     call: call.clone(),

@@ -68,7 +68,7 @@ impl Rates {
         match input {
             Input::Message(_) => self.messages.take(user, now),
             Input::Decisions(_) => self.decisions.take(user, now),
-            Input::Withdrawal | Input::Review(_) | Input::Recheck(_) => Ok(()),
+            Input::Withdrawal | Input::Review(_) | Input::Recheck(_) | Input::Reminder(_) | Input::Result(_) => Ok(()),
         }
     }
 

@@ -16,6 +16,8 @@ pub const LONGEST_REASON: usize = 1_000;
 pub const LONGEST_SUMMARY: usize = 500;
 /// Stands in the place of a role for whoever asked.
 pub const USER: &str = "user";
+/// Stands there for an action that has every yes, and waits for its time or for the action before it.
+pub const TIME: &str = "time";
 
 /// Exactly what would be sent.
 #[derive(Debug, Clone, PartialEq)]
@@ -34,7 +36,7 @@ pub struct Approval {
     pub may_repeat: bool,
     /// The role that decides after the user's yes.
     pub approver: Option<String>,
-    /// The user has said yes, so it waits for `approver`.
+    /// The user has said yes, so it waits for `approver`, or else for its time.
     pub is_confirmed: bool,
     pub editable: bool,
     /// The engine's line on why the last yes did not send it.
@@ -43,6 +45,8 @@ pub struct Approval {
     pub summary: Option<String>,
     /// What its tool asks of the user.
     pub form: Option<Form>,
+    /// It is not to be sent before then.
+    pub send_at: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -148,12 +152,22 @@ impl Approval {
             note,
             summary,
             form,
+            send_at: None,
         }
     }
 
     /// `None` while it waits for the user.
     pub fn awaited_role(&self) -> Option<&str> {
         self.approver.as_deref().filter(|_| self.is_confirmed)
+    }
+
+    /// It has every yes that it needs.
+    pub fn waits_for_time(&self) -> bool {
+        self.is_confirmed && self.approver.is_none()
+    }
+
+    pub fn scheduled_for(&self) -> Option<Timestamp> {
+        self.send_at.filter(|_| self.waits_for_time())
     }
 
     /// For a card that ends with no answer. `usual` says that nothing was sent, which may not be so.

@@ -17,6 +17,9 @@ use super::{
 /// In a receipt, and what the model reads at once unless the agent file says otherwise.
 pub const LONGEST_RESULT: usize = 8_000;
 
+/// That of the engine's own tools for later. No agent file can give a server this name.
+pub const OWN_SERVER: &str = ":reminders";
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Job {
     Tool {
@@ -69,6 +72,15 @@ impl Job {
         }
     }
 
+    /// The engine carries it out itself, so no outside text comes of it.
+    pub fn is_own(&self) -> bool {
+        matches!(self, Self::Memory { .. }) || self.is_time_tool()
+    }
+
+    pub fn is_time_tool(&self) -> bool {
+        matches!(self, Self::Tool { server, .. } if server == OWN_SERVER)
+    }
+
     /// Equal for calls that could repeat each other's effect.
     pub fn target_key(&self) -> String {
         match self {
@@ -81,7 +93,7 @@ impl Job {
     /// The agent or server, as the user knows it.
     pub fn target(&self) -> &str {
         match self {
-            Self::Tool { server, .. } => server,
+            Self::Tool { server, .. } => server.trim_start_matches(':'),
             Self::Delegate { agent, .. } | Self::Decide { agent, .. } => &agent.name,
             Self::Memory { .. } => "memory",
         }

@@ -81,6 +81,8 @@ pub enum Target {
     /// Listed by its server but left out of `allow`.
     Forbidden,
     Memory(MemoryOperation),
+    /// Another call, to be sent at a time.
+    Later,
     AskUser,
     SearchTools,
     ReadResult,

@@ -22,6 +22,9 @@ pub enum Deed {
 /// What the engine says against a claim.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Correction {
+    /// What it may mean is in the background.
+    NotYet,
+    NoReminder,
     Nothing,
     /// An earlier turn did act.
     NothingNew,
@@ -116,6 +119,16 @@ pub fn claimed(text: &str) -> Vec<Deed> {
         deeds.extend(CLAIMS.iter().filter(is_claimed).map(|(deed, _)| *deed));
     }
     deeds
+}
+
+pub fn promises_a_reminder(text: &str) -> bool {
+    static PROMISE: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = " (?:ll|will) (?:[^ ]+ ){0,3}(?:remind you|reminded|reminder) | (?:ve|have|i) (?:[^ ]+ )?(?:set|scheduled|created|added) (?:[^ ]+ ){0,3}reminder \
+            | reminder (?:[^ ]+ )*(?:is|was|been) (?:[^ ]+ )?(?:set|scheduled|created) |^ reminder (?:set|scheduled) | se nhac | da (?:dat|tao|len) (?:loi|lich) nhac ";
+        Regex::new(pattern).expect("the pattern is fixed")
+    });
+    text.split_inclusive(['.', '!', '?', '\n'])
+        .any(|sentence| !sentence.ends_with('?') && PROMISE.is_match(&spaced(sentence)))
 }
 
 /// Whether a user's message is about an action, so that "Done!" would claim one.

@@ -75,6 +75,8 @@ pub enum Status {
     Question,
     /// Nothing happens until the user says yes.
     Awaiting,
+    /// It goes on in the background.
+    Running,
     Denied,
     Failed,
     /// It may have been carried out.
@@ -211,7 +213,7 @@ impl Status {
     }
 
     pub fn went_well(self) -> bool {
-        self.is_reply() || self == Self::Awaiting
+        self.is_reply() || matches!(self, Self::Awaiting | Self::Running)
     }
 }
 

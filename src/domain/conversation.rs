@@ -14,8 +14,8 @@ use super::{
     content::{Content, Reasoning, Status, ToolCall, ToolResult},
     file::FileRef,
     language::Language,
-    report::TurnState,
-    request::Ticket,
+    report::{Running, TurnState},
+    request::{Caller, Ticket},
     rules::{Identity, Rule},
     spending::Spend,
     step::{self, Step},
@@ -52,7 +52,32 @@ pub struct Conversation {
     pub just_approved: Vec<String>,
     /// The latest, which outlast the summary of their turns.
     pub files: Vec<FileRef>,
+    pub background: Vec<Suspended>,
+    /// The user's own, as they last gave it.
+    pub timezone: Option<String>,
+    /// The last turn that answered the user, and how they asked.
+    pub last_asked: Option<(u64, Caller)>,
     pub open: Option<OpenTurn>,
+}
+
+/// A call that has outlasted its turn.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Suspended {
+    /// That of its approval, or else of its line in the ledger.
+    pub id: String,
+    pub call: Call,
+    /// The model's own call, which it is shown again with the result.
+    pub step: Step,
+    /// By then, the process that sent it must have said that it still follows it.
+    pub followed_until: Timestamp,
+}
+
+impl Suspended {
+    pub fn shown(&self) -> Option<Running> {
+        let job = self.call.job.as_ref()?;
+        let action = self.call.approval.as_ref().map_or_else(|| job.action(), |approval| approval.action.clone());
+        Some(Running { id: self.id.clone(), target: job.target().to_owned(), action, since: self.call.sent?.1 })
+    }
 }
 
 /// What was said in one turn.
@@ -76,6 +101,7 @@ pub enum Said {
         approved: bool,
         language: Option<Language>,
     },
+    Reminder(String),
     /// An approver or the engine began the turn.
     Nothing,
 }
@@ -141,6 +167,8 @@ pub struct Hold {
     pub answer: Option<Value>,
     /// The agent that raised it has no approval extension, but a way of its own to ask.
     pub is_from_plain_agent: bool,
+    /// Who gave the last yes, if it was not sent then.
+    pub approved_by: Option<String>,
 }
 
 impl Pending {
@@ -152,6 +180,11 @@ impl Pending {
     /// Another agent has the user's yes and waits for its own approver, so only that agent can end it.
     pub fn is_held_elsewhere(&self) -> bool {
         self.approval.is_confirmed && matches!(self.job, Job::Decide { .. })
+    }
+
+    /// It has its yes, and follows an action that is in the background.
+    pub fn is_queued(&self) -> bool {
+        self.approval.waits_for_time() && self.hold.behind.is_some() && !self.is_held_elsewhere()
     }
 
     /// Its id at the agent with this label, if that agent raised it.
@@ -193,6 +226,8 @@ pub struct Call {
     pub ended: Option<(Status, Timestamp)>,
     /// The agent said that it changed nothing beyond its receipts.
     pub receipts_complete: bool,
+    /// Its id in the background, if it has come back from there.
+    pub resumes: Option<String>,
 }
 
 impl Call {
@@ -227,7 +262,7 @@ impl Call {
     /// `None` unless it was approved.
     pub fn receipt(&self, status: ReceiptStatus, result: impl Into<String>) -> Option<Receipt> {
         Some(Receipt {
-            decided_by: self.decided_by.clone(),
+            decided_by: self.decided_by.clone().or(self.hold.approved_by.clone()),
             decided_as: self.hold.granted.last().cloned(),
             reason: self.hold.reason.clone(),
             ..self.approval.as_ref()?.receipt(status, result)
@@ -255,6 +290,7 @@ impl Exchange {
     pub fn message(&self) -> Cow<'_, str> {
         match &self.said {
             Said::Message(content) => content.text(),
+            Said::Reminder(message) => message.into(),
             Said::Decision { .. } | Said::Nothing => "".into(),
         }
     }
@@ -273,7 +309,24 @@ impl Conversation {
 
     /// What it was put back for still waits.
     pub fn is_put_back(&self, card: &Pending) -> bool {
-        self.pending.iter().any(|other| card.hold.behind.as_ref() == Some(&other.approval.id))
+        card.hold
+            .behind
+            .as_ref()
+            .is_some_and(|id| self.is_in_background(id) || self.pending.iter().any(|other| other.approval.id == *id))
+    }
+
+    pub fn is_in_background(&self, id: &str) -> bool {
+        self.background.iter().any(|suspended| suspended.id == id)
+    }
+
+    /// The model's call with this id as a step of its own, for showing it again.
+    pub fn call_alone(&self, id: &str) -> (Option<Reasoning>, ToolCall) {
+        let alone = |(step, call): (&Step, &ToolCall)| {
+            // Gemini signs only the first call of a step.
+            let extra = call.extra.clone().or_else(|| step.content.calls().next()?.extra.clone());
+            (step.content.reasoning().cloned(), ToolCall { extra, result: None, ..call.clone() })
+        };
+        self.find_call(id).map(alone).unwrap_or_default()
     }
 
     pub fn has_cards_of(&self, label: &str) -> bool {

@@ -13,6 +13,7 @@ use super::{
     spending::Spend,
     step::Step,
     thread::Thread,
+    timer::TimerChange,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -56,6 +57,19 @@ pub enum Event {
         call: String,
         thread: Thread,
     },
+    /// The call goes on in the background, where it is known as `id`.
+    Suspended {
+        call: String,
+        id: String,
+        followed_until: Timestamp,
+    },
+    /// It is this turn's `call`, for its result. Nothing is sent.
+    Resumed {
+        id: String,
+        call: String,
+        job: Job,
+        sent_at: Timestamp,
+    },
     Finished {
         call: String,
         outcome: Outcome,
@@ -85,6 +99,8 @@ pub struct Entry {
     pub lines: Vec<Line>,
     /// The model calls that led to them. It too is only written.
     pub recording: Recording,
+    /// What they mean for the timers and the outbox. These too are only written.
+    pub timers: Vec<TimerChange>,
 }
 
 impl Entry {

@@ -8,7 +8,7 @@ use super::{
     approval::{Receipt, ReceiptStatus},
     call::{Job, MemoryOperation, Outcome, Risk},
     content::{Content, Status, ToolCall},
-    conversation::{Call, Conversation, Ending, Exchange, OpenTurn, Pending, Said, Sequel},
+    conversation::{Call, Conversation, Ending, Exchange, OpenTurn, Pending, Said, Sequel, Suspended},
     event::Event,
     model::Cause,
     report::{Report, TurnState},
@@ -34,7 +34,10 @@ impl Conversation {
             Event::Released { approval, call, approve, by, role, reason } => {
                 self.release(approval, call, *approve);
                 self.in_call(call, |call| {
-                    (call.decided_by, call.hold.reason) = (by.clone(), reason.clone());
+                    // The clock releases it with nobody's word.
+                    if by.is_some() {
+                        (call.decided_by, call.hold.reason) = (by.clone(), reason.clone());
+                    }
                     call.hold.granted.extend(role.clone());
                 });
             }
@@ -42,6 +45,8 @@ impl Conversation {
                 (call.job, call.approval, call.decided_by) =
                     (Some(job.clone()), Some((**approval).clone()), Some(by.clone()))
             }),
+            Event::Suspended { call, id, followed_until } => self.suspend(call, id, *followed_until),
+            Event::Resumed { id, call, .. } => self.resume(id, call),
             Event::Finished { call, outcome, at } => self.finish(call, outcome, *at),
             Event::Settled(receipt) => self.settle(receipt),
             Event::Replied(step) => {
@@ -80,7 +85,8 @@ impl Conversation {
     }
 
     fn start(&mut self, ticket: &Ticket) {
-        let TurnRequest { id, input, language, accept_language, .. } = &ticket.request;
+        let TurnRequest { id, input, language, accept_language, timezone, .. } = &ticket.request;
+        self.timezone = timezone.clone().or(self.timezone.take());
         if self.origin.is_empty() {
             self.origin.clone_from(id);
         }
@@ -95,7 +101,8 @@ impl Conversation {
                 approved: input.decisions().iter().any(|decision| decision.approve),
                 language: self.language,
             },
-            Input::Review(_) | Input::Recheck(_) => Said::Nothing,
+            Input::Reminder(occurrence) => Said::Reminder(occurrence.message.clone()),
+            Input::Review(_) | Input::Recheck(_) | Input::Result(_) => Said::Nothing,
         };
         for place in 0..self.pending.len() {
             if !self.is_put_back(&self.pending[place]) {
@@ -113,7 +120,7 @@ impl Conversation {
             recalled_all: false,
             memories_used: Vec::new(),
             calls: Vec::new(),
-            receipts: std::mem::take(&mut self.unreported_receipts),
+            receipts: if input.is_from_user() { std::mem::take(&mut self.unreported_receipts) } else { Vec::new() },
             question: None,
         });
     }
@@ -154,6 +161,7 @@ impl Conversation {
         // A yes whose outcome was unknown may turn out to wait for an approver.
         self.unsettled.retain(|(_, call)| call.approval.as_ref().is_none_or(|approval| approval.id != *id));
         self.receipts.retain(|receipt| receipt.id != *id);
+        self.unreported_receipts.retain(|receipt| receipt.id != *id);
         self.in_turn(|turn| turn.receipts.retain(|receipt| receipt.id != *id));
     }
 
@@ -180,6 +188,22 @@ impl Conversation {
         self.in_turn(|turn| turn.calls.push(call));
     }
 
+    fn suspend(&mut self, call: &str, id: &str, followed_until: Timestamp) {
+        let (reasoning, made) = self.call_alone(call);
+        let call = self.open.iter().flat_map(|turn| &turn.calls).find(|own| own.id == call).cloned();
+        let step = Step::new(reasoning, "", vec![made]);
+        self.background.extend(call.map(|call| Suspended { id: id.to_owned(), call, step, followed_until }));
+    }
+
+    fn resume(&mut self, id: &str, as_call: &str) {
+        let Some(Suspended { call, mut step, .. }) = self.background.extract_if(.., |one| one.id == id).next() else {
+            return;
+        };
+        step.content.calls_mut().for_each(|made| made.id = as_call.to_owned());
+        self.in_exchange(|exchange| exchange.steps.push(step));
+        self.in_turn(|turn| turn.calls.push(Call { id: as_call.to_owned(), resumes: Some(id.to_owned()), ..call }));
+    }
+
     fn finish(&mut self, id: &str, outcome: &Outcome, at: Timestamp) {
         self.note_files(&outcome.result.content);
         self.in_exchange(|exchange| {
@@ -193,7 +217,7 @@ impl Conversation {
         // A call that its check refused was never sent, but the refusal is the server's.
         let is_from_check =
             call.job.is_none() && outcome.result.status == Status::Failed && outcome.result.callee.is_some();
-        self.has_outside_text |= is_from_check || call.sent.is_some() && !matches!(call.job, Some(Job::Memory { .. }));
+        self.has_outside_text |= is_from_check || call.sent.is_some() && !call.job.as_ref().is_some_and(Job::is_own);
         if matches!(call.job, Some(Job::Memory { operation: MemoryOperation::Forget, .. })) {
             turn.memories_used.retain(|fact| !outcome.facts.contains(fact));
             turn.recalled
@@ -245,14 +269,23 @@ impl Conversation {
         let released = self.open.iter().flat_map(|turn| &turn.calls).filter(|call| call.was_released());
         self.just_approved = released.filter_map(|call| Some(call.approval.as_ref()?.id.clone())).collect();
         if self.open.as_ref().is_some_and(|turn| !turn.ticket.request.input.is_from_user()) {
-            self.unreported_receipts.clone_from(&report.receipts);
+            let unreported = &mut self.unreported_receipts;
+            unreported.retain(|earlier| report.receipts.iter().all(|receipt| receipt.id != earlier.id));
+            unreported.extend(report.receipts.iter().cloned());
+            unreported.drain(..unreported.len().saturating_sub(RECEIPTS_KEPT));
         } else if !report.state.is_answered() {
             self.unreported_receipts = report.receipts.iter().filter(|receipt| receipt.is_news()).cloned().collect();
         }
         if let Some(turn) = self.open.as_ref().filter(|_| report.state.is_answered()) {
             self.has_other_question = report.has_other_question;
+            let request = &turn.ticket.request;
+            if request.input.is_from_user() {
+                self.last_asked = Some((turn.ticket.number, request.caller));
+            }
             // Whatever is pending was put again in this task, which is where its answer will come.
-            self.pending.iter_mut().for_each(|pending| pending.task.clone_from(&turn.ticket.request.task));
+            if !request.input.is_unprompted() {
+                self.pending.iter_mut().for_each(|pending| pending.task.clone_from(&request.task));
+            }
         }
         if !self.latest_steps().last().is_some_and(Step::is_answer) {
             // A turn with an action to report is answered, so no action is ever suspect.

@@ -35,6 +35,8 @@ pub struct Line {
     pub decisions: Vec<Decided>,
     pub result: String,
     pub asked_at: Timestamp,
+    /// The time on its card, if it was for later.
+    pub send_at: Option<Timestamp>,
     pub sent_at: Option<Timestamp>,
     pub updated_at: Timestamp,
 }
@@ -42,12 +44,14 @@ pub struct Line {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Stage {
     Waiting {
-        /// `None` for the user.
+        /// `None` for the user. With a `holder`, for a time.
         role: Option<String>,
         expires_at: Timestamp,
         holder: Option<Holder>,
     },
     Approved,
+    /// Approved, and waiting for its time or for the action before it.
+    Scheduled,
     Sending,
     /// By a rule, before anyone was asked.
     Denied,
@@ -105,13 +109,25 @@ pub struct LedgerFilter {
 }
 
 impl Stage {
-    pub const NAMES: [&str; 10] =
-        ["waiting", "approved", "sending", "denied", "done", "answered", "failed", "declined", "expired", "unknown"];
+    pub const NAMES: [&str; 11] = [
+        "waiting",
+        "approved",
+        "scheduled",
+        "sending",
+        "denied",
+        "done",
+        "answered",
+        "failed",
+        "declined",
+        "expired",
+        "unknown",
+    ];
 
     pub fn name(&self) -> &'static str {
         match self {
             Self::Waiting { .. } => "waiting",
             Self::Approved => "approved",
+            Self::Scheduled => "scheduled",
             Self::Sending => "sending",
             Self::Denied => "denied",
             Self::Ended(ReceiptStatus::Done) => "done",
@@ -123,7 +139,7 @@ impl Stage {
         }
     }
 
-    /// When it expires, though its conversation learns that only in its next turn.
+    /// When it expires, though its conversation may learn that later.
     pub fn lapses_at(&self) -> Option<Timestamp> {
         match self {
             Self::Waiting { expires_at, holder: None, .. } => Some(*expires_at),
@@ -143,6 +159,7 @@ impl Line {
             may_repeat: self.may_repeat || earlier.may_repeat,
             decisions: [earlier.decisions, self.decisions].concat(),
             asked_at: earlier.asked_at,
+            send_at: self.send_at.or(earlier.send_at),
             sent_at: self.sent_at.or(earlier.sent_at),
             ..self
         }
@@ -159,7 +176,7 @@ impl Line {
     pub fn without_conversation(self, now: Timestamp) -> Self {
         let line = self.seen_at(now);
         let status = match line.stage {
-            Stage::Waiting { holder: None, .. } | Stage::Approved => ReceiptStatus::Declined,
+            Stage::Waiting { holder: None, .. } | Stage::Approved | Stage::Scheduled => ReceiptStatus::Declined,
             Stage::Waiting { .. } | Stage::Sending => ReceiptStatus::Unknown,
             Stage::Denied | Stage::Ended(_) => return line,
         };

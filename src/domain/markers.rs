@@ -8,6 +8,7 @@ use super::{
 pub const TOOL_ERROR: &str = "TOOL_ERROR: ";
 pub const INPUT_REQUIRED: &str = "INPUT_REQUIRED: ";
 pub const AWAITING_APPROVAL: &str = "AWAITING_APPROVAL: ";
+pub const STILL_RUNNING: &str = "STILL_RUNNING: ";
 pub const AGENT_WAITS: &str =
     "Not done yet. The system is asking the user to confirm; do not ask again. The agent said:\n";
 pub const DENIED_BY_POLICY: &str = "DENIED_BY_POLICY: ";
@@ -22,6 +23,7 @@ pub fn marked(result: &ToolResult) -> String {
         (Status::Question, _) => format!("{INPUT_REQUIRED}{}", words(result)),
         (Status::Awaiting, Some(_)) => format!("{AWAITING_APPROVAL}{AGENT_WAITS}{}", words(result)),
         (Status::Awaiting, None) => format!("{AWAITING_APPROVAL}{}", words(result)),
+        (Status::Running, _) => format!("{STILL_RUNNING}{}", words(result)),
         (Status::Denied, callee) => {
             let name = callee.as_ref().map_or("", |(Callee::Tool(name) | Callee::Agent(name))| name);
             format!("{DENIED_BY_POLICY}'{name}'{NOT_ALLOWED}")

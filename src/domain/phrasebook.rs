@@ -82,6 +82,18 @@ pub struct Lines {
     pub image_unseen: String,
     pub file_has_no_text: String,
     pub file_unread: String,
+    pub sends_at: String,
+    pub scheduled: String,
+    pub queued: String,
+    pub missed_time: String,
+    pub still_running: String,
+    pub how_to_stop: String,
+    pub no_result_yet: String,
+    pub stopped: String,
+    pub reminder: String,
+    pub no_reminder: String,
+    pub missed_reminder: String,
+    pub missed_before: String,
 }
 
 impl Phrasebook {

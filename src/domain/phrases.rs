@@ -1,5 +1,6 @@
 //! The sentences that the engine itself says to users.
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
@@ -7,7 +8,8 @@ use super::{
     claims::Correction,
     form::Field,
     phrasebook::Phrases,
-    report::{Question, paragraphs},
+    reminder::Occurrence,
+    report::{Question, Running, paragraphs},
     text::{code_span, one_line},
 };
 
@@ -25,6 +27,9 @@ pub struct Answering {
     pub has_other_question: bool,
 }
 
+/// Puts a time into the user's words and zone.
+pub type Dating<'a> = &'a dyn Fn(Timestamp) -> String;
+
 impl Phrases {
     pub fn specialist_asks(&self, question: &Question) -> String {
         format!("**{}:** {}", self.lines.agent_asks.replace("{agent}", &question.agent), code_span(&question.text))
@@ -33,6 +38,8 @@ impl Phrases {
     /// Plain text, for the page to show as it is.
     pub fn correction(&self, correction: &Correction) -> String {
         match correction {
+            Correction::NotYet => self.lines.no_result_yet.clone(),
+            Correction::NoReminder => self.lines.no_reminder.clone(),
             Correction::Nothing => self.lines.nothing_done.clone(),
             Correction::NothingNew => self.lines.nothing_new.clone(),
             Correction::NothingElse => self.lines.nothing_else.clone(),
@@ -41,7 +48,7 @@ impl Phrases {
     }
 
     /// Puts those that wait for the user.
-    pub fn question(&self, approvals: &[Approval], answering: Answering) -> String {
+    pub fn question(&self, approvals: &[Approval], answering: Answering, dating: Dating) -> String {
         let (lines, words) = (&self.lines, &self.words);
         let cards: Vec<_> = approvals.iter().filter(|card| !card.is_confirmed && card.form.is_none()).collect();
         if cards.is_empty() {
@@ -51,7 +58,8 @@ impl Phrases {
             let warning = card.may_repeat.then(|| format!(" **{}**", lines.may_repeat));
             let approver = card.approver.as_ref().map(|role| format!(" {}", with_role(&lines.then_approver, role)));
             let note = card.note.as_ref().map(|note| format!(" {}", code_span(note)));
-            let remarks: String = [warning, approver, note].into_iter().flatten().collect();
+            let time = card.send_at.map(|at| format!(" **{}**", lines.sends_at.replace("{time}", &dating(at))));
+            let remarks: String = [time, warning, approver, note].into_iter().flatten().collect();
             let summary = card.summary.as_ref().map(|summary| format!("{}\n  ", code_span(summary)));
             format!("- {}{}{remarks}", summary.unwrap_or_default(), describe(&card.target, &card.action))
         };
@@ -106,10 +114,14 @@ impl Phrases {
         line.replace("{yes}", &format!("**{yes}**")).replace("{no}", &format!("**{}**", self.words.no()))
     }
 
-    /// Of those that wait for an approver.
-    pub fn waiting(&self, approvals: &[Approval]) -> String {
+    /// Of those that wait for an approver, or for their time.
+    pub fn waiting(&self, approvals: &[Approval], dating: Dating) -> String {
         let line = |card: &Approval| {
-            let waits = with_role(&self.lines.waits, card.awaited_role()?);
+            let waits = match card.scheduled_for() {
+                Some(at) => self.lines.scheduled.replace("{time}", &dating(at)),
+                None if card.waits_for_time() => self.lines.queued.clone(),
+                None => with_role(&self.lines.waits, card.awaited_role()?),
+            };
             Some(format!("**{waits}** {}", describe(&card.target, &card.action)))
         };
         let mut lines: Vec<_> = approvals.iter().filter_map(line).collect();
@@ -117,6 +129,29 @@ impl Phrases {
             lines.push(self.lines.how_to_withdraw.replace("{withdraw}", &format!("**{}**", self.words.withdraw())));
         }
         paragraphs(lines)
+    }
+
+    pub fn background(&self, running: &[Running]) -> String {
+        let line = |one: &Running| format!("**{}** {}", self.lines.still_running, describe(&one.target, &one.action));
+        let how = self.lines.how_to_stop.replace("{withdraw}", &format!("**{}**", self.words.withdraw()));
+        paragraphs(running.iter().map(line).chain(running.first().map(|_| how)))
+    }
+
+    pub fn stopped(&self, target: &str, action: &Action) -> String {
+        format!("**{}** {}", self.lines.stopped, describe(target, action))
+    }
+
+    pub fn reminder(&self, occurrence: &Occurrence, dating: Dating) -> String {
+        let lines = &self.lines;
+        let heading = match occurrence.is_missed {
+            true => &lines.missed_reminder.replace("{time}", &dating(occurrence.due)),
+            false => &lines.reminder,
+        };
+        let before = |(count, first): (usize, _)| {
+            lines.missed_before.replace("{count}", &count.to_string()).replace("{time}", &dating(first))
+        };
+        let message = code_span(&one_line(&occurrence.message, usize::MAX));
+        paragraphs([format!("**{heading}** {message}")].into_iter().chain(occurrence.missed_before.map(before)))
     }
 
     pub fn receipt(&self, receipt: &Receipt) -> String {

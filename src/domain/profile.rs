@@ -11,7 +11,9 @@ use super::{
     ids::Name,
     language::Language,
     memory::MemoryPolicy,
+    notice::Subscription,
     phrasebook::Phrasebook,
+    reminder::ReminderPolicy,
     rules::Rule,
     thread::ContextForm,
 };
@@ -36,6 +38,21 @@ pub struct Profile {
     pub memory: Option<MemoryPolicy>,
     pub agents: Vec<AgentPolicy>,
     pub servers: Vec<ServerPolicy>,
+    pub reminders: Option<ReminderPolicy>,
+    pub background: Option<BackgroundPolicy>,
+    pub webhooks: Vec<Subscription>,
+    /// A2A callers may ask for pushes.
+    pub pushes: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct BackgroundPolicy {
+    /// How long a turn waits for a call.
+    pub after: Duration,
+    /// How long anyone does.
+    pub give_up: Duration,
+    /// A process that follows a call says so again within this time.
+    pub lease: Duration,
 }
 
 #[derive(Debug, Clone)]
@@ -103,6 +120,10 @@ impl Profile {
             phrasebook: Phrasebook::built_in().clone(),
             rules: Vec::new(),
             ledger_keeps: None,
+            reminders: None,
+            background: None,
+            webhooks: Vec::new(),
+            pushes: false,
             ask_user,
             memory,
             agents,

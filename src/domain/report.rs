@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 
 use super::{
-    approval::{Approval, Receipt},
+    approval::{Action, Approval, Receipt},
     content::Content,
     model::Cause,
+    reminder::Occurrence,
     spending::Spend,
 };
 
@@ -84,6 +85,18 @@ pub struct Report {
     pub cause: Option<Cause>,
     /// `None` if it was not recorded.
     pub usage: Option<Spend>,
+    pub background: Vec<Running>,
+    /// The one that began the turn.
+    pub reminder: Option<Occurrence>,
+}
+
+/// A call that goes on in the background.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Running {
+    pub id: String,
+    pub target: String,
+    pub action: Action,
+    pub since: Timestamp,
 }
 
 /// What a specialist asks the user.

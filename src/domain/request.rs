@@ -6,9 +6,11 @@ use jiff::Timestamp;
 
 use super::{
     approval::{Decision, Recheck, Review},
+    call::CallResult,
     content::{Content, Part},
     file::FileRef,
     language::Language,
+    reminder::Occurrence,
     rules::Identity,
 };
 
@@ -40,6 +42,8 @@ pub struct TurnRequest {
     /// `None` leaves it to the agent file.
     pub keep_approvals: Option<bool>,
     pub identity: Identity,
+    /// The IANA name of the user's own.
+    pub timezone: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -50,6 +54,15 @@ pub enum Input {
     Withdrawal,
     Review(Box<Review>),
     Recheck(Box<Recheck>),
+    Reminder(Box<Occurrence>),
+    Result(Box<LateResult>),
+}
+
+/// The end of a call in the background.
+#[derive(Debug, Clone, PartialEq)]
+pub struct LateResult {
+    pub id: String,
+    pub result: CallResult,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -104,12 +117,29 @@ impl Input {
         match self {
             Self::Review(review) => Some(&review.decision.id),
             Self::Recheck(recheck) => Some(&recheck.id),
-            Self::Message(_) | Self::Decisions(_) | Self::Withdrawal => None,
+            _ => None,
         }
     }
 
     pub fn is_from_user(&self) -> bool {
-        self.subject().is_none()
+        matches!(self, Self::Message(_) | Self::Decisions(_) | Self::Withdrawal)
+    }
+
+    /// The model speaks in its turn, though nobody has just asked.
+    pub fn is_unprompted(&self) -> bool {
+        matches!(self, Self::Reminder(_) | Self::Result(_))
+    }
+
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Message(_) => "message",
+            Self::Decisions(_) => "decision",
+            Self::Withdrawal => "withdrawal",
+            Self::Review(_) => "review",
+            Self::Recheck(_) => "recheck",
+            Self::Reminder(_) => "reminder",
+            Self::Result(_) => "result",
+        }
     }
 }
 
@@ -128,6 +158,7 @@ impl TurnRequest {
             accept_language: None,
             keep_approvals: None,
             identity: Identity::default(),
+            timezone: None,
             input,
             caller: Caller::Person,
             detached: false,

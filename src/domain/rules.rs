@@ -91,7 +91,9 @@ impl Rule {
             Target::Tool { tool, .. } => tool,
             Target::Agent { agent, .. } => &agent.label,
             Target::Forbidden => &spec.name,
-            Target::Memory(_) | Target::AskUser | Target::SearchTools | Target::ReadResult => return false,
+            Target::Memory(_) | Target::Later | Target::AskUser | Target::SearchTools | Target::ReadResult => {
+                return false;
+            }
         };
         [&spec.name, own_name, bare_name(own_name)]
             .iter()

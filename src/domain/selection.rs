@@ -5,6 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use super::{
+    call::OWN_SERVER,
     catalog::{SEARCH_TOOLS, Target, ToolSpec},
     memory::rank::{Indexed, rank},
     model::Round,
@@ -50,7 +51,8 @@ pub fn fitting(tools: Vec<Arc<ToolSpec>>, rounds: &[Round], budget: usize) -> Ve
     let queries =
         calls().filter(|call| call.name == SEARCH_TOOLS).filter_map(|call| call.arguments.as_ref()?["query"].as_str());
     let mut found = queries.map(|query| ranked(&tools, query, FOUND_AT_ONCE));
-    let own = (0..tools.len()).filter(|place| !matches!(tools[*place].target, Target::Tool { .. }));
+    let own = (0..tools.len())
+        .filter(|place| !matches!(&tools[*place].target, Target::Tool { server, .. } if server != OWN_SERVER));
     let in_use = calls().filter_map(|call| tools.iter().position(|tool| tool.name == call.name));
     let asked: Vec<_> = latest.iter().rev().map(|round| round.message.text()).collect();
     let mut wanted: IndexSet<_> = found.next().into_iter().flatten().chain(own).chain(in_use).collect();

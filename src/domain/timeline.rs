@@ -87,12 +87,17 @@ impl Timeline {
                 Event::Sent { call, job, at, .. } => {
                     timeline.in_call(&call, |call| (call.job, call.sent_at) = (Some(job), Some(at)))
                 }
+                Event::Resumed { id, call, job, sent_at } => {
+                    let (job, sent_at) = (Some(job), Some(sent_at));
+                    let story = CallStory { id: call, action_id: id, job, sent_at, ..CallStory::default() };
+                    timeline.0.push((now, Moment::Call(story.into())));
+                }
                 Event::Finished { call, outcome, at } => {
                     now = at;
                     timeline.in_call(&call, |call| (call.result, call.ended_at) = (Some(outcome.result), Some(at)));
                 }
                 Event::Settled(receipt) => timeline.0.push((now, Moment::Receipt(receipt.into()))),
-                Event::TaskOpened { .. } | Event::Questioned { .. } | Event::Spent(_) => {}
+                Event::TaskOpened { .. } | Event::Suspended { .. } | Event::Questioned { .. } | Event::Spent(_) => {}
                 Event::Snapshot(_) | Event::Ended(_) => {}
             }
         }

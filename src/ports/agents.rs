@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 
@@ -33,6 +33,8 @@ pub struct Address {
     pub keeps_approvals: bool,
     /// The conversation's, for a request that is too short to tell.
     pub language: Option<Language>,
+    /// How long to wait for its task, in place of the usual timeout.
+    pub patience: Option<Duration>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -48,6 +50,12 @@ pub struct Listener {
     pub task: Arc<dyn Fn(Thread) + Send + Sync>,
 }
 
+impl Default for Listener {
+    fn default() -> Self {
+        Self { text: super::discard_text(), task: Arc::new(|_| {}) }
+    }
+}
+
 #[cfg_attr(test, mockall::automock)]
 #[async_trait]
 pub trait RemoteAgents: Send + Sync {
@@ -57,4 +65,6 @@ pub trait RemoteAgents: Send + Sync {
     /// Reads the thread's task. If it is still running, waits only when `patient`.
     async fn inquire(&self, to: &Address, patient: bool) -> CallResult;
     async fn cancel(&self, to: &Address);
+    /// Asks to be told when the thread's task stops running, if the agent can do that. `token` comes back with it.
+    async fn ask_for_push(&self, _to: &Address, _token: &str) {}
 }

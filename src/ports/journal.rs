@@ -85,7 +85,7 @@ pub trait Archive: Send + Sync {
     /// By id.
     async fn users(&self, after: Option<UserId>, limit: usize) -> StoreResult<Vec<UserId>>;
     async fn delete_session(&self, key: &ConversationKey) -> StoreResult<()>;
-    /// Deletes the conversations with no message since `before`, but none with an open turn or card.
+    /// Deletes the conversations with no message since `before`, but none with an open turn, card or reminder.
     async fn delete_idle(&self, before: Timestamp, now: Timestamp) -> StoreResult<Vec<ConversationKey>>;
     async fn delete_user(&self, user: &UserId) -> StoreResult<()>;
 }

@@ -9,6 +9,7 @@ mod llm;
 mod memory;
 mod observer;
 mod recorder;
+mod timers;
 mod tools;
 mod vault;
 
@@ -23,6 +24,7 @@ pub use llm::*;
 pub use memory::*;
 pub use observer::*;
 pub use recorder::*;
+pub use timers::*;
 pub use tools::*;
 pub use vault::*;
 

@@ -1,7 +1,9 @@
+use std::time::Duration;
+
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::{DiscoveryError, TextSink};
+use super::{DiscoveryError, Listener};
 use crate::domain::{
     call::CallResult,
     catalog::{ArgumentCheck, Offer},
@@ -35,8 +37,19 @@ pub struct ToolRequest {
     pub tool: String,
     pub arguments: Value,
     pub user: UserId,
+    pub step: ToolStep,
+    /// How long to wait, in place of the usual timeout.
+    pub patience: Option<Duration>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum ToolStep {
+    Start,
     /// Of a call that asked the user something: what it gave to go on with, and the answer unless they declined.
-    pub resumes: Option<(String, Option<Value>)>,
+    Answer(String, Option<Value>),
+    /// Waits for the end of the task with this id. It is looked at once, however short the patience.
+    Follow(String),
+    Cancel(String),
 }
 
 #[cfg_attr(test, mockall::automock)]
@@ -49,7 +62,7 @@ pub trait Tools: Send + Sync {
     /// Ends when the server's list may have changed.
     async fn changed(&self, server: &str);
     /// Makes one attempt.
-    async fn call(&self, request: &ToolRequest, progress: TextSink) -> CallResult;
+    async fn call(&self, request: &ToolRequest, listener: Listener) -> CallResult;
     /// Ends the sessions, and the programs that were started.
     async fn close(&self);
 }

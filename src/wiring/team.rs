@@ -18,6 +18,7 @@ use crate::{
         files::FileStore,
         http::{self, Access, Site},
         mcp::{McpClient, Transport},
+        notifying::HttpCourier,
         sql::{Chores, SqlJournal},
     },
     app::{Engine, OpenTools, Parts, Ports},
@@ -166,15 +167,21 @@ impl System {
         members: Vec<(String, Arc<Engine>)>,
         front: &Profile,
     ) -> Result<Parts> {
+        let settings = &self.settings;
+        let mut agents = A2aClient::new(config.agents.clone(), settings.a2a_timeout(), settings.a2a_streaming);
+        agents.public_url = settings.public_url.clone().filter(|_| config.profile.name == front.name);
+        let courier = (config.profile.pushes || !config.webhooks.is_empty()).then(|| HttpCourier {
+            agent: config.profile.name.to_string(),
+            webhooks: config.webhooks.clone(),
+            push_hosts: settings.push_hosts.clone(),
+            clients: Default::default(),
+        });
         let mut parts = Parts {
             profile: Arc::new(config.profile.clone()),
             models: self.models.of(config)?,
             allowance: allowance(&config.profile, front),
-            agents: Arc::new(A2aClient::new(
-                config.agents.clone(),
-                self.settings.a2a_timeout(),
-                self.settings.a2a_streaming,
-            )),
+            agents: Arc::new(agents),
+            courier: courier.map(|courier| Arc::new(courier) as _),
             tools,
             members,
         };
@@ -193,11 +200,13 @@ impl System {
         let (journal, archive, store) = self.journal(profile, chores).await?;
         let tools = self.tools(&config, &store).await?;
         let parts = self.parts(&config, tools, members, front)?;
-        let has_database = self.settings.agentbase.is_none() || self.settings.database.is_some();
+        let has_database = self.settings.has_database();
         let files = has_database.then(|| Arc::new(FileStore(store.clone())));
         let rehearsal = self.rehearsal.as_ref();
         let ports = Ports {
             files: rehearsal.and_then(|rehearsal| rehearsal.files.clone()).or(files.clone().map(|files| files as _)),
+            // A rehearsal must tell nobody, and its clock is its own.
+            timers: (has_database && rehearsal.is_none()).then(|| store.clone() as _),
             journal,
             archive,
             jobs: store.clone(),
@@ -215,6 +224,7 @@ impl System {
             metrics: self.telemetry.metrics.clone(),
             largest_body: settings.numbers.max_body_bytes as usize,
             public_url: settings.public_url.clone(),
+            push_hosts: settings.push_hosts.clone(),
             a2a_strict: settings.a2a_strict,
             a2a_user_per_context: settings.a2a_user_per_context,
             sign_ins: self.all_sign_ins.clone(),
@@ -237,7 +247,7 @@ impl System {
     fn serve_member(&mut self, site: Site) -> Result<OwnPeer> {
         let (listener, peer) = private_port(&site.engine.profile().name, "")?;
         let access = Access { api_key: Some(peer.key.clone()), issuer: None, allow_anonymous: false };
-        self.keep(http::serve(Site { access, public_url: None, ..site }, listener, 1)?);
+        self.keep(http::serve(Site { access, public_url: None, push_hosts: Default::default(), ..site }, listener, 1)?);
         Ok(peer)
     }
 }

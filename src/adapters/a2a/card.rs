@@ -31,6 +31,7 @@ pub struct RemoteCard {
     pub binding: Binding,
     pub tenant: Option<String>,
     pub streams: bool,
+    pub pushes: bool,
     pub security: Security,
 }
 
@@ -47,6 +48,7 @@ pub fn read(card: &Value) -> Result<RemoteCard, &'static str> {
         binding,
         tenant: text(interface, "tenant").map(str::to_owned),
         streams: capabilities["streaming"] == true,
+        pushes: *field(capabilities, "pushNotifications") == true,
         security: security::read(card),
     })
 }

@@ -8,6 +8,7 @@ mod client;
 pub mod model;
 pub mod read;
 mod security;
+pub mod view;
 pub mod write;
 
 pub use client::{A2aClient, AgentEndpoint};
@@ -19,3 +20,6 @@ pub const VERSION_HEADER: &str = "A2A-Version";
 /// The agents that a request has passed through.
 pub const VIA_HEADER: &str = "X-Concierge-Via";
 pub const CARD_PATH: &str = "/.well-known/agent-card.json";
+
+/// Followed by a token, it is where other agents push the news of their tasks.
+pub const PUSH_PATH: &str = "/a2a/push/";

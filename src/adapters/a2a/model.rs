@@ -24,7 +24,10 @@ pub enum Method {
     Cancel,
     Subscribe,
     List,
-    Push,
+    SetPush,
+    GetPush,
+    ListPushes,
+    DeletePush,
     ExtendedCard,
 }
 
@@ -36,10 +39,10 @@ const METHODS: [(Method, &str, &str); 11] = [
     (Method::Cancel, "tasks/cancel", "CancelTask"),
     (Method::Subscribe, "tasks/resubscribe", "SubscribeToTask"),
     (Method::List, "tasks/list", "ListTasks"),
-    (Method::Push, "tasks/pushNotificationConfig/set", "CreateTaskPushNotificationConfig"),
-    (Method::Push, "tasks/pushNotificationConfig/get", "GetTaskPushNotificationConfig"),
-    (Method::Push, "tasks/pushNotificationConfig/list", "ListTaskPushNotificationConfigs"),
-    (Method::Push, "tasks/pushNotificationConfig/delete", "DeleteTaskPushNotificationConfig"),
+    (Method::SetPush, "tasks/pushNotificationConfig/set", "CreateTaskPushNotificationConfig"),
+    (Method::GetPush, "tasks/pushNotificationConfig/get", "GetTaskPushNotificationConfig"),
+    (Method::ListPushes, "tasks/pushNotificationConfig/list", "ListTaskPushNotificationConfigs"),
+    (Method::DeletePush, "tasks/pushNotificationConfig/delete", "DeleteTaskPushNotificationConfig"),
     (Method::ExtendedCard, "agent/getAuthenticatedExtendedCard", "GetExtendedAgentCard"),
 ];
 

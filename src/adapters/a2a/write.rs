@@ -4,6 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
 use super::model::{Artifact, Event, Message, Part, Status, Task, Version};
+use crate::domain::notice::PushTarget;
 
 /// Protobuf's JSON has no nulls.
 pub fn without_nulls(mut object: Value) -> Value {
@@ -31,6 +32,20 @@ impl Version {
             Self::V0_3 => body,
             Self::V1 => json!({ wrapper: body }),
         }
+    }
+
+    pub fn push_target(self, target: &PushTarget) -> Value {
+        let authentication = target.authorization.as_ref().map(|(scheme, credentials)| {
+without_nulls(json!({ self.pick("schemes", "scheme"): self.pick(json!([scheme]), json!(scheme)), "credentials": credentials }))
+});
+        let mut config = without_nulls(
+            json!({ "id": target.id, "url": target.url, "token": target.token, "authentication": authentication }),
+        );
+        if self == Self::V0_3 {
+            config = json!({ "pushNotificationConfig": config });
+        }
+        config["taskId"] = target.task.clone().into();
+        config
     }
 
     pub fn task(self, task: &Task) -> Value {

@@ -24,7 +24,7 @@ use crate::{
         text::one_line,
         thread::Thread,
     },
-    ports::{Address, Embedder, RemoteAgents, ToolRequest, Tools, discard_text},
+    ports::{Address, Embedder, Listener, RemoteAgents, ToolRequest, ToolStep, Tools, discard_text},
 };
 
 /// What was found, or what to do.
@@ -176,6 +176,7 @@ impl Checker<'_> {
                 via: Vec::new(),
                 keeps_approvals: false,
                 language: None,
+                patience: None,
             };
             self.agents.probe(&to).await.map(|()| card)
         }));
@@ -211,8 +212,15 @@ impl Checker<'_> {
         // A gateway lists tools that its policy then denies, so one that only reads is called.
         if let Some(tool) = tools.iter().find(|tool| policy.allows(&tool.name) && tool.only_reads(policy)) {
             let (server, user) = (policy.name.clone(), self.user.clone());
-            let request = ToolRequest { server, tool: tool.name.clone(), arguments: json!({}), user, resumes: None };
-            match self.tools.call(&request, discard_text()).await {
+            let request = ToolRequest {
+                server,
+                tool: tool.name.clone(),
+                arguments: json!({}),
+                user,
+                step: ToolStep::Start,
+                patience: None,
+            };
+            match self.tools.call(&request, Listener::default()).await {
                 Err(CallError::Denied) => {
                     return Err(format!(
                         "{} is denied; allow `<connector>__<tool>` for this runtime's iam:<token_sub> in the gateway's Policy Group",

@@ -17,6 +17,7 @@ use super::{
     server::Secrets,
     settings::Settings,
     team::{Place, StandIns, load_member},
+    time::webhooks,
 };
 use crate::{
     adapters::{
@@ -25,6 +26,7 @@ use crate::{
         documents::{self, Folder},
         mcp::{Program, ServerEndpoint, Transport},
         models::Sampling,
+        notifying::Webhook,
     },
     domain::{
         catalog::AgentGate,
@@ -50,6 +52,7 @@ pub struct AgentConfig {
     pub agents: Vec<AgentEndpoint>,
     pub servers: Vec<ServerEndpoint>,
     pub documents: Option<Folder>,
+    pub webhooks: Vec<Webhook>,
     /// Its own, then its fallbacks. Empty for the offline planner.
     pub models: Vec<ModelConfig>,
     /// The agents that run in its process, by label. They are not among `agents` until they do.
@@ -178,8 +181,10 @@ impl AgentConfig {
             }
             None => None,
         };
-        let profile =
+        let webhooks = webhooks(std::mem::take(&mut file.webhooks), env, settings).context(source.to_owned())?;
+        let mut profile =
             profile(file, folder, additions.memory, models.is_empty(), env, settings).context(source.to_owned())?;
+        profile.webhooks = webhooks.iter().map(Webhook::subscription).collect();
         let mut place = Place { models: Some(models.clone()), ..additions.place };
         place.callers.extend(Path::new(source).canonicalize().map(|real| (source.to_owned(), real)));
         let (has_documents, documents) =
@@ -190,6 +195,7 @@ impl AgentConfig {
             agents: Vec::new(),
             servers: Vec::new(),
             documents,
+            webhooks,
             models,
             members: Vec::new(),
             left_out: Vec::new(),
@@ -226,9 +232,8 @@ impl AgentConfig {
         }
         let of_documents = ServerPolicy { name: documents::SERVER.into(), ..ServerPolicy::default() };
         resolver.config.profile.servers.extend(has_documents.then_some(of_documents));
-        let has_database = settings.agentbase.is_none() || settings.database.is_some();
         ensure!(
-            has_database || !resolver.config.has_sign_ins(),
+            settings.has_database() || !resolver.config.has_sign_ins(),
             "{source}: `oauth = \"user\"` needs DATABASE_URL. AgentBase Memory cannot hold tokens"
         );
         resolver.config.check_names()?;
@@ -259,7 +264,7 @@ fn address_of(server: &ServerEndpoint) -> String {
 fn tools_digest(folder: &Path, agent_file: &str, mcp_config: Option<&PathBuf>) -> Result<String> {
     let file: toml::Table = toml::from_str(agent_file)?;
     let approval_seconds = file.get("limits").and_then(|limits| limits.get("approval_seconds"));
-    let tables = [file.get("mcp"), file.get("documents"), approval_seconds];
+    let tables = [file.get("mcp"), file.get("documents"), file.get("background"), approval_seconds];
     Ok(sha256_hex(&format!(
         "{tables:?} {:?} {:?}",
         folder.join(".").canonicalize().ok(),
@@ -382,6 +387,7 @@ impl Resolver<'_> {
                 sign_in: None,
                 user_argument: entry.user_argument,
                 offers_resources: false,
+                may_begin_tasks: false,
                 settings: "its loopback port".to_owned(),
             }),
             None => self.secrets.server(name, entry, self.folder)?,
@@ -389,7 +395,8 @@ impl Resolver<'_> {
         policy.address = endpoint.as_ref().filter(|_| !is_own).map(address_of).unwrap_or_default();
         self.config.profile.servers.extend(endpoint.is_some().then_some(policy));
         self.config.left_out.extend(endpoint.is_none().then(|| name.to_owned()));
-        self.config.servers.extend(endpoint);
+        let may_begin_tasks = self.config.profile.background.is_some();
+        self.config.servers.extend(endpoint.map(|endpoint| ServerEndpoint { may_begin_tasks, ..endpoint }));
         Ok(())
     }
 }

@@ -10,7 +10,12 @@ use jiff::tz::TimeZone;
 use serde::Deserialize;
 use url::Url;
 
-use super::{env::web_url, model::ModelEntry, rule::RuleEntry};
+use super::{
+    env::web_url,
+    model::ModelEntry,
+    rule::RuleEntry,
+    time::{BackgroundEntry, RemindersEntry, WebhookEntry},
+};
 use crate::domain::{
     catalog::{AgentGate, ToolGate},
     ids::Name,
@@ -55,6 +60,10 @@ pub struct AgentFile {
     #[serde(default)]
     pub rules: Vec<RuleEntry>,
     pub ledger: Option<LedgerEntry>,
+    pub reminders: Option<RemindersEntry>,
+    pub background: Option<BackgroundEntry>,
+    #[serde(default)]
+    pub webhooks: Vec<WebhookEntry>,
 }
 
 impl AgentFile {

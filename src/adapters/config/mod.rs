@@ -12,6 +12,7 @@ mod server;
 mod settings;
 mod spelling;
 mod team;
+mod time;
 
 pub use agent::{Additions, AgentConfig, BUILT_IN_AGENTS, OwnPeer};
 pub use env::{Env, web_url};

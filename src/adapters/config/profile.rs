@@ -48,7 +48,7 @@ pub fn profile(
         None => memory,
     };
     let memory = memory.map(|entry| memory_policy(entry, &name, settings)).transpose().context("[memory]")?;
-    let has_database = settings.agentbase.is_none() || settings.database.is_some();
+    let has_database = settings.has_database();
     ensure!(
         has_database || file.retention.is_none(),
         "[retention] needs DATABASE_URL. On AgentBase Memory alone, the Memory's own expiry of events decides"
@@ -105,6 +105,10 @@ pub fn profile(
         memory,
         agents: Vec::new(),
         servers: Vec::new(),
+        reminders: file.reminders.map(|entry| entry.policy(settings)).transpose()?,
+        background: file.background.map(|entry| entry.policy(settings)).transpose()?,
+        webhooks: Vec::new(),
+        pushes: !settings.push_hosts.is_empty(),
     })
 }
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::condition::When;
 use crate::domain::{
-    approval::USER,
+    approval::{TIME, USER},
     ids::LONGEST_ID,
     rules::{Rule, Then},
     text::one_line,
@@ -33,7 +33,8 @@ impl TryFrom<Written> for RuleEntry {
     type Error = &'static str;
 
     fn try_from(Written { tool, when, then, approver, expires }: Written) -> Result<Self, Self::Error> {
-        let is_role = |role: &String| !role.is_empty() && role != USER && *role == one_line(role, LONGEST_ID);
+        let is_role =
+            |role: &String| !role.is_empty() && role != USER && role != TIME && *role == one_line(role, LONGEST_ID);
         if tool.trim().is_empty() {
             return Err("`tool` must name a tool or an agent");
         }
@@ -41,7 +42,7 @@ impl TryFrom<Written> for RuleEntry {
             return Err("`approver` and `expires` need then = \"ask\"");
         }
         if !approver.iter().all(is_role) {
-            return Err("`approver` must be a role other than `user`; leave it out to ask only the user");
+            return Err("`approver` must be a role other than `user` or `time`; leave it out to ask only the user");
         }
         let (condition, expires) = (when.map(|when| when.0), expires.map(|wait| wait.0));
         Ok(Self(Rule { number: 0, tool: tool.trim().to_owned(), condition, then, approver, expires }))
@@ -50,7 +51,7 @@ impl TryFrom<Written> for RuleEntry {
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
-struct Wait(Duration);
+pub struct Wait(pub Duration);
 
 impl TryFrom<String> for Wait {
     type Error = &'static str;
@@ -59,6 +60,6 @@ impl TryFrom<String> for Wait {
         let length = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
         let wait = length.ok().and_then(|length| Duration::try_from(length).ok());
         let wait = wait.filter(|wait| !wait.is_zero() && *wait <= LONGEST_WAIT);
-        wait.map(Self).ok_or("must be a time of up to 366 days, such as 30m, 48h or 7d")
+        wait.map(Self).ok_or("must be a time of up to 366 days, such as 20s, 30m, 48h or 7d")
     }
 }

@@ -151,7 +151,16 @@ impl Secrets<'_> {
             None => entry.user_argument.is_none(),
         };
         let (name, user_argument) = (name.to_owned(), entry.user_argument);
-        Ok(Some(ServerEndpoint { name, transport, credentials, sign_in, user_argument, offers_resources, settings }))
+        Ok(Some(ServerEndpoint {
+            name,
+            transport,
+            credentials,
+            sign_in,
+            user_argument,
+            offers_resources,
+            may_begin_tasks: false,
+            settings,
+        }))
     }
 
     fn transport(&self, entry: &mut ServerEntry, folder: &Path) -> Result<Option<Transport>> {

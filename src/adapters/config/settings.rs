@@ -14,6 +14,7 @@ use crate::{
         agentbase::{Iam, MemoryEndpoint},
         http::{Access, Issuer},
         models::{Api, ModelEndpoint, Tuning},
+        notifying::PushHosts,
         outbound::is_guarded,
         sql::Location,
         telemetry::{Collector, LogFormat, LogLevel, TelemetrySettings},
@@ -37,6 +38,7 @@ pub struct Settings {
     pub database: Option<Location>,
     pub access: Access,
     pub public_url: Option<Url>,
+    pub push_hosts: PushHosts,
     pub a2a_strict: bool,
     pub a2a_streaming: bool,
     pub a2a_user_per_context: bool,
@@ -92,7 +94,11 @@ numbers! {
 
 impl Numbers {
     pub fn capacity(self) -> Capacity {
-        Capacity { turns_per_minute: self.turns_per_minute, turns_in_flight: self.max_turns_in_flight as usize }
+        Capacity {
+            turns_per_minute: self.turns_per_minute,
+            turns_in_flight: self.max_turns_in_flight as usize,
+            lease: Self::seconds(self.lease_seconds),
+        }
     }
 
     pub fn seconds(count: u32) -> Duration {
@@ -116,7 +122,7 @@ impl Settings {
         let timeout = Numbers::seconds(numbers.llm_timeout_seconds);
         let (iam, tuning) = (iam(env)?, tuning(env)?);
         let requests_per_minute = env.parsed("LLM_REQUESTS_PER_MINUTE", "a whole number above 0")?;
-        Ok(Self {
+        let settings = Self {
             model: model(env, timeout)?.map(|endpoint| ModelConfig {
                 endpoint,
                 tuning,
@@ -132,6 +138,8 @@ impl Settings {
                 allow_anonymous: env.is_on("ALLOW_ANONYMOUS")?,
             },
             public_url: env.url("A2A_PUBLIC_URL")?,
+            push_hosts: PushHosts::read(env.text("PUSH_ALLOWED_HOSTS")?.unwrap_or_default())
+                .context("PUSH_ALLOWED_HOSTS")?,
             a2a_strict: env.is_on("A2A_STRICT")?,
             a2a_streaming: env.is_on("A2A_STREAMING")?,
             a2a_user_per_context: env.is_on("A2A_USER_PER_CONTEXT")?,
@@ -141,7 +149,17 @@ impl Settings {
             single_replica: env.is_on("SINGLE_REPLICA")?,
             debug_ops: env.is_on("DEBUG_OPS")?,
             numbers,
-        })
+        };
+        ensure!(
+            settings.has_database() || settings.push_hosts.is_empty(),
+            "PUSH_ALLOWED_HOSTS needs DATABASE_URL. AgentBase Memory cannot keep a push until it is delivered"
+        );
+        Ok(settings)
+    }
+
+    /// False on AgentBase Memory alone.
+    pub fn has_database(&self) -> bool {
+        self.agentbase.is_none() || self.database.is_some()
     }
 
     pub fn lease(&self) -> Duration {

@@ -17,7 +17,7 @@ use crate::{
         ids::UserId,
         text::{clip, one_line},
     },
-    ports::{DiscoveryError, ListedTool, TextSink, ToolRequest, Tools},
+    ports::{DiscoveryError, ListedTool, Listener, ToolRequest, Tools},
 };
 
 pub const SERVER: &str = "documents";
@@ -79,9 +79,9 @@ impl Tools for WithDocuments {
         }
     }
 
-    async fn call(&self, request: &ToolRequest, progress: TextSink) -> CallResult {
+    async fn call(&self, request: &ToolRequest, listener: Listener) -> CallResult {
         if request.server != SERVER {
-            return self.others.call(request, progress).await;
+            return self.others.call(request, listener).await;
         }
         let shelf = self
             .library

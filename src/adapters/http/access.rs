@@ -25,7 +25,12 @@ use super::{
     site::{Access, Shared},
 };
 use crate::{
-    adapters::{API_KEY_HEADER, USER_HEADER, a2a::CARD_PATH, oauth::CALLBACK_PATH, outbound::is_loopback},
+    adapters::{
+        API_KEY_HEADER, USER_HEADER,
+        a2a::{CARD_PATH, PUSH_PATH},
+        oauth::CALLBACK_PATH,
+        outbound::is_loopback,
+    },
     domain::{
         ids::UserId,
         profile::Profile,
@@ -75,6 +80,7 @@ impl Access {
 fn is_public(path: &str) -> bool {
     matches!(path, "/" | "/staff" | "/health" | "/api/info" | "/openapi.json" | CALLBACK_PATH)
         || path.starts_with("/assets/")
+        || path.starts_with(PUSH_PATH)
         || path.trim_start_matches("/a2a/v1") == CARD_PATH
 }
 

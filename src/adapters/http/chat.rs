@@ -27,6 +27,7 @@ use crate::{
         ids::ConversationKey,
         language::Language,
         request::{Input, TurnRequest},
+        schedule,
     },
 };
 
@@ -56,6 +57,8 @@ pub struct ChatBody {
     keep_approvals: Option<bool>,
     /// Of the engine's own lines, such as `fr`. One that it lacks is passed over.
     language: Option<String>,
+    /// The user's own, as an IANA name, for reminders. One that is not known is passed over.
+    timezone: Option<String>,
     /// `whoami`, with `DEBUG_OPS=1`.
     op: Option<String>,
 }
@@ -125,6 +128,9 @@ async fn start(site: &Site, http: &HttpRequest, body: ChatBody) -> Result<Follow
         language: body.language.as_deref().and_then(Language::from_tag).or(request.language),
         accept_language: reading::accept_language(http),
         keep_approvals: body.keep_approvals,
+        timezone: body
+            .timezone
+            .filter(|name| site.engine.profile().reminders.is_some() && schedule::zone(name).is_ok()),
         identity: access::identity(http, &site.engine.profile()),
         detached: body.detach == Some(true),
         retry_key: retry_key.map(str::to_owned),

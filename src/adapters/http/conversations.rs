@@ -82,6 +82,9 @@ struct Turns {
 pub struct Turn {
     request_id: String,
     number: u64,
+    /// What began it, if its user did not: `review`, `recheck`, `reminder` or `result`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cause: Option<&'static str>,
     message: Option<String>,
     #[schema(required = false, value_type = Vec<Object>)]
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -208,6 +211,7 @@ fn turn((record, updates): (TurnRecord, Vec<Update>)) -> Turn {
     Turn {
         events: updates.into_iter().map(|update| Frame::of(update, &request.id)).collect(),
         number: record.ticket.number,
+        cause: (!request.input.is_from_user()).then(|| request.input.kind()),
         message: request.input.text().map(Into::into),
         attachments: wire::all(request.input.files().cloned()),
         decisions: wire::all(request.input.decisions().to_vec()),

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::problem::{STORE_IS_DOWN, UNREADABLE};
 use crate::{
-    adapters::wire::{self, Approval, Receipt},
+    adapters::wire::{self, Approval, Receipt, why_unanswered},
     app::{MemoryChange, Update},
     domain::{
         approval::Action,
@@ -65,6 +65,33 @@ pub struct FinalReply {
     #[schema(required = false)]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     unread: Vec<String>,
+    /// The calls that go on in the background. A decision that declines one's `id` stops it.
+    #[schema(required = false)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    background: Vec<Running>,
+    /// The one that began this turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reminder: Option<Occurrence>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Running {
+    id: String,
+    target: String,
+    #[schema(value_type = Object)]
+    action: wire::Action,
+    since: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Occurrence {
+    id: String,
+    message: String,
+    due_at: String,
+    /// It came too late, and the model was not asked.
+    missed: bool,
+    /// How many earlier times were missed since it last came.
+    missed_before: usize,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -87,7 +114,7 @@ pub struct CallEnd {
     elapsed_ms: i64,
     /// As the model reads it.
     result: String,
-    /// `ok`, `question`, `awaiting`, `denied`, `failed` or `unknown`.
+    /// `ok`, `question`, `awaiting`, `running`, `denied`, `failed` or `unknown`.
     status: &'static str,
     /// The callee's own words, where `result` has more.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -160,16 +187,6 @@ pub enum Frame {
         facts: Vec<String>,
     },
     Reset,
-}
-
-pub fn why_unanswered(report: &Report) -> &'static str {
-    match (report.state, report.cause) {
-        (TurnState::Cancelled, _) => "The turn was cancelled.",
-        (TurnState::Interrupted, _) => "The turn was interrupted by a restart.",
-        (_, Some(Cause::ModelBusy)) => "The model is busy. Try again in a minute.",
-        (_, Some(Cause::OverBudget)) => "You have reached your limit for today. Try again tomorrow.",
-        _ => "The agent could not answer. Its log has the cause under this request id.",
-    }
 }
 
 impl Frame {
@@ -261,6 +278,19 @@ impl FinalReply {
             data,
             sources,
             unread: report.unread,
+            background: Vec::from_iter(report.background.into_iter().map(|one| Running {
+                id: one.id,
+                target: one.target,
+                action: one.action.into(),
+                since: one.since.to_string(),
+            })),
+            reminder: report.reminder.map(|one| Occurrence {
+                id: one.id,
+                message: one.message,
+                due_at: one.due.to_string(),
+                missed: one.is_missed,
+                missed_before: one.missed_before.map_or(0, |(count, _)| count),
+            }),
             usage: report.usage.map(Into::into),
             response,
             reply: report.reply,
@@ -287,6 +317,7 @@ impl CallEnd {
             Status::Ok => ("ok", result.as_str().into()),
             Status::Question => ("question", ended.content.text()),
             Status::Awaiting => ("awaiting", ended.content.text()),
+            Status::Running => ("running", ended.content.text()),
             Status::Denied => ("denied", ended.content.text()),
             Status::Failed => ("failed", ended.content.text()),
             Status::Unknown => ("unknown", ended.content.text()),

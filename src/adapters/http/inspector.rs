@@ -21,7 +21,6 @@ use crate::{
         record::{TurnFilter, TurnRecord},
         recording::ModelCall,
         report::{Report, TurnState},
-        request::Input,
         step::Step,
         timeline::{CallStory, Moment},
     },
@@ -56,7 +55,7 @@ struct Heading {
     user: String,
     session: String,
     number: u64,
-    /// `message`, `decision`, `withdrawal`, `review` or `recheck`.
+    /// `message`, `decision`, `withdrawal`, `review`, `recheck`, `reminder` or `result`.
     kind: &'static str,
     message: Option<String>,
     #[schema(value_type = Vec<Object>)]
@@ -87,13 +86,7 @@ impl From<TurnRecord> for Heading {
             user: key.user.to_string(),
             session: key.session.to_string(),
             number: ticket.number,
-            kind: match request.input {
-                Input::Message(_) => "message",
-                Input::Decisions(_) => "decision",
-                Input::Withdrawal => "withdrawal",
-                Input::Review(_) => "review",
-                Input::Recheck(_) => "recheck",
-            },
+            kind: request.input.kind(),
             message: request.input.text().map(Into::into),
             attachments: wire::all(request.input.files().cloned()),
             state: state.name(),

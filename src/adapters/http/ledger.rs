@@ -16,7 +16,7 @@ use super::{
 use crate::{
     adapters::wire::Action,
     domain::{
-        approval::USER,
+        approval::{TIME, USER},
         ledger::{Decided, LedgerFilter, LedgerRecord, Stage},
     },
 };
@@ -90,10 +90,13 @@ pub struct LedgerEntry {
     #[serde(skip_serializing_if = "Option::is_none")]
     summary: Option<String>,
     rule: Option<String>,
-    /// `waiting`, `approved`, `sending`, `denied`, or that of its receipt.
+    /// `waiting`, `approved`, `scheduled`, `sending`, `denied`, or that of its receipt.
     status: &'static str,
     waiting_for: Option<String>,
     expires_at: Option<String>,
+    /// The time on its card, if it was for later.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    send_at: Option<String>,
     may_repeat: bool,
     /// These three are of the last of `decisions`.
     decided_by: Option<String>,
@@ -117,9 +120,10 @@ struct LedgerDecision {
 impl From<LedgerRecord> for LedgerEntry {
     fn from(LedgerRecord { user, session, line, .. }: LedgerRecord) -> Self {
         let (waiting_for, expires_at) = match &line.stage {
-            Stage::Waiting { role, expires_at, .. } => {
-                (Some(role.as_deref().unwrap_or(USER).to_owned()), Some(expires_at.to_string()))
-            }
+            Stage::Waiting { role, expires_at, holder } => (
+                Some(role.as_deref().unwrap_or(if holder.is_some() { TIME } else { USER }).to_owned()),
+                Some(expires_at.to_string()),
+            ),
             _ => (None, None),
         };
         let last = line.decisions.last().cloned();
@@ -143,6 +147,7 @@ impl From<LedgerRecord> for LedgerEntry {
             status: line.stage.name(),
             waiting_for,
             expires_at,
+            send_at: line.send_at.map(|at| at.to_string()),
             may_repeat: line.may_repeat,
             decided_by: last.as_ref().map(|last| last.by.clone()),
             decided_at: last.as_ref().map(|last| last.at.to_string()),

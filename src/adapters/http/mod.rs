@@ -15,6 +15,7 @@ mod openapi;
 mod page;
 mod problem;
 mod reading;
+mod reminders;
 mod service;
 mod sign_in;
 mod site;
@@ -52,6 +53,7 @@ pub fn serve(site: Site, listener: TcpListener, workers: usize) -> std::io::Resu
             .configure(user_data::routes)
             .configure(files::routes)
             .configure(memory::routes)
+            .configure(reminders::routes)
             .configure(approvals::routes)
             .configure(ledger::routes)
             .configure(usage::routes)

@@ -10,8 +10,8 @@ use utoipa::{
 };
 
 use super::{
-    approvals, chat, conversations, files, inspector, ledger, memory, page, problem::ErrorBody, service, usage,
-    user_data,
+    approvals, chat, conversations, files, inspector, ledger, memory, page, problem::ErrorBody, reminders, service,
+    usage, user_data,
 };
 use crate::adapters::API_KEY_HEADER;
 
@@ -23,7 +23,7 @@ const ERRORS: [(&str, &str); 12] = [
     ("408", "The body came too slowly"),
     (
         "409",
-        "The turn was cancelled, the memory is full, the action no longer waits, or the conversation cannot be read",
+        "The turn was cancelled, the memory or the reminders are full, the action no longer waits, or the conversation cannot be read",
     ),
     ("413", "The body is too large"),
     ("415", "The file is of a type that cannot be read"),
@@ -42,6 +42,7 @@ const ERRORS: [(&str, &str); 12] = [
         user_data::delete_session, user_data::export, user_data::erase,
         files::upload, files::download,
         memory::list, memory::add, memory::edit, memory::forget,
+        reminders::list, reminders::add, reminders::cancel,
         approvals::list, approvals::decide, ledger::list, usage::report, inspector::list, inspector::inspect,
         service::health, service::ready, service::info, service::metrics, page::render,
     ),

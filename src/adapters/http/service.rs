@@ -121,6 +121,8 @@ async fn info(site: Shared, http: HttpRequest) -> web::Json<Info> {
             "bookings": site.restaurant.is_some(),
             "offline": site.model() == crate::adapters::offline::MODEL_NAME,
             "files": site.files.is_some(),
+            "reminders": profile.reminders.is_some(),
+            "timers": site.engine.keeps_time(),
             "message_chars": profile.conduct.message_chars,
             "memory": profile.memory.is_some(),
             "memory_id": site.memory_id,

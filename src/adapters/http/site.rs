@@ -9,7 +9,7 @@ use url::Url;
 
 use super::jwt::Issuer;
 use crate::{
-    adapters::{agentbase::Iam, files::FileStore, oauth::SignIns, telemetry::Metrics},
+    adapters::{agentbase::Iam, files::FileStore, notifying::PushHosts, oauth::SignIns, telemetry::Metrics},
     app::Engine,
     specialists::restaurant::Restaurant,
 };
@@ -26,6 +26,7 @@ pub struct Site {
     pub metrics: Arc<Metrics>,
     pub largest_body: usize,
     pub public_url: Option<Url>,
+    pub push_hosts: PushHosts,
     pub a2a_strict: bool,
     pub a2a_user_per_context: bool,
     /// Of each agent of its team whose users sign in to a tool server.

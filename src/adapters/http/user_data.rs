@@ -16,6 +16,7 @@ use super::{
     memory::{Record, all_records},
     problem::{Problem, STORE_IS_DOWN, SUCCESS, Success, UNREADABLE},
     reading::{Actor, parse_name},
+    reminders::Reminder,
     site::Shared,
 };
 use crate::{
@@ -42,6 +43,9 @@ struct Export {
     #[schema(required = false)]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     ledger: Vec<LedgerEntry>,
+    #[schema(required = false)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    reminders: Vec<Reminder>,
     /// With the bundled restaurant.
     #[schema(value_type = Option<Vec<Object>>)]
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -144,13 +148,26 @@ async fn export(site: Shared, http: HttpRequest, actor: web::Path<String>) -> Re
         Some(restaurant) => Some(restaurant.export(&user).await.map_err(no_bookings)?),
         None => None,
     };
+    let mut reminders = Vec::new();
+    for engine in site.engine.team() {
+        reminders.extend(engine.upcoming(&user).await?.reminders.into_iter().map(Reminder::from));
+    }
     let stored = match &site.files {
         Some(files) => files.all(&user).await?,
         None => Vec::new(),
     };
     let (agent_sessions, files, sessions) = Default::default();
-    let empty = json!(Export { actor: user.to_string(), memories, ledger, bookings, agent_sessions, files, sessions })
-        .to_string();
+    let empty = json!(Export {
+        actor: user.to_string(),
+        memories,
+        ledger,
+        reminders,
+        bookings,
+        agent_sessions,
+        files,
+        sessions
+    })
+    .to_string();
     let (opening, closing) = empty.split_at(empty.len() - "]}".len());
     let text = |text: &str| stream::iter([Ok(text.to_owned())]);
     let pieces = text(opening)

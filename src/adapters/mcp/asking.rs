@@ -22,6 +22,8 @@ pub enum Resume {
     Open(String),
     /// The newer one ends it, and takes it again with the answers.
     Round(Round),
+    /// A task asked, and takes the answer by its id.
+    Task { id: String, answered: Vec<String>, question: (String, Value) },
     /// It was refused until the user has been to a page.
     Again,
 }

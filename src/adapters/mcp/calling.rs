@@ -33,7 +33,7 @@ use crate::{
         ids::UserId,
         text::one_line,
     },
-    ports::{TextSink, ToolRequest},
+    ports::{Listener, TextSink, ToolRequest, ToolStep},
 };
 
 /// A server may have a call repeated with no question, to shed load.
@@ -133,21 +133,25 @@ impl Drop for Flight {
 pub struct Calling<'a> {
     pub link: &'a Arc<Link>,
     pub request: &'a ToolRequest,
-    pub progress: TextSink,
+    pub listener: Listener,
     pub patience: Patience,
     pub waiting: &'a Arc<Waiting>,
 }
 
 impl Calling<'_> {
     pub async fn run(&self) -> Result<Reply, Halt> {
-        let Some((resume, answer)) = self.request.resumes.clone() else {
-            return match self.request.tool == own_name(&self.link.config.name, READ_RESOURCE) {
-                true => self.read_resource().await,
-                false => self.send(Round::default()).await,
-            };
+        let (resume, answer) = match self.request.step.clone() {
+            ToolStep::Start if self.request.tool == own_name(&self.link.config.name, READ_RESOURCE) => {
+                return self.read_resource().await;
+            }
+            ToolStep::Start => return self.send(Round::default()).await,
+            ToolStep::Follow(task) => return Ok(self.follow_task(&task, &[]).await?),
+            ToolStep::Cancel(task) => return Ok(self.cancel_task(&task).await?),
+            ToolStep::Answer(resume, answer) => (resume, answer),
         };
         match serde_json::from_str(&resume).map_err(|_| NO_REPLY)? {
             Resume::Open(id) => self.answer_open_call(&id, answer).await,
+            Resume::Task { id, answered, question } => Ok(self.answer_task(&id, answered, question, answer).await?),
             Resume::Again if answer.is_none() => Err(CallError::Refused("the user declined".into()).into()),
             Resume::Again => self.send(Round::default()).await,
             Resume::Round(mut round) => {
@@ -184,6 +188,9 @@ impl Calling<'_> {
             });
             round = match flying.await {
                 Ok(Landing::Result(result)) if result["resultType"] == "input_required" => Round::of(&result)?,
+                Ok(Landing::Result(result)) if result["resultType"] == "task" => {
+                    return Ok(self.begin_task(&result).await?);
+                }
                 Ok(landing) => return Ok(self.reply(landing)?),
                 Err(Failure::Rpc(error)) if error.code.0 == URL_ELICITATION_REQUIRED => {
                     let question = &error.data.unwrap_or_default()["elicitations"][0];
@@ -241,9 +248,6 @@ impl Calling<'_> {
 
     fn reply(&self, landing: Landing) -> CallResult {
         let (flight, question) = match landing {
-            Landing::Result(result) if result["resultType"] == "task" => {
-                return Err(CallError::Unknown("it began a task that cannot be followed".into()));
-            }
             Landing::Result(result) => return self.read(&result),
             Landing::Silent => return Err(self.timed_out()),
             Landing::Asks(flight, question) => (flight, question),
@@ -262,13 +266,13 @@ impl Calling<'_> {
         paused
     }
 
-    fn read(&self, result: &Value) -> CallResult {
+    pub(super) fn read(&self, result: &Value) -> CallResult {
         let reader = self.link.config.offers_resources.then(|| own_name(&self.link.config.name, READ_RESOURCE));
         results::read(result, &self.link.credentials, reader.as_deref())
     }
 
-    fn sink(&self) -> TextSink {
-        let (progress, link) = (self.progress.clone(), self.link.clone());
+    pub(super) fn sink(&self) -> TextSink {
+        let (progress, link) = (self.listener.text.clone(), self.link.clone());
         Arc::new(move |text, append| progress(&one_line(&link.credentials.redact(text), 200), append))
     }
 

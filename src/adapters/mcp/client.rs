@@ -32,7 +32,7 @@ use crate::{
         ids::UserId,
         text::one_line,
     },
-    ports::{DiscoveryError, ListedTool, TextSink, ToolRequest, Tools},
+    ports::{DiscoveryError, ListedTool, Listener, ToolRequest, Tools},
 };
 
 const SIGN_IN: &str = "sign_in";
@@ -202,7 +202,7 @@ impl Tools for McpClient {
         }
     }
 
-    async fn call(&self, request: &ToolRequest, progress: TextSink) -> CallResult {
+    async fn call(&self, request: &ToolRequest, listener: Listener) -> CallResult {
         let (server, user) = (self.server(&request.server).map_err(|why| CallError::Refused(why.0))?, &request.user);
         let link = match &server.users {
             Some(users) => server.link_of(user, users, &self.lifetime),
@@ -215,7 +215,16 @@ impl Tools for McpClient {
             Some(users) => (server.list_for(user, users, &self.lifetime).await.map_err(Halt::Failed))
                 .map(|_| Reply::answer("The user is signed in, and its tools are ready.")),
             None => {
-                Calling { link: &link, request, progress, patience: self.patience, waiting: &self.waiting }.run().await
+                let for_the_server = request.patience.unwrap_or(self.patience.for_the_server);
+                Calling {
+                    link: &link,
+                    request,
+                    listener,
+                    patience: Patience { for_the_server, ..self.patience },
+                    waiting: &self.waiting,
+                }
+                .run()
+                .await
             }
         };
         match called {

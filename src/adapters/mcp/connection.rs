@@ -48,6 +48,7 @@ pub struct Lifetime {
 pub struct Connector<'a> {
     pub lifetime: &'a Lifetime,
     pub changes: &'a watch::Sender<()>,
+    pub follows_tasks: bool,
 }
 
 /// The second is for an older server that the first one's probe breaks.
@@ -114,7 +115,7 @@ impl Connector<'_> {
     }
 
     fn inbox(&self) -> Arc<Inbox> {
-        Inbox::new(self.changes.clone())
+        Inbox::new(self.changes.clone(), self.follows_tasks)
     }
 
     async fn keep(&self, service: RunningService<RoleClient, Arc<Inbox>>, end: CancellationToken) -> Session {

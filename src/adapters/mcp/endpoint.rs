@@ -33,6 +33,8 @@ pub struct ServerEndpoint {
     pub sign_in: Option<Registration>,
     pub user_argument: Option<String>,
     pub offers_resources: bool,
+    /// It may answer a call with a task.
+    pub may_begin_tasks: bool,
     /// Where the operator sets the address and the key, for advice.
     pub settings: String,
 }

@@ -51,11 +51,18 @@ pub struct Inbox {
     abandoned: Mutex<HashMap<UserId, Instant>>,
     pub progress: Mutex<HashMap<ProgressToken, TextSink>>,
     pub changes: watch::Sender<()>,
+    follows_tasks: bool,
 }
 
 impl Inbox {
-    pub fn new(changes: watch::Sender<()>) -> Arc<Self> {
-        Arc::new(Self { callers: Mutex::default(), abandoned: Mutex::default(), progress: Mutex::default(), changes })
+    pub fn new(changes: watch::Sender<()>, follows_tasks: bool) -> Arc<Self> {
+        Arc::new(Self {
+            callers: Mutex::default(),
+            abandoned: Mutex::default(),
+            progress: Mutex::default(),
+            changes,
+            follows_tasks,
+        })
     }
 
     pub fn abandon(&self, user: UserId) {
@@ -88,7 +95,10 @@ impl Inbox {
 
 impl ClientHandler for Inbox {
     fn get_info(&self) -> ClientConfig {
-        let mut capabilities = ClientCapabilities::default();
+        let mut capabilities = match self.follows_tasks {
+            true => ClientCapabilities::builder().enable_tasks().build(),
+            false => ClientCapabilities::default(),
+        };
         capabilities.elicitation =
             Some(ElicitationCapability::new().with_form(Default::default()).with_url(Default::default()));
         let mut config = ClientConfig::new(capabilities, Implementation::new("concierge", env!("CARGO_PKG_VERSION")));

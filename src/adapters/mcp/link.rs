@@ -88,8 +88,10 @@ impl Link {
     }
 
     async fn connect(&self) -> Result<Session, Failure> {
-        let (connector, credentials) =
-            (Connector { lifetime: &self.lifetime, changes: &self.changes }, self.credentials.clone());
+        let (connector, credentials) = (
+            Connector { lifetime: &self.lifetime, changes: &self.changes, follows_tasks: self.config.may_begin_tasks },
+            self.credentials.clone(),
+        );
         match &self.config.transport {
             Transport::Stdio(program) => connector.over_stdio(program, &self.config.name, &credentials).await,
             Transport::Http(url) => {

@@ -14,6 +14,7 @@ mod program;
 mod resources;
 mod results;
 pub mod server;
+mod tasks;
 
 pub use client::{McpClient, Patience};
 pub use endpoint::{Program, ServerEndpoint, Transport};

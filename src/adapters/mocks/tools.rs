@@ -13,7 +13,7 @@ use crate::{
         ids::UserId,
         profile::{ServerPolicy, is_named},
     },
-    ports::{DiscoveryError, ListedTool, TextSink, ToolRequest, Tools},
+    ports::{DiscoveryError, ListedTool, Listener, ToolRequest, Tools},
 };
 
 pub struct MockedTools {
@@ -49,7 +49,7 @@ impl Tools for MockedTools {
         std::future::pending().await
     }
 
-    async fn call(&self, request: &ToolRequest, progress: TextSink) -> CallResult {
+    async fn call(&self, request: &ToolRequest, listener: Listener) -> CallResult {
         let is_its_name = |name: &str| is_named(name, &request.tool) || name == tool_name(&request.tool);
         let mock = self.script.lock().find(is_its_name, &request.arguments);
         match mock {
@@ -57,7 +57,7 @@ impl Tools for MockedTools {
             None if self.offers.tools.contains_key(&request.server) => {
                 Ok(Reply::answer(self.script.lock().stand_in(&request.tool)))
             }
-            None if self.only_reads(request).await => self.real.call(request, progress).await,
+            None if self.only_reads(request).await => self.real.call(request, listener).await,
             None => Err(self.script.lock().hold_back(&request.tool)),
         }
     }

@@ -7,7 +7,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::{
     ModelEndpoint,
-    endpoint::{Connection, broken},
+    connection::{Connection, broken},
 };
 use crate::{
     adapters::outbound::read_body,

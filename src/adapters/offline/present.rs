@@ -196,6 +196,7 @@ fn result(call: &ToolCall, has_heading: bool, situation: &Situation) -> String {
         Status::Awaiting => {
             say("I prepared this request for you to decide on.", "Mình soạn yêu cầu này để bạn quyết định.")
         }
+        Status::Running => say("This takes a while.", "Việc này cần thêm chút thời gian."),
         Status::Denied => say("A policy does not allow this.", "Chính sách không cho phép việc này."),
         Status::Unknown if !only_reads => say(
             "No answer came, so it may or may not have been done.",

@@ -4,13 +4,14 @@
 
 use sqlx::AnyConnection;
 
-use super::{Chores, jobs, ledger, recorder, rows, signed, sql};
+use super::{Chores, jobs, ledger, recorder, rows, signed, sql, timers};
 use crate::{
     adapters::stored::{self, FORMAT},
     domain::{
         event::{Entry, Event},
         ledger::Line,
         recording::Recording,
+        timer::TimerChange,
     },
     ports::JobKind,
 };
@@ -23,9 +24,10 @@ pub struct Appending {
     seq: i64,
     events: String,
     asked: Vec<String>,
-    /// The cards that the turn leaves open.
+    /// The cards and the work that the turn leaves open.
     left_open: Vec<String>,
     lines: Vec<Line>,
+    timers: Vec<TimerChange>,
     user: String,
     recording: Recording,
     has_snapshot: bool,
@@ -38,8 +40,11 @@ impl Appending {
     pub fn new(conversation: i64, fence: i64, user: &str, entry: &Entry, chores: Chores) -> sqlx::Result<Self> {
         let asked = entry.events.iter().filter_map(|event| match event {
             Event::Asked(pending) => Some(pending.approval.id.clone()),
+            Event::Suspended { id, .. } => Some(id.clone()),
             _ => None,
         });
+        let cards = entry.report().into_iter().flat_map(|report| &report.approvals).map(|card| &card.id);
+        let work = entry.report().into_iter().flat_map(|report| &report.background).map(|work| &work.id);
         Ok(Self {
             conversation,
             fence,
@@ -47,7 +52,8 @@ impl Appending {
             seq: signed(entry.seq),
             events: stored::write_events(&entry.events).map_err(|error| sqlx::Error::Encode(error.into()))?,
             asked: asked.collect(),
-            left_open: entry.report().iter().flat_map(|report| &report.approvals).map(|card| card.id.clone()).collect(),
+            left_open: cards.chain(work).cloned().collect(),
+            timers: entry.timers.clone(),
             lines: entry.lines.clone(),
             user: user.to_owned(),
             recording: entry.recording.clone(),
@@ -80,6 +86,9 @@ impl Appending {
         }
         for line in std::mem::take(&mut self.lines) {
             ledger::write(db, conversation, line).await?;
+        }
+        for change in &self.timers {
+            timers::write(db, conversation, change).await?;
         }
         let Recording { calls, charges } = std::mem::take(&mut self.recording);
         recorder::write_calls(db, conversation, turn, calls).await?;

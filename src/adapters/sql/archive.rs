@@ -220,9 +220,10 @@ impl Archive for SqlJournal {
                 if report.is_some_and(|report| report.has_open_card(now)) {
                     continue;
                 }
-                // A message may have come since the page was read.
+                // A message may have come since the page was read, and a reminder needs its conversation.
                 let delete = "DELETE FROM conversations
-                    WHERE agent = $1 AND user_id = $2 AND session = $3 AND accepted = $4 AND updated_at < $5";
+                    WHERE agent = $1 AND user_id = $2 AND session = $3 AND accepted = $4 AND updated_at < $5
+                    AND NOT EXISTS (SELECT 1 FROM timers WHERE conversation = conversations.id AND queue = 0)";
                 let (user, session, number) = (key.user.to_string(), key.session.to_string(), signed(ticket.number));
                 let deleting = sql!(delete, self.agent.clone(), user, session, number, before.as_microsecond());
                 if self.delete(&key.user, deleting).await? {

@@ -74,7 +74,7 @@ impl Submission {
         Ok(found.map_or(Standing::Unknown, |(turn,)| turn.map_or(Standing::Undecided, Standing::DecidedIn)))
     }
 
-    async fn enqueue(self, db: &mut AnyConnection) -> sqlx::Result<Admission> {
+    pub async fn enqueue(self, db: &mut AnyConnection) -> sqlx::Result<Admission> {
         let Self { agent, worker, key, request } = self;
         let words = request.input.text().filter(|text| !text.is_empty());
         let words = words.or_else(|| Some(request.input.files().next()?.name.as_str().into()));

@@ -15,6 +15,7 @@ mod ledger;
 mod maintenance;
 mod presence;
 mod recorder;
+mod timers;
 mod vault;
 mod writer;
 

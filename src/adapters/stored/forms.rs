@@ -18,19 +18,22 @@ use crate::domain::{
     conversation::*,
     event::*,
     file::*,
-    form::Form,
+    form::{Form, Pause},
     ids::AgentRef,
     language::Language,
     ledger::*,
     long_text::LongText,
     model::Cause,
+    notice::*,
     recording::{ModelCall, Recording},
+    reminder::*,
     report::*,
     request::*,
     rules::Identity,
     spending::Spend,
     step::*,
     thread::Thread,
+    timer::*,
 };
 
 /// Stores each domain type in the form that follows it.
@@ -66,6 +69,20 @@ stored_as! {
     Recheck => StoredRecheck, Line => StoredLine, Stage => StoredStage, Holder => StoredHolder,
     Decided => StoredDecided, Form => StoredForm, LongText => StoredLongText, FileKind => StoredFileKind,
     Spend => StoredSpend, ModelCall => StoredModelCall, Link => StoredLink, Source => StoredSource,
+    Reply => StoredReply,
+    ReplyKind => StoredReplyKind,
+    CallError => StoredCallError,
+    Pause => StoredPause,
+    LateResult => StoredLateResult,
+    Suspended => StoredSuspended,
+    Running => StoredRunning,
+    Reminder => StoredReminder,
+    Occurrence => StoredOccurrence,
+    Alarm => StoredAlarm,
+    Work => StoredWork,
+    Notice => StoredNotice,
+    News => StoredNews,
+    PushTarget => StoredPushTarget,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -105,6 +122,17 @@ enum StoredEvent {
         call: String,
         thread: Thread,
     },
+    Suspended {
+        call: String,
+        id: String,
+        followed_until: Timestamp,
+    },
+    Resumed {
+        id: String,
+        call: String,
+        job: Job,
+        sent_at: Timestamp,
+    },
     Finished {
         call: String,
         outcome: Outcome,
@@ -129,6 +157,8 @@ struct StoredEntry {
     lines: Vec<Line>,
     #[serde(skip)]
     recording: Recording,
+    #[serde(skip)]
+    timers: Vec<TimerChange>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -161,6 +191,8 @@ struct StoredTurnRequest {
     keep_approvals: Option<bool>,
     #[serde(default, skip_serializing_if = "is_default")]
     identity: Identity,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    timezone: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -171,6 +203,8 @@ enum StoredInput {
     Withdrawal,
     Review(Box<Review>),
     Recheck(Box<Recheck>),
+    Reminder(Box<Occurrence>),
+    Result(Box<LateResult>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -287,6 +321,7 @@ enum StoredStatus {
     Ok,
     Question,
     Awaiting,
+    Running,
     Denied,
     Failed,
     Unknown,
@@ -465,6 +500,8 @@ struct StoredApproval {
     summary: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     form: Option<Form>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    send_at: Option<Timestamp>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -543,6 +580,10 @@ struct StoredReport {
     cause: Option<Cause>,
     #[serde(default, skip_serializing_if = "is_default")]
     usage: Option<Spend>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    background: Vec<Running>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reminder: Option<Occurrence>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -605,6 +646,12 @@ struct StoredConversation {
     just_approved: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     files: Vec<FileRef>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    background: Vec<Suspended>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    timezone: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_asked: Option<(u64, Caller)>,
     open: Option<OpenTurn>,
 }
 
@@ -639,6 +686,7 @@ struct StoredExchange {
 enum StoredSaid {
     Message(Content),
     Decision { approved: bool, language: Option<Language> },
+    Reminder(String),
     Nothing,
 }
 
@@ -694,6 +742,8 @@ struct StoredCall {
     sent: Option<(Risk, Timestamp)>,
     thread: Option<Thread>,
     ended: Option<(Status, Timestamp)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resumes: Option<String>,
     #[serde(default)]
     receipts_complete: bool,
 }
@@ -717,6 +767,8 @@ struct StoredHold {
     answer: Option<Value>,
     #[serde(default, skip_serializing_if = "is_default")]
     is_from_plain_agent: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    approved_by: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -760,6 +812,8 @@ struct StoredLine {
     decisions: Vec<Decided>,
     result: String,
     asked_at: Timestamp,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    send_at: Option<Timestamp>,
     sent_at: Option<Timestamp>,
     updated_at: Timestamp,
 }
@@ -769,6 +823,7 @@ struct StoredLine {
 enum StoredStage {
     Waiting { role: Option<String>, expires_at: Timestamp, holder: Option<Holder> },
     Approved,
+    Scheduled,
     Sending,
     Denied,
     Ended(ReceiptStatus),
@@ -790,6 +845,139 @@ struct StoredDecided {
     approve: bool,
     reason: Option<String>,
     at: Timestamp,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "LateResult")]
+struct StoredLateResult {
+    id: String,
+    result: CallResult,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Reply")]
+struct StoredReply {
+    content: Content,
+    kind: ReplyKind,
+    thread: Option<Thread>,
+    approvals: Vec<Approval>,
+    receipts: Vec<Receipt>,
+    receipts_complete: bool,
+    facts: Vec<String>,
+    pause: Option<Pause>,
+    usage: Option<Spend>,
+    #[serde(skip)]
+    files: Vec<RawFile>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "ReplyKind", rename_all = "snake_case")]
+enum StoredReplyKind {
+    Answer,
+    Question,
+    Failure,
+    Stopped,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "CallError", rename_all = "snake_case")]
+enum StoredCallError {
+    NotConnected,
+    Throttled(Option<std::time::Duration>),
+    Denied,
+    Refused(String),
+    Unknown(String),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Pause", rename_all = "snake_case")]
+enum StoredPause {
+    Question { form: Form, resume: String },
+    SignIn { link: String },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Suspended")]
+struct StoredSuspended {
+    id: String,
+    call: Call,
+    step: Step,
+    followed_until: Timestamp,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Running")]
+struct StoredRunning {
+    id: String,
+    target: String,
+    action: Action,
+    since: Timestamp,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Reminder")]
+struct StoredReminder {
+    id: String,
+    message: String,
+    due: Timestamp,
+    cron: Option<String>,
+    timezone: String,
+    identity: Identity,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Occurrence")]
+struct StoredOccurrence {
+    id: String,
+    message: String,
+    due: Timestamp,
+    timezone: String,
+    missed_before: Option<(usize, Timestamp)>,
+    is_missed: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Alarm", rename_all = "snake_case")]
+enum StoredAlarm {
+    Cards { first: String, task: String, caller: Caller, scheduled: Vec<Approval> },
+    Reminder(Reminder),
+    Work(Work),
+    Webhook { to: String, notice: Notice },
+    Push(PushTarget),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Work")]
+struct StoredWork {
+    job: Job,
+    thread: Option<Thread>,
+    since: Timestamp,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Notice")]
+struct StoredNotice {
+    request_id: String,
+    at: Timestamp,
+    news: News,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "News", rename_all = "snake_case")]
+enum StoredNews {
+    Action(Box<Line>),
+    Message { cause: String, text: String },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "PushTarget")]
+struct StoredPushTarget {
+    task: String,
+    id: String,
+    url: String,
+    token: Option<String>,
+    authorization: Option<(String, Option<String>)>,
+    is_0_3: bool,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -131,6 +131,8 @@ impl Observer for AgentObserver {
             Input::Review(review) => {
                 json!({ "review": { "id": review.decision.id, "approve": review.decision.approve } }).to_string()
             }
+            Input::Reminder(occurrence) => json!({ "reminder": occurrence.message }).to_string(),
+            Input::Result(late) => json!({ "result": late.id }).to_string(),
             Input::Recheck(recheck) => json!({ "recheck": recheck.id }).to_string(),
         });
         span

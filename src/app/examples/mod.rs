@@ -12,4 +12,6 @@ mod stage;
 mod store;
 mod sweeping;
 mod tasks;
+mod timekeeping;
+mod timers;
 mod upkeep;

@@ -120,11 +120,19 @@ impl Tools for FakePeers {
         self.change.notified().await;
     }
 
-    async fn call(&self, request: &ToolRequest, _: TextSink) -> CallResult {
+    async fn call(&self, request: &ToolRequest, _: Listener) -> CallResult {
         self.answer(request.tool.clone()).await
     }
 
     async fn close(&self) {}
+}
+
+#[async_trait]
+impl Courier for FakePeers {
+    async fn deliver(&self, parcel: Parcel<'_>) -> Result<(), Undelivered> {
+        let Parcel::Webhook { id, .. } = parcel else { unimplemented!("no example asks for a push") };
+        self.answer(id.to_owned()).await.map(drop).map_err(|error| Undelivered::ForNow(error.to_string(), None))
+    }
 }
 
 #[async_trait]

@@ -25,7 +25,7 @@ use crate::{
     ports::{Clock, Observer},
 };
 
-pub const CAPACITY: Capacity = Capacity { turns_per_minute: 5, turns_in_flight: 10 };
+pub const CAPACITY: Capacity = Capacity { turns_per_minute: 5, turns_in_flight: 10, lease: Duration::from_secs(10) };
 
 /// Alice's conversation with an agent that has the tools `look` and `book`, and the plain agent `spa`.
 pub struct Stage {
@@ -49,6 +49,7 @@ impl Stage {
         let (model, peers) = (Arc::new(FakeModel::default()), Arc::new(FakePeers::default()));
         let ports = Ports {
             files: None,
+            timers: Some(store.clone()),
             journal: store.clone(),
             archive: store.clone(),
             jobs: store.clone(),
@@ -69,6 +70,7 @@ impl Stage {
             agents: peers.clone(),
             tools: Arc::new(OpenTools(peers.clone())),
             members: Vec::new(),
+            courier: Some(peers.clone()),
         };
         Self { engine: Engine::start(parts, ports.clone(), memory, CAPACITY), key, store, model, peers, ports }
     }
@@ -120,6 +122,11 @@ impl Stage {
         self.model_will([calling("book", json!({}))]);
         let id = ended(self.say("Please book a table").await).await.approvals.remove(0).id;
         Input::Decisions(vec![Decision::new(id, true)])
+    }
+
+    /// Of every turn that has ended.
+    pub fn reports(&self) -> Vec<Report> {
+        self.store.state().entries.iter().filter_map(|entry| entry.report().cloned()).collect()
     }
 
     /// The end of a turn, as someone who comes back for it is told.

@@ -39,6 +39,8 @@ pub struct State {
     /// The limit of each `delete_idle`.
     pub cutoffs: Vec<Timestamp>,
     pub jobs: Vec<(QueuedJob, Instant)>,
+    pub timers: Vec<StoredTimer>,
+    pub timer_reads: usize,
     fence: i64,
     awaits_adoption: bool,
 }
@@ -58,6 +60,8 @@ impl FakeStore {
             loads,
             cutoffs,
             jobs,
+            timers: Vec::new(),
+            timer_reads: 0,
             fence,
             awaits_adoption,
         }))
@@ -67,7 +71,7 @@ impl FakeStore {
         self.0.lock()
     }
 
-    fn open(&self) -> StoreResult<MutexGuard<'_, State>> {
+    pub fn open(&self) -> StoreResult<MutexGuard<'_, State>> {
         Some(self.state()).filter(|state| !state.is_down).ok_or(StoreError::Unavailable("it is down".into()))
     }
 
@@ -149,6 +153,7 @@ impl Journal for FakeStore {
             return Err(StoreError::Fenced);
         }
         state.entries.push(entry.clone());
+        entry.timers.iter().for_each(|change| state.change_timers(change));
         if entry.report().is_some() {
             let request = state.turns[entry.turn as usize - 1].ticket.request.clone();
             state.jobs.push((

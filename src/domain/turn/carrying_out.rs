@@ -4,16 +4,18 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
+use jiff::Timestamp;
+
 use super::{
     Turn,
-    holding::{ASKING_APPROVER, ASKING_USER},
+    holding::{ASKING_APPROVER, ASKING_USER, SENT_LATER},
 };
 use crate::domain::{
     approval::{Approval, ReceiptStatus},
     call::{Job, Risk},
     catalog::Target,
     content::{Status, ToolResult},
-    conversation::{Call, Hold},
+    conversation::{Call, Hold, Pending},
     event::Event,
     rules::{Rule, Then},
 };
@@ -31,6 +33,12 @@ impl Turn {
         let earlier: Vec<_> = self.calls_before(&call.id).filter(|call| call.was_released()).collect();
         let waiting = earlier.iter().rfind(|earlier| self.waits_again(earlier));
         let behind = waiting.and_then(|earlier| Some(earlier.approval.as_ref()?.id.clone()));
+        let follows_work = behind.as_ref().is_some_and(|id| {
+            self.state.is_in_background(id)
+                || self.state.pending.iter().any(|one| one.approval.id == *id && one.is_queued())
+        });
+        // Another agent keeps the time of its own cards.
+        let send_at = approval.send_at.filter(|_| !matches!(job, Job::Decide { .. }));
         let obstacle = match () {
             () if earlier.iter().any(|earlier| self.went_wrong(earlier)) => Some(&lines.earlier_failed),
             () if !self.conduct().sends_approved => Some(&lines.needs_single_replica),
@@ -50,19 +58,45 @@ impl Turn {
         let hold = Hold { identity, rule: rule.clone(), ahead_of: None, behind, ..call.hold.clone() };
         match verdict.next_approver(&hold.granted) {
             _ if verdict.then() == Some(Then::Deny) => self.fail_unsent(&call, &lines.rule_forbids),
+            None if follows_work && !matches!(job, Job::Decide { .. }) => {
+                let give_up = profile.background.map(|policy| policy.give_up).unwrap_or_default();
+                let until = approval.send_at.unwrap_or(self.now).max(self.now + give_up);
+                self.put_off(call, job, approval, hold, until);
+            }
             _ if hold.behind.is_some() => {
-                self.ask(&call.id, job, Approval { note: Some(lines.put_back.clone()), ..approval }, hold);
+                let expires_at = if approval.is_confirmed {
+                    self.now + self.conduct().approval_lifetime
+                } else {
+                    approval.expires_at
+                };
+                let note = Some(lines.put_back.clone());
+                self.ask(&call.id, job, Approval { note, expires_at, is_confirmed: false, ..approval }, hold);
                 self.finish(call.id, ToolResult::new(Status::Awaiting, ASKING_USER));
             }
             Some(rule) => {
                 let (approver, expires_at) = (rule.approver.clone(), self.now + rule.approver_wait());
+                let expires_at = send_at.map_or(expires_at, |at| expires_at.min(at + self.reminder_policy().max_delay));
                 self.ask(&call.id, job, Approval { approver, expires_at, is_confirmed: true, ..approval }, hold);
                 self.finish(call.id, ToolResult::new(Status::Awaiting, ASKING_APPROVER));
             }
-            None => self.send(call.id, job, Risk::Write, true),
+            None => match (send_at.filter(|at| *at > self.now), self.check_room()) {
+                (Some(at), Ok(())) => self.put_off(call, job, approval, hold, at),
+                (Some(_), Err(why)) => self.fail_unsent(&call, &why),
+                (None, _) => self.send(call.id, job, Risk::Write, true),
+            },
         }
         self.note_rule(rule);
         Continue(())
+    }
+
+    /// It has every yes, and is checked again when it is due. It is missed if that is long after `until`.
+    fn put_off(&mut self, call: Call, job: Job, approval: Approval, hold: Hold, until: Timestamp) {
+        let expires_at = until + self.reminder_policy().max_delay;
+        let send_at = approval.send_at.filter(|at| *at > self.now);
+        let approval = Approval { approver: None, is_confirmed: true, note: None, expires_at, send_at, ..approval };
+        let approved_by = call.decided_by.or(hold.approved_by.clone());
+        self.ask(&call.id, job, approval, Hold { approved_by, ..hold });
+        self.finish(call.id, ToolResult::new(Status::Awaiting, SENT_LATER));
     }
 
     /// A rule stands in for the yes. The calls that the model made together stand or fall together.
@@ -108,9 +142,11 @@ impl Turn {
             .filter(move |call| step.is_some_and(|step| step.content.calls().any(|made| made.id == call.id)))
     }
 
-    /// No rule lets a call overtake a card.
+    /// No rule lets a call overtake a card, or an action in the background.
     pub(super) fn is_behind_a_card(&self, id: &str) -> bool {
-        self.siblings_before(id).any(|earlier| earlier.has_status(Status::Awaiting))
+        self.siblings_before(id).any(|earlier| {
+            earlier.has_status(Status::Awaiting) || earlier.approval.is_some() && earlier.has_status(Status::Running)
+        })
     }
 
     /// A plain agent or a tool that asks back has not done it either.
@@ -126,8 +162,12 @@ impl Turn {
         tool_asks || call.has_status(Status::Question) || receipts.any(|receipt| !receipt.went_well())
     }
 
+    /// A card with a time of its own holds up no other.
     fn waits_again(&self, call: &Call) -> bool {
-        call.approval.as_ref().is_some_and(|own| self.state.pending.iter().any(|pending| pending.approval.id == own.id))
+        let Some(own) = &call.approval else { return false };
+        let is_in_the_way =
+            |pending: &Pending| pending.approval.id == own.id && pending.approval.scheduled_for().is_none();
+        self.state.is_in_background(&own.id) || self.state.pending.iter().any(is_in_the_way)
     }
 
     pub(super) fn is_as_shown(&self, job: &Job, hold: &Hold) -> bool {

@@ -6,7 +6,7 @@ use super::Turn;
 use crate::domain::{
     approval::{Action, Receipt},
     call::{Job, MemoryOperation, Risk},
-    claims::{Correction, Deed, claimed, names_a_booking, speaks_of_action},
+    claims::{Correction, Deed, claimed, names_a_booking, promises_a_reminder, speaks_of_action},
     content::Status,
     conversation::Call,
     memory::terms::terms,
@@ -31,9 +31,17 @@ impl Turn {
 
     /// `said` is all that the model wrote in this turn.
     pub(super) fn correction(&self, said: &str) -> Option<Correction> {
+        let has_used_time_tool = |call: &Call| call.has_reply() && call.job.as_ref().is_some_and(Job::is_time_tool);
+        if self.setting.profile.reminders.is_some()
+            && self.occurrence().is_none()
+            && promises_a_reminder(said)
+            && !self.open().calls.iter().any(has_used_time_tool)
+        {
+            return Some(Correction::NoReminder);
+        }
         let mut claims = claimed(said);
         let mut asked = self.state.exchanges.iter().rev().take(2);
-        let has_cards = !self.state.pending.is_empty() || !self.open().receipts.is_empty();
+        let has_cards = !self.state.pending.is_empty() || !self.open().receipts.is_empty() || self.may_be_changing();
         if !claims.is_empty() && !has_cards && !asked.any(|exchange| speaks_of_action(&exchange.message())) {
             claims.retain(|claim| *claim != Deed::Unnamed);
         }
@@ -44,6 +52,10 @@ impl Turn {
         // "I have updated your diet" is true of a memory.
         if self.open().calls.iter().any(changes_memory) && !names_a_booking(said) {
             claims.retain(|claim| *claim != Deed::Change);
+        }
+        let has_acted = self.open().receipts.iter().any(Receipt::may_have_acted);
+        if !claims.is_empty() && self.may_be_changing() && !has_acted {
+            return Some(Correction::NotYet);
         }
         let unaccounted: Vec<_> = self.unaccounted_calls().collect();
         let bears_out = |call: &&Call| {

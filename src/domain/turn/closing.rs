@@ -4,19 +4,22 @@ use super::{
     Turn,
     asking::ASKING_FOR_INPUT,
     checking::passes_on,
-    holding::{ASKING_APPROVER, ASKING_USER},
+    holding::{ASKING_APPROVER, ASKING_USER, SENT_LATER},
+    suspending::RUNS_ON,
 };
 use crate::domain::{
     addresses,
     approval::{Receipt, ReceiptStatus},
     call::Job,
     consent::asks_something_else,
-    conversation::{Call, Pending},
+    content::Status,
+    conversation::{Call, Pending, Suspended},
     event::Event,
     model::{Cause, Fault},
     phrases::Answering,
     report::{Delegation, Report, TurnState, paragraphs},
     request::Caller,
+    schedule,
     step::{Finish, Step},
     text::code_span,
 };
@@ -47,7 +50,12 @@ impl Turn {
 
     pub(super) fn apologise(&mut self, cause: Option<Cause>) {
         let lines = &self.phrases().lines;
-        let words = if self.has_news() { &lines.no_answer } else { &lines.apology };
+        let words = match self.occurrence() {
+            // The reminder itself is all that most reminders need.
+            Some(_) if self.open().calls.is_empty() => "",
+            _ if self.has_news() => &lines.no_answer,
+            _ => &lines.apology,
+        };
         self.close(Ending::Words(words.to_owned()), cause);
     }
 
@@ -62,7 +70,9 @@ impl Turn {
 
     fn has_news(&self) -> bool {
         let turn = self.open();
-        turn.receipts.iter().any(Receipt::is_news)
+        turn.ticket.request.input.is_unprompted()
+            || turn.calls.iter().any(|call| call.has_status(Status::Running))
+            || turn.receipts.iter().any(Receipt::is_news)
             || self.state.pending.iter().any(|pending| pending.asked_in == turn.ticket.number)
     }
 
@@ -121,16 +131,18 @@ impl Turn {
             memories_used: turn.memories_used.clone(),
             approvals,
             receipts: turn.receipts.clone(),
-            receipts_complete: self.unaccounted_calls().next().is_none(),
+            receipts_complete: self.unaccounted_calls().next().is_none() && !self.may_be_changing(),
             has_other_question: false,
             outputs: self.outputs(),
             unread: self.unread(),
             cause,
             usage: Some(turn.spent),
+            background: self.state.background.iter().filter_map(Suspended::shown).collect(),
+            reminder: self.occurrence(),
             at: self.now,
         };
         report.has_other_question = self.has_other_question(&report);
-        report.notice = self.notice(&report, is_relay);
+        report.notice = self.notice(&report, is_relay, matches!(ending, Ending::Answer) || self.has_the_words());
         self.record(Event::Ended(Box::new(report)));
     }
 
@@ -139,22 +151,31 @@ impl Turn {
         let mut said = [&report.reply].into_iter().chain(questions).filter(|text| !text.is_empty()).peekable();
         report.approvals.iter().any(|approval| !approval.is_confirmed)
             && match self.is_yes_unclear || said.peek().is_none() {
+                // An "ok" may only acknowledge what has just come.
+                _ if self.open().ticket.request.input.is_unprompted() => true,
                 true => self.state.has_other_question,
                 false => said.any(|text| asks_something_else(&self.setting.profile.phrasebook, text)),
             }
     }
 
     /// A relay gets receipts and approvals as data, and words them for its own user.
-    fn notice(&self, report: &Report, is_relay: bool) -> String {
+    fn notice(&self, report: &Report, is_relay: bool, has_answer: bool) -> String {
         let phrases = self.phrases();
         let warnings = report.truncated.then_some(&phrases.lines.truncated).into_iter().chain(&report.correction);
-        let mut lines: Vec<_> = warnings.map(|warning| format!("**{warning}**")).collect();
+        let dating = &|at| self.dated(at);
+        let reminder = report.reminder.iter().map(|occurrence| {
+            let zone = schedule::zone(&occurrence.timezone).unwrap_or_else(|_| self.users_zone());
+            phrases.reminder(occurrence, &|at| schedule::in_words(at, &zone, self.language(), self.now))
+        });
+        let mut lines: Vec<_> = reminder.chain(warnings.map(|warning| format!("**{warning}**"))).collect();
         lines.extend(report.unread.iter().map(|line| code_span(line)));
         lines.extend(report.questions.iter().map(|question| phrases.specialist_asks(question)));
         let says_more = !report.reply.is_empty() || !report.approvals.is_empty();
         let is_routine = |receipt: &Receipt| receipt.went_well() || !receipt.is_news();
         let stated = report.receipts.iter().filter(|receipt| !(is_relay && is_routine(receipt) && says_more));
         lines.extend(stated.map(|receipt| phrases.receipt(receipt)));
+        lines.extend(self.ends_of_work(has_answer));
+        lines.push(phrases.background(&report.background));
         if report.state.is_answered() && !is_relay {
             let answering = Answering {
                 typed_yes: self.conduct().typed_yes,
@@ -169,7 +190,10 @@ impl Turn {
             if self.open().calls.iter().any(is_still_held) {
                 lines.push(format!("**{}**", phrases.lines.not_withdrawn));
             }
-            lines.extend([phrases.waiting(&report.approvals), phrases.question(&report.approvals, answering)]);
+            lines.extend([
+                phrases.waiting(&report.approvals, dating),
+                phrases.question(&report.approvals, answering, dating),
+            ]);
             lines.extend(report.approvals.iter().filter_map(|card| phrases.form(card, answering)));
         }
         paragraphs(lines)
@@ -186,8 +210,9 @@ fn whole_reply(mut texts: Vec<&str>) -> String {
 
 /// A small model may repeat to the user what the engine told it about a card.
 fn without_instructions(reply: String) -> String {
-    let instructions =
-        [ASKING_USER, ASKING_APPROVER, ASKING_FOR_INPUT].into_iter().filter_map(|note| Some(note.split_once(". ")?.1));
+    let instructions = [ASKING_USER, ASKING_APPROVER, ASKING_FOR_INPUT, SENT_LATER, RUNS_ON]
+        .into_iter()
+        .filter_map(|note| Some(note.split_once(". ")?.1));
     instructions.fold(reply, |reply, words| match reply.contains(words) {
         true => reply.replace(words, "").trim().to_owned(),
         false => reply,
@@ -205,7 +230,7 @@ fn is_lead_in(text: &str) -> bool {
 fn delegation(call: &Call) -> Option<Delegation> {
     let job = call.job.as_ref().filter(|job| !matches!(job, Job::Decide { approve: false, .. }))?;
     let ((_, sent), (status, ended)) = (call.sent?, call.ended?);
-    let ok = status.went_well();
+    let ok = Some(status).filter(|status| *status != Status::Running)?.went_well();
     Some(Delegation {
         agent: job.agent()?.name.clone(),
         ok,

@@ -20,7 +20,10 @@ use crate::domain::{
 impl Conversation {
     /// What `request` says in words to the cards that are open.
     fn typed_answer(&self, book: &Phrasebook, request: &TurnRequest) -> Meaning {
-        let Some(message) = request.input.text().filter(|_| !self.pending.is_empty()) else { return Meaning::Other };
+        let Some(message) = request.input.text().filter(|_| !self.pending.is_empty() || !self.background.is_empty())
+        else {
+            return Meaning::Other;
+        };
         let (waiting, cards): (Vec<_>, Vec<_>) = self.pending.iter().partition(|pending| pending.approval.is_confirmed);
         let deeds: Vec<_> = cards.iter().map(|pending| pending.approval.action.deed()).collect();
         match consent::read(book, &message, &deeds) {
@@ -28,15 +31,26 @@ impl Conversation {
             Meaning::Yes | Meaning::Confirm if cards.is_empty() || request.input.files().next().is_some() => {
                 Meaning::Other
             }
-            Meaning::Withdraw if waiting.is_empty() || request.caller == Caller::Relay => Meaning::No,
+            Meaning::Withdraw
+                if waiting.is_empty() && self.background.is_empty() || request.caller == Caller::Relay =>
+            {
+                Meaning::No
+            }
             meaning => meaning,
         }
+    }
+
+    fn was_in_a_reply(&self, card: &Pending) -> bool {
+        self.last_asked.is_none_or(|(turn, _)| card.asked_in <= turn)
     }
 
     /// The calls that `request` may send on a yes. Their targets are looked at afresh before its turn.
     pub fn jobs_to_approve(&self, book: &Phrasebook, request: &TurnRequest) -> Vec<&Job> {
         let approves = match &request.input {
             Input::Review(review) => review.decision.approve,
+            Input::Recheck(_) | Input::Result(_) => {
+                self.pending.iter().any(|pending| pending.approval.waits_for_time())
+            }
             input => input.decisions().iter().any(|one| one.approve) || self.typed_answer(book, request).is_yes(),
         };
         let released = self.open.iter().flat_map(|turn| &turn.calls).filter(|call| call.is_waiting());
@@ -50,10 +64,12 @@ impl Turn {
         let request = self.open().ticket.request.clone();
         let meaning = self.state.typed_answer(&self.setting.profile.phrasebook, &request);
         self.for_model = request.input.text().is_some() && matches!(meaning, Meaning::No | Meaning::Other);
+        self.has_read_a_card =
+            self.state.pending.iter().any(|card| !card.approval.is_confirmed && self.state.was_in_a_reply(card));
         let typed_reply = self.typed_reply(meaning);
         self.for_model &= typed_reply.is_none();
         self.repeat_receipts(&request);
-        request.input.text().into_iter().for_each(|message| self.answer_late_no(&message));
+        request.input.text().into_iter().for_each(|message| self.answer_too_late(&message));
         let review = if let Input::Review(review) = &request.input { Some(&**review) } else { None };
 
         // A yes that cannot be acted on holds up those after it.
@@ -81,6 +97,17 @@ impl Turn {
                 Some(decision) => is_held_up = !self.approve(pending, decision.arguments, review),
             }
         }
+        match request.input {
+            Input::Recheck(_) => self.release_due(),
+            Input::Reminder(occurrence) => self.for_model = self.is_in_time(&occurrence),
+            Input::Result(late) => self.for_model = self.take_late_result(&late.id, late.result),
+            input => {
+                let is_refused = |id: &str| input.decisions().iter().any(|one| one.id == id && !one.approve);
+                let running: Vec<_> = self.state.background.iter().map(|suspended| suspended.id.clone()).collect();
+                let withdraws = meaning == Meaning::Withdraw && typed_reply.is_none();
+                running.iter().filter(|id| withdraws || is_refused(id)).for_each(|id| self.stop_work(id));
+            }
+        }
     }
 
     fn decision_on(&mut self, pending: &Pending, request: &TurnRequest, meaning: Meaning) -> Option<Decision> {
@@ -98,7 +125,7 @@ impl Turn {
                 let is_own = is_own && !self.lacks(super::simulation::Guard::OwnApproval);
                 return (is_theirs && !is_own && review.decision.id == *id).then(|| review.decision.clone());
             }
-            (Input::Recheck(_), _) => None,
+            (Input::Recheck(_) | Input::Reminder(_) | Input::Result(_), _) => None,
             (Input::Withdrawal, _) => (pending.task == request.task).then_some(false),
             (Input::Message(_), _) if pending.is_question() => None,
             (Input::Message(_), Meaning::Withdraw) => Some(false),
@@ -122,6 +149,8 @@ impl Turn {
         let ticket = &self.open().ticket;
         let was_put = pending.asked_in <= ticket.seen;
         let answers_another_task = ticket.request.continues_task && ticket.request.task != pending.task;
+        // A card that came unasked may be unseen, so it does not share a yes with one that the user has read.
+        let was_put = was_put && (self.state.was_in_a_reply(pending) || !self.has_read_a_card);
         self.conduct().typed_yes && ticket.request.caller != Caller::Relay && was_put && !answers_another_task
     }
 
@@ -139,7 +168,13 @@ impl Turn {
     }
 
     /// A no may come from a device that still shows the cards which another has approved.
-    fn answer_late_no(&mut self, message: &str) {
+    /// And a yes may be for a card that the clock has ended since.
+    fn answer_too_late(&mut self, message: &str) {
+        let expired = self.open().receipts.iter().filter(|receipt| receipt.status == ReceiptStatus::Expired);
+        let deeds: Vec<_> = expired.map(|receipt| receipt.action.deed()).collect();
+        let is_late_yes =
+            !deeds.is_empty() && consent::read(&self.setting.profile.phrasebook, message, &deeds).is_yes();
+        self.for_model &= !is_late_yes || self.message_has_files();
         let may_be_late =
             self.keeps_approvals() && self.state.pending.is_empty() && !self.state.just_approved.is_empty();
         if may_be_late && consent::is_plain_no(&self.setting.profile.phrasebook, message) {
@@ -156,7 +191,10 @@ impl Turn {
         };
         let has_lapsed = pending.approval.expires_at <= now;
         if has_lapsed {
-            self.record(Event::Settled(pending.approval.unanswered(status)));
+            let receipt = pending.approval.unanswered(status);
+            let is_missed = pending.approval.waits_for_time() && status == ReceiptStatus::Expired;
+            let result = if is_missed { self.phrases().lines.missed_time.clone() } else { String::new() };
+            self.record(Event::Settled(Receipt { result, ..receipt }));
         }
         has_lapsed
     }
@@ -217,7 +255,10 @@ impl Turn {
             _ => return Err("this action cannot be edited".into()),
         }
         if !matches!(pending.job, Job::Decide { .. }) {
-            pending.call.arguments = Some(action.arguments());
+            match pending.call.arguments.as_mut().filter(|_| pending.approval.send_at.is_some()) {
+                Some(for_later) => for_later["arguments"] = action.arguments(),
+                None => pending.call.arguments = Some(action.arguments()),
+            }
         }
         // Whoever approved before saw something else.
         let hold = Hold { granted: Vec::new(), rule: None, ..pending.hold };
@@ -247,6 +288,15 @@ impl Turn {
     fn release(&mut self, pending: &Pending, approve: bool, review: Option<&Review>) {
         let (call, (by, role, reason)) = (self.fresh_call_id(|_| false), self.decider(review));
         self.record(Event::Released { approval: pending.approval.id.clone(), call, approve, by, role, reason });
+    }
+
+    /// For an action that has had every yes, and whose wait is over.
+    pub(super) fn release_unasked(&mut self, pending: &Pending) {
+        if self.stop == Some(Stop::Cancelled) {
+            return self.decline(pending, None);
+        }
+        let (approval, call) = (pending.approval.id.clone(), self.fresh_call_id(|_| false));
+        self.record(Event::Released { approval, call, approve: true, by: None, role: None, reason: None });
     }
 
     /// Who, in which role, and why.

@@ -63,8 +63,13 @@ impl Turn {
         Continue(())
     }
 
-    fn gate(&mut self, id: String, Plan { job, risk, gated }: Plan) -> ControlFlow<()> {
-        let summary = self.preview(&id, &job)?;
+    fn gate(&mut self, id: String, Plan { job, risk, gated, send_at }: Plan) -> ControlFlow<()> {
+        let summary = match send_at {
+            _ if job.is_time_tool() => self.summary_of_time_tool(&job),
+            // What the server says today may not hold then.
+            Some(_) => None,
+            None => self.preview(&id, &job)?,
+        };
         let verdict = self.judge(&self.action_id(&id), &job, &self.open().ticket.request.identity.clone())?;
         let is_write = if job.agent().is_some() { gated } else { risk == Risk::Write };
         let gated = gated || self.has_composed_address(&job);
@@ -75,12 +80,13 @@ impl Turn {
                 self.note_denial(&id, &job, rule);
                 self.finish(id, ToolResult::denied(job.callee()));
             }
+            _ if send_at.is_some() => self.hold(id, job, &verdict, summary, send_at),
             Some((Then::Allow, rule)) if is_write && !self.is_uncertain(&job) && !self.is_behind_a_card(&id) => {
                 self.allow(id, job, rule)?
             }
             Some((Then::Allow, _)) if !is_write => self.send(id, job, risk, false),
             None if !gated => self.send(id, job, risk, false),
-            _ => self.hold(id, job, &verdict, summary),
+            _ => self.hold(id, job, &verdict, summary, None),
         }
         Continue(())
     }
@@ -136,13 +142,17 @@ impl Turn {
                 "not sent: the limit of {requests} calls to '{target}' in a turn is reached. Answer with what you have."
             )))
         } else {
-            None
+            self.objection_from_background(job)
         }
     }
 
     pub(super) fn send(&mut self, call: String, job: Job, risk: Risk, approved: bool) {
         self.replace_sign_in_for(&job);
         self.record(Event::Sent { call: call.clone(), job: job.clone(), risk, at: self.now });
+        if job.is_time_tool() {
+            let result = self.run_time_tool(&call, &job);
+            return self.receive(&call, result);
+        }
         // A decision goes to the task that asked, so its outcome can be looked up even if no reply comes.
         if let Job::Decide { agent, .. } = &job
             && let Some(thread) = self.state.threads.get(&agent.label).filter(|thread| thread.task.is_some()).cloned()

@@ -180,7 +180,10 @@ impl Turn {
     /// The answer of an agent with the approval extension, which writes for users and checks its own claims.
     fn words_of(&self, call: &Call) -> Option<Cow<'_, str>> {
         let relays = matches!((&call.job, call.sent), (Some(Job::Decide { .. }), _) | (_, Some((Risk::AsksFirst, _))));
-        let result = self.state.result_of(call).filter(|result| relays && result.status.went_well())?;
+        let result = self
+            .state
+            .result_of(call)
+            .filter(|result| relays && result.status.went_well() && result.status != Status::Running)?;
         Some(result.content.text())
     }
 }

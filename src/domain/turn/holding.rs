@@ -1,10 +1,12 @@
 //! Storing a call as a card instead of sending it.
 
+use jiff::Timestamp;
+
 use super::Turn;
 use crate::domain::{
     approval::{Approval, Receipt, ReceiptStatus},
     call::Job,
-    content::{Status, ToolCall, ToolResult},
+    content::{Status, ToolResult},
     conversation::{Hold, Pending},
     event::Event,
     request::MOST_DECISIONS,
@@ -16,19 +18,34 @@ pub(super) const ASKING_USER: &str =
 pub(super) const ASKING_APPROVER: &str =
     "not sent yet. The user has confirmed it, and a member of staff will decide; do not say that it is done.";
 
+pub(super) const SENT_LATER: &str =
+    "not sent yet. The user has approved it, and the system will send it later; do not say that it is done.";
+
 impl Turn {
     /// The id under which the model's call is shown and recorded.
     pub(super) fn action_id(&self, call: &str) -> String {
         let turn = self.open();
+        if let Some(earlier) = turn.calls.iter().find(|own| own.id == call).and_then(|own| own.resumes.clone()) {
+            return earlier;
+        }
         let place = turn.calls.iter().take_while(|earlier| earlier.id != call).count();
         crate::domain::timeline::action_id(&turn.ticket.request.id, place)
     }
 
-    pub(super) fn hold(&mut self, id: String, job: Job, verdict: &Verdict, summary: Option<String>) {
+    pub(super) fn hold(
+        &mut self,
+        id: String,
+        job: Job,
+        verdict: &Verdict,
+        summary: Option<String>,
+        send_at: Option<Timestamp>,
+    ) {
         self.replace_sign_in_for(&job);
-        let same = self.state.pending.iter().find(|pending| pending.job == job).map(|pending| pending.approval.clone());
-        if same.as_ref().is_some_and(|approval| approval.is_confirmed) {
-            return self.finish(id, ToolResult::new(Status::Awaiting, ASKING_APPROVER));
+        let is_same = |pending: &&Pending| pending.job == job && pending.approval.send_at == send_at;
+        let same = self.state.pending.iter().find(is_same).map(|pending| pending.approval.clone());
+        if let Some(approval) = same.as_ref().filter(|approval| approval.is_confirmed) {
+            let waits = if approval.waits_for_time() { SENT_LATER } else { ASKING_APPROVER };
+            return self.finish(id, ToolResult::new(Status::Awaiting, waits));
         }
         if !job.action().fits_on_a_card() || self.state.pending.len() >= MOST_DECISIONS {
             return self
@@ -36,7 +53,9 @@ impl Turn {
         }
         let card_id = same.map_or_else(|| self.action_id(&id), |approval| approval.id);
         let expires_at = self.now + verdict.card_lifetime().unwrap_or(self.conduct().approval_lifetime);
+        let expires_at = expires_at.min(send_at.unwrap_or(Timestamp::MAX));
         let approval = Approval {
+            send_at,
             approver: verdict.next_approver(&[]).and_then(|rule| rule.approver.clone()),
             editable: !matches!(job, Job::Memory { .. }),
             summary,
@@ -75,7 +94,9 @@ impl Turn {
 
     /// The cards that were put back for an action which has now come to nothing.
     pub(super) fn fail_dependents(&mut self) {
-        for pending in self.state.pending.clone().iter().filter(|pending| !pending.approval.is_confirmed) {
+        for pending in
+            self.state.pending.clone().iter().filter(|pending| !pending.approval.is_confirmed || pending.is_queued())
+        {
             let is_its_failure =
                 |receipt: &Receipt| pending.hold.behind.as_ref() == Some(&receipt.id) && !receipt.went_well();
             if self.open().receipts.iter().any(is_its_failure) {
@@ -89,16 +110,7 @@ impl Turn {
     /// `call` is the one that the model is shown again when it is sent.
     pub(super) fn ask(&mut self, call: &str, job: Job, mut approval: Approval, hold: Hold) {
         approval.may_repeat |= self.is_uncertain(&job);
-        let (reasoning, mut call) = self
-            .state
-            .find_call(call)
-            .map(|(step, call)| {
-                // It will stand first in a step of its own, and Gemini signs only the first call of a step.
-                let extra = call.extra.clone().or_else(|| step.content.calls().next()?.extra.clone());
-                (step.content.reasoning().cloned(), ToolCall { extra, ..call.clone() })
-            })
-            .unwrap_or_default();
-        call.result = None;
+        let (reasoning, call) = self.state.call_alone(call);
         let ticket = &self.open().ticket;
         let (asked_in, task) = (ticket.number, ticket.request.task.clone());
         self.record(Event::Asked(Box::new(Pending { approval, job, asked_in, task, call, reasoning, hold })));

@@ -25,8 +25,10 @@ mod previewing;
 mod receiving;
 mod recording;
 mod relaying;
+mod scheduling;
 #[cfg(test)]
 mod simulation;
+mod suspending;
 mod thinking;
 
 use std::{borrow::Cow, sync::Arc};
@@ -41,7 +43,7 @@ use super::{
     conversation::{Call, Conversation, OpenTurn},
     event::Event,
     file::{FileRef, Opened},
-    ids::{AgentRef, UserId},
+    ids::UserId,
     language::Language,
     ledger::Line,
     memory::Recall,
@@ -55,6 +57,7 @@ use super::{
     spending::Spend,
     step::Step,
     thread::Thread,
+    timer::{self, Timer, TimerChange},
 };
 
 #[derive(Debug)]
@@ -80,6 +83,10 @@ pub enum Signal {
     Returned {
         call: String,
         result: CallResult,
+    },
+    /// The call is still running, and the turn is not to wait any longer.
+    Outlasted {
+        call: String,
     },
     /// `draft` is what the user has seen of a reply that the model is still writing.
     Stop {
@@ -123,13 +130,18 @@ pub enum Effect {
     /// Ask what became of a task, and if `patient` wait for its end.
     Inquire {
         call: String,
-        agent: AgentRef,
+        job: Job,
         thread: Thread,
         patient: bool,
     },
     CancelTask {
-        agent: AgentRef,
+        job: Job,
         thread: Thread,
+    },
+    /// Wait for the end of a call that has become `work` in the background.
+    KeepFollowing {
+        call: String,
+        work: String,
     },
 }
 
@@ -140,6 +152,8 @@ pub struct Setting {
     pub user: UserId,
     /// Where the user's last action, in any conversation, has an unknown outcome.
     pub uncertain_targets: Vec<String>,
+    /// The user's reminders, and the actions that wait for their time in their other conversations.
+    pub upcoming: Vec<Timer>,
 }
 
 pub struct Turn {
@@ -168,12 +182,17 @@ pub struct Turn {
     inquiries: Vec<Call>,
     /// A yes could have been meant for the cards or for another question.
     is_yes_unclear: bool,
+    /// A card that was open when the turn began had been in a reply to the user.
+    has_read_a_card: bool,
     /// The engine answers the message itself.
     own_answer: Option<String>,
     recent: judging::Recent,
     previewing: Option<previewing::Previewing>,
     events: Vec<Event>,
     lines: Vec<Line>,
+    /// Those of the conversation that the store holds.
+    timers: Vec<Timer>,
+    timer_changes: Vec<TimerChange>,
     effects: Vec<Effect>,
     #[cfg(test)]
     removed_guard: Option<simulation::Guard>,
@@ -182,6 +201,8 @@ pub struct Turn {
 impl Turn {
     pub fn new(state: Conversation, setting: Setting, now: Timestamp) -> Self {
         Self {
+            timers: state.timers(),
+            timer_changes: Vec::new(),
             state,
             setting,
             now,
@@ -199,6 +220,7 @@ impl Turn {
             for_model: true,
             inquiries: Vec::new(),
             is_yes_unclear: false,
+            has_read_a_card: false,
             own_answer: None,
             recent: judging::Recent::Unasked,
             previewing: None,
@@ -216,6 +238,10 @@ impl Turn {
         if self.state.open.as_ref().is_some_and(|open| open.ticket.request.id == ticket.request.id) {
             self.recover();
         } else {
+            // The timer that began this turn is gone, so it is set again if the cards still need it.
+            if matches!(ticket.request.input, Input::Recheck(_)) {
+                self.timers.iter_mut().filter(|timer| timer.is_for_cards()).for_each(|timer| timer.at = Timestamp::MIN);
+            }
             self.record(Event::Started(Box::new(ticket)));
             self.decide();
             self.inquire_after_unsettled();
@@ -231,6 +257,7 @@ impl Turn {
         match signal {
             Signal::Stop { stop, draft } => self.halt(stop, draft),
             Signal::Returned { call, result } => self.receive(&call, result),
+            Signal::Outlasted { call } => self.suspend(&call),
             Signal::TaskOpened { call, thread } => self.note_task(call, thread),
             Signal::Recent(actions) => self.recent.answer(actions),
             Signal::Previewed { call, result } => self.take_preview(&call, result),
@@ -262,6 +289,12 @@ impl Turn {
     /// For the entry that holds those events.
     pub fn take_lines(&mut self) -> Vec<Line> {
         std::mem::take(&mut self.lines)
+    }
+
+    /// For the same entry.
+    pub fn take_timers(&mut self) -> Vec<TimerChange> {
+        let stored = std::mem::replace(&mut self.timers, self.state.timers());
+        [timer::changes(&stored, &self.timers), std::mem::take(&mut self.timer_changes)].concat()
     }
 
     pub fn state(&self) -> &Conversation {
@@ -311,8 +344,12 @@ impl Turn {
 
     /// The model answers a message, and words the result of what the user approved.
     fn is_for_model(&self) -> bool {
-        let has_result =
-            |call: &Call| call.approval.is_some() && call.sent.is_some() && !call.has_status(Status::Awaiting);
+        let has_result = |call: &Call| {
+            call.approval.is_some()
+                && call.sent.is_some()
+                && !call.has_status(Status::Awaiting)
+                && !call.has_status(Status::Running)
+        };
         self.for_model || self.open().ticket.request.input.is_from_user() && self.open().calls.iter().any(has_result)
     }
 

@@ -1,15 +1,16 @@
 //! Reading a call of the model's: what it would send, and whether that needs a yes before any rule has spoken.
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::Turn;
 use crate::domain::{
     addresses,
-    call::{Job, MemoryOperation, Risk},
+    call::{Job, MemoryOperation, OWN_SERVER, Risk},
     catalog::{AgentGate, Offer, Target, ToolSpec},
     clauses,
     consent::is_plain_yes,
-    content::{Callee, Status, ToolCall, ToolResult},
+    content::{Callee, Status, ToolCall, ToolResult, nests_within_limit},
     conversation::OpenTurn,
     event::Event,
     file::Opened,
@@ -26,6 +27,7 @@ pub(super) struct Plan {
     pub job: Job,
     pub risk: Risk,
     pub gated: bool,
+    pub send_at: Option<Timestamp>,
 }
 
 impl Turn {
@@ -40,6 +42,10 @@ impl Turn {
             )));
         }
         let call = self.state.find_call(id).map(|(_, call)| call.clone()).unwrap_or_default();
+        self.plan_call(call)
+    }
+
+    fn plan_call(&mut self, call: ToolCall) -> Result<Plan, ToolResult> {
         let catalog = self.setting.catalog.clone();
         let name = one_line(&call.name, 64);
         let own = ToolSpec::look_up(&call.name).filter(|_| catalog.find(&call.name).is_none());
@@ -64,7 +70,11 @@ impl Turn {
             Target::SearchTools => Err(self.search_tools(&arguments)),
             Target::ReadResult => Err(self.read_result(&arguments)),
             Target::Memory(operation) => self.plan_memory(*operation, &arguments),
+            Target::Later => self.plan_for_later(arguments),
             Target::Tool { server, tool, gated, read_only, hidden, check } => {
+                if server == OWN_SERVER {
+                    arguments = self.complete_arguments(tool, arguments).map_err(unsent)?;
+                }
                 if spec.offer == Offer::ForLockedTools {
                     arguments = serde_json::json!({});
                 }
@@ -81,7 +91,12 @@ impl Turn {
                     ToolResult::held_back(format!("not sent: invalid arguments for '{name}': {problem}"))
                 })?;
                 let job = Job::Tool { server: server.clone(), tool: tool.clone(), arguments };
-                Ok(Plan { job, risk: if *read_only { Risk::ReadOnly } else { Risk::Write }, gated: *gated })
+                Ok(Plan {
+                    job,
+                    risk: if *read_only { Risk::ReadOnly } else { Risk::Write },
+                    gated: *gated,
+                    send_at: None,
+                })
             }
             Target::Agent { agent, gate, relays, shares_message } => {
                 let request = text_argument(&arguments, "request", LONGEST_MESSAGE).map_err(unsent)?;
@@ -97,9 +112,31 @@ impl Turn {
                     AgentGate::Declared => !relays && !only_asks || !asks_first && self.is_uncertain(&job),
                     AgentGate::Never => false,
                 };
-                Ok(Plan { job, risk: if asks_first { Risk::AsksFirst } else { Risk::Write }, gated })
+                Ok(Plan { job, risk: if asks_first { Risk::AsksFirst } else { Risk::Write }, gated, send_at: None })
             }
         }
+    }
+
+    /// The card must hold the very action, so only what we would send ourselves can wait.
+    fn plan_for_later(&mut self, arguments: Value) -> Result<Plan, ToolResult> {
+        let send_at = Some(self.time_to_send(arguments.clone()).map_err(unsent)?);
+        let name = text_argument(&arguments, "tool", 128).map_err(unsent)?;
+        let why = match self.setting.catalog.resolve(&name).map(|spec| &spec.target) {
+            Some(Target::Agent { relays: true, .. }) => {
+                "that agent raises its own cards. Ask it now, and tell it the time."
+            }
+            Some(Target::Tool { read_only: true, .. }) => "that tool only reads. Set a reminder to look then.",
+            Some(Target::Tool { server, .. }) if server != OWN_SERVER => "",
+            Some(Target::Agent { .. } | Target::Forbidden) | None => "",
+            Some(_) => "that tool cannot be called later.",
+        };
+        let inner = match &arguments["arguments"] {
+            _ if !why.is_empty() => return Err(unsent(why.into())),
+            Value::String(text) => serde_json::from_str(text).ok().filter(nests_within_limit),
+            other => Some(other.clone()),
+        };
+        let call = ToolCall { name, arguments: inner.filter(Value::is_object), ..ToolCall::default() };
+        Ok(Plan { gated: true, send_at, ..self.plan_call(call)? })
     }
 
     /// A model that rewrites a request can lose or garble its details.
@@ -136,7 +173,7 @@ impl Turn {
         if gated && *recalled_all && !recalled.iter().flatten().any(|fact| mentions(fact, &text)) {
             return Err(ToolResult::held_back("not sent: no remembered fact matches that."));
         }
-        Ok(Plan { job: Job::Memory { operation, text }, risk: Risk::ReadOnly, gated })
+        Ok(Plan { job: Job::Memory { operation, text }, risk: Risk::ReadOnly, gated, send_at: None })
     }
 
     pub(super) fn has_composed_address(&self, job: &Job) -> bool {

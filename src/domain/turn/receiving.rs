@@ -7,6 +7,7 @@ use crate::domain::{
     content::{Status, ToolResult},
     conversation::{Call, Hold},
     event::Event,
+    request::Input,
     step::{Finish, Step},
     text::{one_line, truncate},
     thread::Thread,
@@ -26,7 +27,7 @@ impl Turn {
     pub(super) fn receive(&mut self, id: &str, mut result: CallResult) {
         if let Some(index) = self.inquiries.iter().position(|call| call.id == id) {
             let call = self.inquiries.remove(index);
-            if result.as_ref().is_ok_and(|reply| self.is_asked_again(&call, reply)) {
+            if result.as_ref().is_ok_and(|reply| reply.pause.is_some() || self.is_asked_again(&call, reply)) {
                 return;
             }
             let correction = receipt(&call, &result).filter(|receipt| receipt.status != ReceiptStatus::Unknown);
@@ -113,24 +114,31 @@ impl Turn {
     fn abandon(&mut self, call: Call, why: &str) {
         self.effects.retain(|effect| !matches!(effect, Effect::Send { call: id, .. } if *id == call.id));
         // Cancelling the task would also withdraw the cards that it holds.
-        if let (Some(Job::Delegate { agent, .. }), Some(thread)) = (call.job, call.thread)
-            && !self.state.has_cards_of(&agent.label)
+        let holds_cards = call.agent_label().is_some_and(|label| self.state.has_cards_of(label));
+        if let (Some(job @ (Job::Delegate { .. } | Job::Tool { .. })), Some(thread), false) =
+            (call.job, call.thread, holds_cards)
         {
-            self.effects.push(Effect::CancelTask { agent, thread });
+            self.effects.push(Effect::CancelTask { job, thread });
         }
         self.receive(&call.id, Err(CallError::Unknown(why.to_owned())));
     }
 
     /// A call that was running may have been delivered, so it is asked about or written off. Only a read runs again.
     pub(super) fn recover(&mut self) {
-        self.for_model = self.open().ticket.request.input.text().is_some();
+        self.for_model = match &self.open().ticket.request.input {
+            Input::Reminder(occurrence) => self.is_in_time(occurrence),
+            Input::Result(_) => !self.open().calls.is_empty(),
+            input => input.text().is_some(),
+        };
         for call in self.running() {
             #[cfg(test)]
             if let (Some(super::simulation::Guard::Once), Some(job)) = (self.removed_guard, call.job.clone()) {
                 self.effects.push(Effect::Send { call: call.id, job, approved: call.approval.is_some() });
                 continue;
             }
-            if let Some(job) = call.job.clone().filter(|_| call.only_reads() && self.stop.is_none()) {
+            if let Some(job) =
+                call.job.clone().filter(|_| call.only_reads() && call.thread.is_none() && self.stop.is_none())
+            {
                 self.effects.push(Effect::Send { call: call.id, job, approved: false });
                 continue;
             }
@@ -153,13 +161,8 @@ impl Turn {
     }
 
     fn inquire(&mut self, call: &Call, patient: bool) -> bool {
-        let (Some(agent), Some(thread)) = (call.job.as_ref().and_then(Job::agent), &call.thread) else { return false };
-        self.effects.push(Effect::Inquire {
-            call: call.id.clone(),
-            agent: agent.clone(),
-            thread: thread.clone(),
-            patient,
-        });
+        let (Some(job), Some(thread)) = (&call.job, &call.thread) else { return false };
+        self.effects.push(Effect::Inquire { call: call.id.clone(), job: job.clone(), thread: thread.clone(), patient });
         true
     }
 }

@@ -21,10 +21,13 @@ impl Turn {
             Event::Asked(asked) => {
                 let (approval, holder) = (&asked.approval, holder(asked));
                 let role = approval.awaited_role().map(str::to_owned);
-                let stage = Stage::Waiting { role, expires_at: approval.expires_at, holder };
+                let stage = match approval.waits_for_time() && holder.is_none() {
+                    true => Stage::Scheduled,
+                    false => Stage::Waiting { role, expires_at: approval.expires_at, holder },
+                };
                 let line = self.line(&approval.id, &asked.job, &approval.action, stage)?;
                 let (rule, summary) = (asked.hold.rule.clone(), approval.summary.clone());
-                Some(Line { rule, summary, may_repeat: approval.may_repeat, ..line })
+                Some(Line { rule, summary, may_repeat: approval.may_repeat, send_at: approval.send_at, ..line })
             }
             Event::Released { approval: id, approve, by, role, reason, .. } => {
                 let pending = pending(id).filter(|pending| !pending.is_held_elsewhere())?;
@@ -51,6 +54,7 @@ impl Turn {
                     return None;
                 };
                 let status = match (outcome.result.status, job) {
+                    (Status::Running, _) => return None,
                     (Status::Unknown, _) => ReceiptStatus::Unknown,
                     // With no card, it was only a question for all that we know.
                     (_, Job::Delegate { .. }) => return None,
@@ -135,6 +139,7 @@ impl Turn {
             decisions: Vec::new(),
             result: String::new(),
             asked_at: self.now,
+            send_at: None,
             sent_at: None,
             updated_at: self.now,
         })

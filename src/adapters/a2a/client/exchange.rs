@@ -6,7 +6,7 @@ use std::{sync::Arc, time::Duration};
 
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
 
 use super::{
@@ -29,6 +29,7 @@ use crate::{
     domain::{
         call::{CallError, CallResult},
         ids::SessionId,
+        notice::PushTarget,
         thread::sha256_hex,
     },
     ports::{Address, DiscoveryError, Listener, Payload},
@@ -37,7 +38,10 @@ use crate::{
 const FIRST_POLL: Duration = Duration::from_millis(20);
 /// A subscription may have missed the end, so after this much silence the task is read.
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
-const SLOWEST_POLL: Duration = Duration::from_secs(1);
+const USUAL_POLL: Duration = Duration::from_secs(1);
+/// A long task is polled at this share of its age.
+const POLLS_SO_FAR: u32 = 60;
+const SLOWEST_POLL: Duration = Duration::from_secs(30);
 /// For a cancel, or one look at a task.
 const ERRAND_TIMEOUT: Duration = Duration::from_secs(3);
 const NOTHING_RAN: [i64; 11] = [
@@ -87,7 +91,7 @@ impl Exchange {
         if let Payload::Decision(decision) = &content {
             self.progress.confirmations.expect(decision);
         }
-        let limit = self.remote.timeout;
+        let limit = self.to.patience.unwrap_or(self.remote.timeout);
         if let Ok(outcome) = timeout(limit, self.deliver(&content)).await {
             return outcome.and_then(|()| self.reply());
         }
@@ -99,7 +103,7 @@ impl Exchange {
     }
 
     pub async fn inquire(mut self, patient: bool) -> CallResult {
-        let limit = if patient { self.remote.timeout } else { ERRAND_TIMEOUT };
+        let limit = if patient { self.to.patience.unwrap_or(self.remote.timeout) } else { ERRAND_TIMEOUT };
         let asked = timeout(limit, async {
             if patient { self.take_up().await } else { self.ask_about_task(Method::Get).await }
         })
@@ -110,6 +114,7 @@ impl Exchange {
             Ok(Ok(()))
                 if self.progress.state == State::InputRequired
                     && !self.route.card.card.relays
+                    && self.to.patience.is_none()
                     && self.progress.confirmations.receipts().next().is_none() =>
             {
                 Err(CallError::Unknown("its task is waiting for an answer, and may not have got ours".into()))
@@ -127,6 +132,15 @@ impl Exchange {
             }
         });
         cancelled.await.unwrap_or(Err(Fault::Broken("no answer in time"))).map_err(|fault| self.unknown(&fault))
+    }
+
+    pub async fn ask_for_push(self, url: String) -> Result<(), CallError> {
+        let Some(task) = self.to.thread.task.clone().filter(|_| self.route.card.pushes) else { return Ok(()) };
+        let target = PushTarget { task, id: "concierge".into(), url, token: None, authorization: None, is_0_3: false };
+        let asked = timeout(ERRAND_TIMEOUT, async {
+            self.call(Method::SetPush, self.version().push_target(&target)).await?.json().await
+        });
+        asked.await.unwrap_or(Err(Fault::Broken("no answer in time"))).map(drop).map_err(|fault| self.unknown(&fault))
     }
 
     pub async fn probe(mut self) -> Result<(), DiscoveryError> {
@@ -295,14 +309,14 @@ impl Exchange {
 
     /// It ends with a look at the whole task, since a subscription lacks what came before it.
     async fn wait_for_end(&mut self) -> Result<(), Fault> {
-        let (mut pause, mut subscribes) = (FIRST_POLL, self.route.card.streams);
+        let (mut pause, mut subscribes, began) = (FIRST_POLL, self.route.card.streams, Instant::now());
         loop {
             if subscribes {
                 subscribes = !self.subscribe().await.is_err_and(|fault| fault.is_refusal());
             }
             if self.progress.state.is_running() {
                 sleep(pause).await;
-                pause = pause.mul_f32(1.5).min(SLOWEST_POLL);
+                pause = pause.mul_f32(1.5).min((began.elapsed() / POLLS_SO_FAR).clamp(USUAL_POLL, SLOWEST_POLL));
             }
             match self.ask_about_task(Method::Get).await {
                 Ok(()) if !self.progress.state.is_running() => return Ok(()),
@@ -352,11 +366,14 @@ impl Exchange {
                 )
             }
             Binding::HttpJson => {
-                let id = params["id"].as_str().unwrap_or_default();
+                let id = params["taskId"].as_str().or(params["id"].as_str()).unwrap_or_default();
                 let (path, body) = match method {
                     Method::Get => (vec!["tasks".to_owned(), id.to_owned()], None),
                     Method::Cancel => (vec!["tasks".to_owned(), format!("{id}:cancel")], Some(params)),
                     Method::Subscribe => (vec!["tasks".to_owned(), format!("{id}:subscribe")], Some(json!({}))),
+                    Method::SetPush => {
+                        (vec!["tasks".to_owned(), id.to_owned(), "pushNotificationConfigs".to_owned()], Some(params))
+                    }
                     Method::Stream => (vec!["message:stream".to_owned()], Some(params)),
                     _ => (vec!["message:send".to_owned()], Some(params)),
                 };

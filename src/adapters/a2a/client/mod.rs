@@ -10,6 +10,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use tokio::time::{Instant, sleep};
 use tokio_util::task::{AbortOnDropHandle, LocalPoolHandle};
 use url::Url;
 
@@ -21,6 +22,7 @@ use crate::{
 };
 
 const CORES_PER_THREAD: usize = 4;
+const CARD_RETRY: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct AgentEndpoint {
@@ -46,6 +48,8 @@ struct Remote {
 pub struct A2aClient {
     remotes: HashMap<String, Arc<Remote>>,
     pool: Option<LocalPoolHandle>,
+    /// Where other agents reach this one, if they can.
+    pub public_url: Option<Url>,
 }
 
 impl A2aClient {
@@ -55,7 +59,7 @@ impl A2aClient {
         let remote = |config: AgentEndpoint| {
             (config.label.clone(), Arc::new(Remote { config, timeout, streaming, route: Mutex::default() }))
         };
-        Self { remotes: endpoints.into_iter().map(remote).collect(), pool }
+        Self { remotes: endpoints.into_iter().map(remote).collect(), pool, public_url: None }
     }
 
     /// Asks for a task that does not exist, which tests the credentials and changes nothing.
@@ -118,9 +122,26 @@ impl RemoteAgents for A2aClient {
     }
 
     async fn inquire(&self, to: &Address, patient: bool) -> CallResult {
-        let answer = self.exchange(to, move |exchange| exchange.inquire(patient)).await;
+        let began = Instant::now();
+        let answer = loop {
+            match self.exchange(to, move |exchange| exchange.inquire(patient)).await {
+                // Its card cannot be fetched, and it may be restarting as we did.
+                Err(CallError::NotConnected) if to.patience.is_some_and(|patience| began.elapsed() < patience) => {
+                    sleep(CARD_RETRY).await
+                }
+                answer => break answer,
+            }
+        };
         // A failed inquiry says nothing about the request that it is about.
         answer.map_err(|error| CallError::Unknown(format!("its task could not be read: {error}")))
+    }
+
+    async fn ask_for_push(&self, to: &Address, token: &str) {
+        let Some(base) = &self.public_url else { return };
+        let url = format!("{}{}{token}", base.as_str().trim_end_matches('/'), super::PUSH_PATH);
+        if let Err(error) = self.exchange(to, |exchange| exchange.ask_for_push(url)).await {
+            tracing::debug!(agent = to.label, %error, "it will not push, so its task is polled");
+        }
     }
 
     async fn cancel(&self, to: &Address) {

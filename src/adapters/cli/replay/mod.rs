@@ -64,7 +64,8 @@ pub async fn read(archive: &dyn Archive, recorder: &dyn Recorder, options: &Opti
     for key in choose(archive, options).await? {
         let mut turns = Vec::new();
         for record in archive.turns(&key, u64::MAX, usize::MAX).await? {
-            let is_asked_for = !matches!(record.ticket.request.input, Input::Recheck(_) | Input::Withdrawal);
+            let is_asked_for =
+                matches!(record.ticket.request.input, Input::Message(_) | Input::Decisions(_) | Input::Review(_));
             if let Some(report) = record.report.clone().filter(|_| is_asked_for) {
                 let timeline = read_timeline(archive, recorder, &record).await?;
                 turns.push(Run { ticket: record.ticket, report, timeline });

@@ -130,6 +130,7 @@ fn result_mock(story: &Story, call: &CallStory) -> Option<Mock> {
     };
     let status = match result.status {
         Status::Ok | Status::Awaiting => Ending::Ok,
+        Status::Running => return None,
         Status::Question => Ending::Question,
         Status::Denied => Ending::Denied,
         Status::Failed => Ending::Failed,

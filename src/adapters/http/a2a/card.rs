@@ -75,7 +75,7 @@ fn card(site: &Site, http: &HttpRequest, with_0_3: bool) -> Value {
     if site.engine.setup().directory.acts_unasked() {
         extension["params"] = json!({ "acts_unasked": true });
     }
-    let capabilities = json!({ "streaming": true, "pushNotifications": false, "stateTransitionHistory": old(false.into()), "extensions": [extension] });
+    let capabilities = json!({ "streaming": true, "pushNotifications": !site.push_hosts.is_empty(), "stateTransitionHistory": old(false.into()), "extensions": [extension] });
     let profile = &site.engine.profile();
     without_nulls(json!({
         "name": profile.name,

@@ -83,7 +83,7 @@ impl From<TaskError> for A2aError {
     fn from(error: TaskError) -> Self {
         let code = match error {
             TaskError::NotFound => code::TASK_NOT_FOUND,
-            TaskError::WrongContext => code::INVALID_PARAMS,
+            TaskError::WrongContext | TaskError::TooManyPushes => code::INVALID_PARAMS,
             TaskError::TakesNoMessage(_) => code::UNSUPPORTED_OPERATION,
             TaskError::Ended => code::TASK_NOT_CANCELABLE,
             TaskError::Refused(refusal) => return refusal.into(),

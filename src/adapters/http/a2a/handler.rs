@@ -8,6 +8,7 @@ use super::{
     error::{A2aError, Outcome},
     files::{self, Outputs},
     listing::{self, count},
+    pushes,
     strangers::Stranger,
     streaming::Stream,
     view,
@@ -22,12 +23,11 @@ use crate::{
         },
         http::{
             access::{self, Principal},
-            frames::why_unanswered,
             problem::{Problem, STORE_IS_DOWN, UNREADABLE},
             reading::{self, header},
             site::Shared,
         },
-        wire::{self, Decision},
+        wire::{self, Decision, why_unanswered},
     },
     app::{Destination, Following, TaskRecord, Tasks, Update},
     domain::{
@@ -98,7 +98,9 @@ impl<'a> A2aHandler<'a> {
             }
             Method::Subscribe => Response::Stream(Box::new(self.subscribe(id()?).await?)),
             Method::List => Response::Json(listing::list(&self.tasks, params, self.version, self.relays).await?),
-            Method::Push => return Err(A2aError::new(code::NO_PUSH, "Push notifications are not supported.")),
+            Method::SetPush | Method::GetPush | Method::ListPushes | Method::DeletePush => {
+                Response::Json(pushes::serve(self.site, &self.tasks, method, params, self.version).await?)
+            }
             Method::ExtendedCard => return Err(A2aError::unsupported("There is no extended card.")),
         })
     }
@@ -175,6 +177,7 @@ impl<'a> A2aHandler<'a> {
     async fn start(&mut self, params: &Value, detached: bool) -> Outcome<(TaskRef, Following)> {
         let mut message = read::message(&params["message"]);
         self.relays |= message.extensions.iter().any(|uri| uri == APPROVAL_EXTENSION);
+        let push = pushes::in_message(self.site, params, self.version)?;
         let files = files::take(self.site, &self.tasks.user, &message.parts).await?;
         let mut request = TurnRequest {
             caller: if self.relays { Caller::Relay } else { Caller::PlainAgent },
@@ -193,6 +196,12 @@ impl<'a> A2aHandler<'a> {
             (request.task, message.context) = (stranger.new_task(), message.context.or(stranger.new_context.clone()));
         }
         let started = self.tasks.start(self.destination(message, &request.id)?, request).await?;
+        if let Some(target) = push {
+            // The turn has begun, so no error from here may read as a refusal.
+            pushes::add(&self.tasks, &started.task, target)
+                .await
+                .map_err(|error| A2aError { code: code::INTERNAL, ..error })?;
+        }
         Ok((TaskRef { id: started.task, context: started.session.to_string() }, started.following))
     }
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use actix_web::{HttpRequest, HttpResponse, http::StatusCode, web};
+use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -34,7 +35,13 @@ async fn serve(site: &Shared, http: &HttpRequest, path: &str, body: web::Payload
         serde_json::from_slice(&body)
             .map_err(|_| A2aError::new(code::PARSE_ERROR, "The body must be a JSON object."))?
     };
-    params.insert("id".into(), id.into());
+    match path.split('/').collect::<Vec<_>>()[..] {
+        [_, _, "pushNotificationConfigs", ref own @ ..] => {
+            params.insert("taskId".into(), id.into());
+            params.extend(own.first().map(|own| ("id".into(), percent_decode_str(own).decode_utf8_lossy().into())));
+        }
+        _ => drop(params.insert("id".into(), id.into())),
+    }
     let params = params.into();
     A2aHandler::open(site, http, Version::V1, &params)?.serve(method, &params).await
 }
@@ -47,7 +54,10 @@ fn route<'a>(verb: &str, path: &'a str) -> Option<(Method, &'a str)> {
         ("POST", ["message:stream"]) => (Method::Stream, ""),
         ("GET", ["extendedAgentCard"]) => (Method::ExtendedCard, ""),
         ("GET", ["tasks"]) => (Method::List, ""),
-        (_, ["tasks", id, "pushNotificationConfigs", ..]) => (Method::Push, *id),
+        ("POST", ["tasks", id, "pushNotificationConfigs"]) => (Method::SetPush, *id),
+        ("GET", ["tasks", id, "pushNotificationConfigs"]) => (Method::ListPushes, *id),
+        ("DELETE", ["tasks", id, "pushNotificationConfigs", _]) => (Method::DeletePush, *id),
+        (_, ["tasks", id, "pushNotificationConfigs", ..]) => (Method::GetPush, *id),
         (_, ["tasks", target]) => match (verb, target.rsplit_once(':')) {
             ("POST", Some((id, "cancel"))) => (Method::Cancel, id),
             ("GET" | "POST", Some((id, "subscribe"))) => (Method::Subscribe, id),

@@ -23,8 +23,10 @@ impl Stranger {
     /// A task's id holds its context's digest, since a request may name nothing else.
     pub fn of(params: &Value) -> Self {
         let message = &params["message"];
-        let task =
-            text(message, "taskId").or(text(params, "id")).and_then(|task| task.strip_prefix("task-")?.get(..DIGITS));
+        let task = text(message, "taskId")
+            .or(text(params, "taskId"))
+            .or(text(params, "id"))
+            .and_then(|task| task.strip_prefix("task-")?.get(..DIGITS));
         let context = text(message, "contextId").or(text(params, "contextId"));
         let digest = |context: &str| sha256_hex(context)[..DIGITS].to_owned();
         match (context, task.filter(|digest| digest.bytes().all(|byte| byte.is_ascii_hexdigit()))) {

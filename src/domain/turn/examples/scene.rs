@@ -15,12 +15,16 @@ use crate::domain::{
     markers::marked,
     memory::{Recall, needs::is_safety_need},
     model::{Fault, ModelRequest},
-    profile::{AgentPolicy, Conduct, Profile, ServerPolicy},
+    profile::{AgentPolicy, BackgroundPolicy, Conduct, Profile, ServerPolicy},
+    reminder::ReminderPolicy,
     report::Report,
-    request::{Caller, Input, Ticket, TurnRequest},
+    request::{Caller, Input, LateResult, Ticket, TurnRequest},
     rules::Rule,
+    schedule,
     step::{self, Step},
     thread::Thread,
+    time_tools,
+    timer::{Alarm, Timer},
     turn::{Effect, Setting, Signal, Stop, Turn},
 };
 
@@ -43,6 +47,8 @@ pub struct Scene {
     /// What the ledger holds of the user's other conversations.
     pub uncertain_targets: Vec<String>,
     pub recent: Option<Vec<Action>>,
+    /// As the store would hold them.
+    pub timers: Vec<Timer>,
     journal: Vec<Event>,
     ticket: Option<Ticket>,
     turn: Option<Turn>,
@@ -114,6 +120,7 @@ impl Scene {
             ledger,
             uncertain_targets,
             recent,
+            timers: Vec::new(),
             journal,
             ticket,
             turn,
@@ -126,6 +133,16 @@ impl Scene {
         scene
     }
 
+    /// In Paris, with `[reminders]` and `[background]`.
+    pub fn keeping_time(mut self) -> Self {
+        let (after, give_up, lease) = (Duration::from_secs(20), Duration::from_hours(24), Duration::from_secs(10));
+        self.profile.background = Some(BackgroundPolicy { after, give_up, lease });
+        self.profile.reminders = Some(ReminderPolicy::default());
+        self.profile.timezone = schedule::zone("Europe/Paris").unwrap();
+        time_tools::offered(&self.profile).into_iter().for_each(|spec| self.catalog.add([spec.into()]));
+        self
+    }
+
     pub fn ruled_by(rules: impl IntoIterator<Item = Rule>) -> Self {
         let mut scene = Self::new();
         scene.profile.rules =
@@ -136,6 +153,37 @@ impl Scene {
     pub fn minutes_pass(&mut self, minutes: u64) -> &mut Self {
         self.now += Duration::from_secs(60 * minutes);
         self
+    }
+
+    pub fn clock_shows(&mut self, time: &str) -> &mut Self {
+        self.now = schedule::instant(time, &self.profile.timezone).unwrap();
+        self
+    }
+
+    /// The earliest timer that would begin a turn now.
+    pub fn due(&self) -> Option<&Timer> {
+        let rings = |timer: &&Timer| timer.at <= self.now && !matches!(timer.alarm, Alarm::Work(_));
+        self.timers.iter().filter(rings).min_by_key(|timer| timer.at)
+    }
+
+    pub fn timer_rings(&mut self) -> &mut Self {
+        let timer = self.due().expect("no timer is due").clone();
+        let (request, next) = timer.ring(uuid::Uuid::nil(), self.now).unwrap();
+        self.timers.retain(|other| other.id != timer.id);
+        self.timers.extend(next);
+        self.arrives(request.input.clone(), |ticket| {
+            ticket.request = TurnRequest { id: ticket.request.id.clone(), ..request }
+        })
+    }
+
+    /// The oldest running call goes to the background.
+    pub fn call_outlasts(&mut self) -> &mut Self {
+        let Effect::Send { call, .. } = self.effects.remove(0) else { panic!("no call runs") };
+        self.signal(Signal::Outlasted { call })
+    }
+
+    pub fn result_comes(&mut self, id: &str, result: CallResult) -> &mut Self {
+        self.arrives(Input::Result(Box::new(LateResult { id: id.into(), result })), |_| {})
     }
 
     pub fn user_says(&mut self, text: &str) -> &mut Self {
@@ -188,7 +236,9 @@ impl Scene {
         let state = self.state();
         let (profile, catalog) = (self.profile.clone().into(), self.catalog.clone().into());
         let (user, uncertain_targets) = ("alice".parse().unwrap(), self.uncertain_targets.clone());
-        let turn = self.turn.insert(Turn::new(state, Setting { profile, catalog, user, uncertain_targets }, self.now));
+        let upcoming = self.timers.iter().filter(|timer| matches!(timer.alarm, Alarm::Reminder(_))).cloned().collect();
+        let setting = Setting { profile, catalog, user, uncertain_targets, upcoming };
+        let turn = self.turn.insert(Turn::new(state, setting, self.now));
         turn.begin(self.ticket.clone().unwrap(), stop);
         self.effects.clear();
         self.collect()
@@ -213,6 +263,7 @@ impl Scene {
                 None => self.ledger.push(line),
             }
         }
+        self.turn.as_mut().unwrap().take_timers().iter().for_each(|change| change.apply(&mut self.timers));
         for effect in effects {
             match &effect {
                 Effect::Recall => {
@@ -221,6 +272,7 @@ impl Scene {
                 }
                 Effect::CountRecent { .. } => return self.signal(Signal::Recent(self.recent.clone())),
                 Effect::Send { job, .. } => self.sent.push(job.clone()),
+                Effect::KeepFollowing { .. } => continue,
                 _ => {}
             }
             self.effects.push(effect);

@@ -2,9 +2,11 @@
 
 mod adversary;
 mod audit;
+mod calendar;
 mod world;
 
 use audit::Violation;
+use calendar::{Calendar, Tally};
 use world::World;
 
 /// A rule of the machine that a test can switch off, to show that the simulation would notice.
@@ -22,6 +24,7 @@ pub enum Guard {
 
 const QUICK_SCHEDULES: u64 = 25;
 const SCHEDULES_IN_CI: u64 = 300;
+const CALENDARS: u64 = 100;
 const SCHEDULES_TO_CATCH: u64 = 5_000;
 
 /// Runs the schedule whole, then once for each of its entries with a crash right after that entry.
@@ -49,6 +52,21 @@ fn explore_all(schedules: u64) {
     let crashes: u64 = (0..schedules).map(crashes).sum();
     println!("{schedules} schedules, {crashes} runs with a placed crash");
     assert!(crashes > 5 * schedules, "the schedules hardly do anything");
+}
+
+#[test]
+fn no_occurrence_and_no_action_for_later_is_doubled_lost_or_skipped_in_silence() {
+    let mut tally = Tally::default();
+    for seed in 0..CALENDARS {
+        println!("seed {seed}");
+        Calendar::new(seed, &mut tally).run();
+    }
+    let Tally { ran, missed, sent_later, late_results } = tally;
+    println!("{ran} occurrences ran, {missed} missed, {sent_later} actions sent later, {late_results} late results");
+    assert!(
+        [ran, missed, sent_later, late_results].iter().all(|count| *count > 10),
+        "the schedules hardly do anything"
+    );
 }
 
 #[test]

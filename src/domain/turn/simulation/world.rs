@@ -107,6 +107,7 @@ impl World {
             catalog: adversary::catalog(),
             user: USER.parse().unwrap(),
             uncertain_targets: Vec::new(),
+            upcoming: Vec::new(),
         };
         let mut turn = Turn::new(self.replay(), setting, self.now);
         turn.removed_guard = self.removed;
@@ -198,7 +199,7 @@ impl World {
             }
             Effect::CountRecent { .. } => Signal::Recent((rng.u8(..4) > 0).then(Vec::new)),
             Effect::Inquire { call, .. } => Signal::Returned { call, result: adversary::remote_reply(rng, None) },
-            Effect::Recall | Effect::OpenFiles(_) | Effect::CancelTask { .. } => {
+            Effect::Recall | Effect::OpenFiles(_) | Effect::CancelTask { .. } | Effect::KeepFollowing { .. } => {
                 Signal::Recalled(Recall { facts: vec![YES.into()], ..Default::default() })
             }
             Effect::Preview { call, .. } => Signal::Previewed { call, result: adversary::remote_reply(rng, None) },

@@ -8,8 +8,7 @@ use crate::{
             APPROVAL_EXTENSION,
             model::{Artifact, Message, Part, State, Status, Task, TaskRef},
         },
-        http::frames::why_unanswered,
-        wire,
+        wire::{self, why_unanswered},
     },
     domain::{
         approval::Receipt,

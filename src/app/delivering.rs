@@ -1,0 +1,120 @@
+//! Empties the outbox, and keeps the addresses that A2A callers want pushes at.
+//!
+//! Invariant: a delivery is ended only after its attempt, so a crash repeats it and never loses it.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use tokio::{sync::Semaphore, time::sleep};
+use uuid::Uuid;
+
+use super::{Engine, TaskError, Tasks, timekeeping::STORE_RETRY};
+use crate::{
+    domain::{
+        notice::{PushTarget, deliver_again_after},
+        timer::{Alarm, Queue, Timer},
+    },
+    ports::{DELIVERY_TIMEOUT, Parcel, StoreResult, StoredTimer, Timers, Undelivered},
+};
+
+const CLAIMED_AT_ONCE: usize = 32;
+const MOST_UNDER_WAY: usize = 256;
+const CLAIM: Duration = DELIVERY_TIMEOUT.saturating_add(Duration::from_secs(5));
+pub const MOST_PUSHES: usize = 10;
+
+impl Engine {
+    pub(super) async fn keep_delivering(self: Arc<Self>, timers: Arc<dyn Timers>) {
+        let places = Arc::new(Semaphore::new(MOST_UNDER_WAY));
+        while let Some(due) = self.next_due(&*timers, Queue::Deliveries, CLAIMED_AT_ONCE).await {
+            let claim = async |stored: StoredTimer| {
+                let (place, holder) = (places.clone().acquire_owned().await, Uuid::new_v4().simple().to_string());
+                if timers.hold(&stored, &holder, self.now() + CLAIM).await? {
+                    let (engine, timers) = (self.clone(), timers.clone());
+                    let stored = StoredTimer { holder, attempts: stored.attempts + 1, ..stored };
+                    self.spawn(async move { drop((engine.deliver(&*timers, &stored).await, place)) });
+                }
+                StoreResult::Ok(())
+            };
+            if join_all(due.into_iter().map(claim)).await.iter().any(Result::is_err) {
+                sleep(STORE_RETRY).await;
+            }
+        }
+    }
+
+    async fn deliver(&self, timers: &dyn Timers, stored: &StoredTimer) -> StoreResult<()> {
+        let StoredTimer { key, timer, holder, attempts } = stored;
+        let turns;
+        let parcel = match &timer.alarm {
+            Alarm::Webhook { to, notice } => Parcel::Webhook { to, id: &timer.id, key, notice },
+            Alarm::Push(to) => {
+                turns = self.ports.archive.task(&key.user, &to.task).await?;
+                Parcel::Push { to, turns: &turns }
+            }
+            Alarm::Cards { .. } | Alarm::Reminder(_) | Alarm::Work(_) => return Ok(()),
+        };
+        let outcome = match self.setup().courier.clone() {
+            Some(courier) => courier.deliver(parcel).await,
+            None => Err(Undelivered::ForGood("it is no longer configured".into())),
+        };
+        let retry_in = outcome.err().and_then(|failure| {
+            let (why, retry_in) = match failure {
+                Undelivered::ForGood(why) => (why, None),
+                Undelivered::ForNow(why, asked) => {
+                    (why, deliver_again_after(*attempts, asked, f64::from(Uuid::new_v4().as_bytes()[0]) / 255.0))
+                }
+            };
+            let next = retry_in.map_or("it is given up".into(), |wait| format!("next try in {} s", wait.as_secs()));
+            tracing::warn!(
+                user = &*key.user,
+                session = &*key.session,
+                "a notification was not delivered ({why}); {next}"
+            );
+            retry_in
+        });
+        match (retry_in.map(|wait| self.now() + wait), &timer.alarm) {
+            (Some(at), _) => timers.hold(stored, holder, at).await.map(|_| self.wakeup(Queue::Deliveries).by(at)),
+            (None, Alarm::Push(_)) => timers.hold(stored, holder, Timestamp::MAX).await.map(drop),
+            (None, _) => timers.remove(key, &timer.id).await.map(drop),
+        }
+    }
+}
+
+fn timer_id(task: &str, id: &str) -> String {
+    format!("push/{task}/{id}")
+}
+
+impl Tasks {
+    fn timers(&self) -> Result<&dyn Timers, TaskError> {
+        self.engine.ports.timers.as_deref().ok_or(TaskError::NotFound)
+    }
+
+    /// It replaces one with the same id.
+    pub async fn add_push(&self, target: PushTarget) -> Result<(), TaskError> {
+        let (key, task) = (self.read(&target.task).await?.last.key, target.task.clone());
+        let timer = Timer { id: timer_id(&task, &target.id), at: Timestamp::MAX, alarm: Alarm::Push(target) };
+        if !self.timers()?.add(&key, timer.clone(), MOST_PUSHES).await? {
+            return Err(TaskError::TooManyPushes);
+        }
+        // Its turn may have ended just before, and the caller would then wait for ever.
+        if !self.read(&task).await?.last.state.is_open() {
+            let at = self.engine.now();
+            self.timers()?.add(&key, Timer { at, ..timer }, MOST_PUSHES).await?;
+            self.engine.wakeup(Queue::Deliveries).by(at);
+        }
+        Ok(())
+    }
+
+    pub async fn pushes(&self, task: &str) -> Result<Vec<PushTarget>, TaskError> {
+        self.read(task).await?;
+        let stored = self.timers()?.pushes(&self.user, task).await?.into_iter();
+        Ok(stored
+            .filter_map(|one| if let Alarm::Push(target) = one.timer.alarm { Some(target) } else { None })
+            .collect())
+    }
+
+    pub async fn remove_push(&self, task: &str, id: &str) -> Result<(), TaskError> {
+        self.timers()?.remove(&self.read(task).await?.last.key, &timer_id(task, id)).await?;
+        Ok(())
+    }
+}
