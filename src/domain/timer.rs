@@ -141,7 +141,9 @@ impl Conversation {
     pub fn timers(&self) -> Vec<Timer> {
         let own = || self.pending.iter().filter(|pending| !pending.is_held_elsewhere());
         let is_scheduled = |pending: &&Pending| pending.approval.scheduled_for().is_some();
-        let time_of = |pending: &Pending| pending.approval.scheduled_for().unwrap_or(pending.approval.expires_at);
+        let time_of = |pending: &Pending| {
+            pending.approval.scheduled_for().filter(|_| !pending.is_queued()).unwrap_or(pending.approval.expires_at)
+        };
         let cards = own().min_by_key(|pending| time_of(pending)).map(|first| Timer {
             id: CARDS.into(),
             at: time_of(first),

@@ -36,7 +36,7 @@ fn the_user_is_told_keeps_talking_and_gets_the_result() {
 #[test]
 fn the_result_arrives_even_if_the_model_is_down() {
     let (mut scene, id) = asking_the_spa();
-    scene.result_comes(&id, Ok(Reply::answer("40 euros"))).model_replies(Err(Fault::Refused));
+    scene.result_comes(&id, Ok(Reply::answer("40 euros"))).model_replies(Err(Fault::RefusedKey));
     assert!(scene.report().response().contains("40 euros"));
 }
 

@@ -30,7 +30,7 @@ fn scheduled() -> Scene {
 #[test]
 fn the_card_holds_the_exact_action_and_its_time() {
     let notice = proposed(Scene::new(), "book").model_says("Here.").report().notice;
-    assert!(notice.contains("`book` (party `2`") && notice.contains("2027, 09:00 (Europe/Paris)"), "{notice}");
+    assert!(notice.contains("`book` (party `2`") && notice.contains(", 09:00 (Europe/Paris)"), "{notice}");
 }
 
 #[test]

@@ -59,7 +59,8 @@ fn its_turn_is_no_yes_and_declines_nothing_and_its_writes_get_a_card() {
 
 #[test]
 fn it_reaches_the_user_even_if_the_model_is_down() {
-    let report = set(once()).clock_shows("2026-12-26T09:00").timer_rings().model_replies(Err(Fault::Refused)).report();
+    let report =
+        set(once()).clock_shows("2026-12-26T09:00").timer_rings().model_replies(Err(Fault::RefusedKey)).report();
     assert_eq!((report.state, &*report.response()), (TurnState::Completed, "**Reminder:** `Pills`"));
 }
 

@@ -139,7 +139,7 @@ impl Scene {
         self.profile.background = Some(BackgroundPolicy { after, give_up, lease });
         self.profile.reminders = Some(ReminderPolicy::default());
         self.profile.timezone = schedule::zone("Europe/Paris").unwrap();
-        time_tools::offered(&self.profile).into_iter().for_each(|spec| self.catalog.add([spec.into()]));
+        self.catalog.add(time_tools::offered(&self.profile).into_iter().map(Into::into));
         self
     }
 
@@ -357,6 +357,10 @@ impl Scene {
 
     pub fn sent_parties(&self) -> Vec<Value> {
         self.sent.iter().map(|job| job.action().arguments()["party"].clone()).collect()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.journal.last().and_then(Event::report).is_some()
     }
 
     pub fn report(&self) -> Report {

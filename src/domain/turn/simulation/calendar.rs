@@ -66,7 +66,7 @@ impl<'a> Calendar<'a> {
             self.scene.now += SignedDuration::from_mins(minutes);
             // The user may come before a timer that is due.
             if self.rng.u8(..4) > 0 {
-                self.ring_all();
+                self.ring_all(true);
             }
             self.someone_acts();
             self.finish_turn(true);
@@ -75,17 +75,18 @@ impl<'a> Calendar<'a> {
         while self.bring_a_result() {
             self.finish_turn(false);
         }
-        while self.scene.due().is_some() {
-            self.scene.timer_rings();
-            self.finish_turn(false);
-        }
+        self.ring_all(false);
         self.close_the_books();
     }
 
-    fn ring_all(&mut self) {
-        while self.scene.due().is_some() {
+    fn ring_all(&mut self, is_busy: bool) {
+        for rung in 0.. {
+            if self.scene.due().is_none() {
+                return;
+            }
+            assert!(rung < 100, "a timer rings without end");
             self.scene.timer_rings();
-            self.finish_turn(true);
+            self.finish_turn(is_busy);
         }
     }
 
@@ -125,7 +126,7 @@ impl<'a> Calendar<'a> {
 
     fn finish_turn(&mut self, is_busy: bool) {
         let mut may_call = is_busy;
-        while self.scene.state().open.is_some() {
+        while !self.scene.has_ended() {
             self.check_sends();
             match self.scene.effects.first().expect("the turn is stuck") {
                 _ if self.rng.u8(..8) == 0 => _ = self.scene.restart(None),
