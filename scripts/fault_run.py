@@ -5,6 +5,9 @@
 
 With `--store postgres` it also restarts the database, in turn cleanly and as after a crash.
 
+With `--timers` the load is reminders and scheduled actions instead. Each fault then comes with a jump
+of the wall clock, around a night when daylight saving begins or ends. This needs libfaketime.
+
 Prints a JSON report and exits with 1 on any violation. The seed fixes the faults and the guests'
 choices; how they interleave is up to the operating system. CONCIERGE_BIN names the binary.
 """
@@ -14,7 +17,6 @@ import itertools
 import json
 import random
 import shutil
-import signal
 import sys
 import tempfile
 import threading
@@ -28,25 +30,13 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/python"))
 from faults.audit import last_receipts, read_settled, violations
 from faults.guest import Guest
 from faults.ledger import Json, Ledger
-from faults.system import LEASE_SECONDS, System, start_system
-from harness import Concierge
+from faults.strikes import strike
+from faults.system import System, start_system
+from faults.timer_run import run_timers
 
 EXAMPLES_SHOWN = 5
 LONGEST_AMBUSH_SECONDS = 2
 FAULTS_BETWEEN_POSTGRES_RESTARTS = 4
-
-
-def strike(process: Concierge, chance: random.Random) -> str:
-    """Half of the freezes and a few of the kills outlast the lease."""
-    if chance.random() < 0.3:
-        process.send_signal(signal.SIGSTOP)
-        time.sleep(chance.uniform(0, 2 * LEASE_SECONDS))
-        process.send_signal(signal.SIGCONT)
-        return "freezes"
-    process.kill()
-    time.sleep(chance.choices([0, 1.5 * LEASE_SECONDS], weights=[9, 1])[0])
-    process.restart()
-    return "kills"
 
 
 def await_moment(ledger: Ledger, chance: random.Random) -> None:
@@ -77,8 +67,7 @@ def inject(system: System, ledger: Ledger, faults: int, chance: random.Random) -
     return done
 
 
-def run(options: argparse.Namespace, folder: Path) -> Json:
-    started = time.monotonic()
+def run_bookings(options: argparse.Namespace, folder: Path) -> tuple[Json, dict[str, list[str]]]:
     ledger = Ledger()
     stop = threading.Event()
     with ExitStack() as stack:
@@ -91,11 +80,7 @@ def run(options: argparse.Namespace, folder: Path) -> Json:
         for guest in guests:
             guest.join()
         stored = read_settled(system.replicas[0].wait_ready(), ledger)
-    found = violations(ledger, stored)
-    return {
-        "store": options.store,
-        "seed": options.seed,
-        "seconds": round(time.monotonic() - started),
+    figures = {
         "faults": faults,
         "sessions": len(stored),
         "turns": Counter(turn["state"] for turns in stored.values() for turn in turns),
@@ -104,6 +89,18 @@ def run(options: argparse.Namespace, folder: Path) -> Json:
         "yeses": len(ledger.approved),
         "sends": len(ledger.sends),
         "receipts": Counter(receipt["status"] for receipt in last_receipts(stored).values()),
+    }
+    return figures, violations(ledger, stored)
+
+
+def run(options: argparse.Namespace, folder: Path) -> Json:
+    started = time.monotonic()
+    figures, found = (run_timers if options.timers else run_bookings)(options, folder)
+    return {
+        "store": options.store,
+        "seed": options.seed,
+        "seconds": round(time.monotonic() - started),
+        **figures,
         "violations": {kind: len(cases) for kind, cases in found.items()},
         "examples": {kind: cases[:EXAMPLES_SHOWN] for kind, cases in found.items() if cases},
     }
@@ -115,7 +112,9 @@ def main() -> int:
     parser.add_argument("--faults", type=int, default=500)
     parser.add_argument("--guests", type=int, default=12)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--ungated", action="store_true", help="turn the tool's approval off, to see the run fail")
+    load = parser.add_mutually_exclusive_group()
+    load.add_argument("--ungated", action="store_true", help="turn the tool's approval off, to see the run fail")
+    load.add_argument("--timers", action="store_true", help="run reminders and scheduled actions on a jumping clock")
     options = parser.parse_args()
 
     folder = Path(tempfile.mkdtemp(prefix="concierge-faults-"))
