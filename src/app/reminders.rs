@@ -24,6 +24,9 @@ use crate::{
 /// The withdrawal is stored by then, and comes before the action's own turn.
 const WITHDRAWAL_WAIT: Duration = Duration::from_secs(5);
 
+/// For a reminder that has come already. A minute later, its time is refused as past.
+const TURNS_SEARCHED: usize = 200;
+
 #[derive(Debug, thiserror::Error)]
 pub enum ReminderError {
     #[error("This agent has no reminders. Its file needs [reminders].")]
@@ -89,8 +92,12 @@ impl Engine {
             return Ok(first);
         }
         // A store in front of AgentBase Memory reads an older conversation in when it is asked for it.
-        self.turns(key, u64::MAX, 1).await?;
+        let latest = self.turns(key, u64::MAX, if retry_key.is_some() { TURNS_SEARCHED } else { 1 }).await?;
         let reminder = Reminder { id, identity, ..reminder };
+        let is_its_turn = |input: &Input| matches!(input, Input::Reminder(occurrence) if occurrence.id == reminder.id);
+        if latest.iter().any(|turn| is_its_turn(&turn.ticket.request.input)) {
+            return Ok(reminder);
+        }
         if !timers.add(key, reminder.clone().into(), policy.per_user).await? {
             return Err(ReminderError::TooMany(policy.per_user));
         }

@@ -6,6 +6,7 @@ use super::{
     approval::{Approval, Recheck},
     call::Job,
     conversation::{Conversation, Pending},
+    language::Language,
     notice::{Notice, PushTarget, Subscription},
     reminder::Reminder,
     request::{Caller, Input, TurnRequest},
@@ -112,9 +113,10 @@ impl Timer {
                 Some((TurnRequest { task, continues_task: true, caller, ..request(input) }, None))
             }
             Alarm::Reminder(reminder) => {
-                let identity = reminder.identity.clone();
+                let (identity, accept_language) = (reminder.identity.clone(), Language::detect(&reminder.message));
                 let (occurrence, next) = reminder.occur(now);
-                Some((TurnRequest { identity, ..request(Input::Reminder(occurrence.into())) }, next.map(Self::from)))
+                let input = Input::Reminder(occurrence.into());
+                Some((TurnRequest { identity, accept_language, ..request(input) }, next.map(Self::from)))
             }
             Alarm::Work(_) | Alarm::Webhook { .. } | Alarm::Push(_) => None,
         }

@@ -50,7 +50,11 @@ impl Calling<'_> {
                 Err(failure) => return Err(self.lost(&failure)),
             }
             let Some(left) = self.patience.for_the_server.checked_sub(began.elapsed()) else {
-                return Err(CallError::Unknown("it is still running".into()));
+                // With no patience it was only a look, and the task may yet end well.
+                if !self.patience.for_the_server.is_zero() {
+                    let _ = self.cancel_task(id).await;
+                }
+                return Err(CallError::Unknown("it did not end in time".into()));
             };
             sleep(pause.min(left)).await;
         }

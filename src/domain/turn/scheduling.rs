@@ -13,7 +13,7 @@ use crate::domain::{
     call::{CallError, CallResult, Job, Reply},
     conversation::Pending,
     reminder::{Occurrence, Reminder, ReminderPolicy},
-    request::Input,
+    request::{Caller, Input},
     schedule::{self, given},
     text::{is_found, one_line},
     time_tools::{CANCEL_SCHEDULED, SET_REMINDER},
@@ -68,6 +68,9 @@ impl Turn {
     /// Leaves nothing open that the card must show.
     pub(super) fn complete_arguments(&self, tool: &str, mut arguments: Value) -> Result<Value, String> {
         match tool {
+            SET_REMINDER if self.open().ticket.request.caller == Caller::Relay => {
+                Err("a reminder here would never reach the user. The agent that asked must set it".into())
+            }
             SET_REMINDER => {
                 self.settle_time(&mut arguments);
                 let reminder = self.read_reminder(&arguments)?;

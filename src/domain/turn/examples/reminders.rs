@@ -3,7 +3,12 @@
 use serde_json::{Value, json};
 
 use super::scene::Scene;
-use crate::domain::{approval::ReceiptStatus::*, model::Fault, report::TurnState, request::Input};
+use crate::domain::{
+    approval::ReceiptStatus::*,
+    model::Fault,
+    report::TurnState,
+    request::{Caller, Input},
+};
 
 fn proposed(arguments: Value) -> Scene {
     let mut scene = Scene::new().keeping_time();
@@ -45,6 +50,13 @@ fn a_time_that_has_passed_raises_no_card() {
     assert!(scene.last_result().contains("has passed; it is 2026-12-25T11:00+01:00 now"));
     let report = scene.model_says("I will remind you tomorrow.").report();
     assert_eq!((report.approvals, report.correction.as_deref()), (vec![], Some("No reminder was set in this reply.")));
+}
+
+#[test]
+fn none_is_set_for_another_agents_user_who_would_never_get_it() {
+    let mut scene = Scene::new().keeping_time();
+    scene.caller = Caller::Relay;
+    assert!(scene.user_says("Remind me").model_calls("set_reminder", once()).last_result().contains("never reach"));
 }
 
 #[test]
