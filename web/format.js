@@ -34,10 +34,18 @@ export function isToday(instant) {
   return new Date(instant).toDateString() === new Date(now()).toDateString();
 }
 
-/** A date and a time, with the year unless it is this one. @param {string} instant */
-export function moment(instant) {
+/**
+ * A date and a time, with the year unless it is this one.
+ * @param {string} instant @param {Intl.DateTimeFormatOptions} [more]
+ */
+export function moment(instant, more) {
   const year = new Date(instant).getFullYear() === new Date(now()).getFullYear() ? undefined : "numeric";
-  return dateText(instant, { year, month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+  return dateText(instant, { year, month: "short", day: "numeric", hour: "numeric", minute: "2-digit", ...more });
+}
+
+/** A time that the user counts on, so with its weekday and its zone. @param {string} instant */
+export function appointment(instant) {
+  return moment(instant, { weekday: "short", timeZoneName: "short" });
 }
 
 /** @param {number} count */

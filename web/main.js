@@ -4,10 +4,12 @@ import { Chat } from "./chat/chat.js";
 import { wentWrong } from "./chat/outcome.js";
 import { byId } from "./dom.js";
 import { toggleLanguage } from "./i18n.js";
+import { watchForNews } from "./news.js";
 import { closeDrawer, openDrawer } from "./panels/drawers.js";
 import { MemoryPanel } from "./panels/memory.js";
 import { SessionList } from "./panels/sessions.js";
 import { drawStatus } from "./panels/status.js";
+import { Upcoming } from "./panels/upcoming.js";
 import { UserPicker } from "./panels/users.js";
 import { currentPlace, linkTo } from "./place.js";
 import { startPage } from "./start.js";
@@ -23,8 +25,9 @@ let place = currentPlace(info.user);
 const users = new UserPicker(place.user, info);
 const sessions = new SessionList(place, info);
 const memory = new MemoryPanel(place.user, info.memory, (facts) => chat.showFacts(facts));
+const upcoming = new Upcoming(info, showNews);
 const chat = new Chat(info, {
-  began: (message) => sessions.nameOpenChat(message),
+  shown: (firstMessage, isWhole) => sessions.describeOpenChat(firstMessage, isWhole),
   finished(turn) {
     if (!turn.id) return void refreshStatus();
     memory.watchForNewFacts();
@@ -34,9 +37,10 @@ const chat = new Chat(info, {
   },
 });
 
-function refreshPanels() {
+function showNews() {
   sessions.refresh();
-  memory.refresh();
+  upcoming.refresh();
+  chat.catchUp();
 }
 
 async function refreshStatus() {
@@ -63,8 +67,8 @@ function refreshQuietly() {
   chat.deliver();
   if (document.hidden) return;
   refreshStatus();
-  refreshPanels();
-  chat.catchUp();
+  memory.refresh();
+  showNews();
 }
 
 function openPlace() {
@@ -73,8 +77,10 @@ function openPlace() {
   users.open(place.user);
   sessions.open(place);
   memory.open(place.user);
+  upcoming.open(place.user);
   chat.open(place);
-  refreshPanels();
+  sessions.refresh();
+  memory.refresh();
 }
 
 function newChat() {
@@ -107,6 +113,7 @@ addEventListener("focus", refreshQuietly);
 document.addEventListener("visibilitychange", refreshQuietly);
 setInterval(refreshQuietly, STATUS_EVERY_MS);
 watchForRecovery();
+if (info.timers) watchForNews(() => place.user, showNews);
 
 byId("staff").hidden = !info.approver_roles.length;
 drawStatus(info, connected);

@@ -12,6 +12,8 @@
  * @property {boolean} bookings
  * @property {boolean} memory
  * @property {boolean} files
+ * @property {boolean} reminders
+ * @property {boolean} timers The server may add a turn by itself.
  * @property {number} message_chars
  * @property {{label: string, name: string | null, reachable: boolean}[]} agents
  * @property {{name: string, reachable: boolean}[]} servers
@@ -41,13 +43,20 @@
  * @typedef {{tool: string, arguments: unknown} | {request: string, files?: StoredFile[]}} Action
  * @typedef {{id: string, target: string, action: Action, expires_at: string, may_repeat?: boolean,
  *   waiting_for?: string, approver?: string, editable?: boolean, note?: string, summary?: string,
- *   form?: Form}} Approval
+ *   form?: Form, send_at?: string}} Approval
  * @typedef {"done" | "answered" | "failed" | "declined" | "expired" | "unknown"} ReceiptStatus
  * @typedef {{id: string, target: string, action: Action, status: ReceiptStatus, result: string | null,
  *   decided_by?: string, decided_as?: string, reason?: string, summary?: string}} Receipt
  * @typedef {{id: string, approve: boolean, arguments?: unknown}} Decision
  * @typedef {{message: string, attachments?: StoredFile[]}} Message
  * @typedef {Message | {decisions: Decision[]}} Input
+ */
+
+/**
+ * @typedef {{id: string, session: string, message: string, at: string, cron: string | null, timezone: string}} Reminder
+ * @typedef {{id: string, message: string, due_at: string, missed: boolean, missed_before: number}} Occurrence
+ * @typedef {{id: string, target: string, action: Action, since: string}} Work A call in the background.
+ * @typedef {"review" | "recheck" | "reminder" | "result"} Origin What began a turn, if its user did not.
  */
 
 /**
@@ -83,9 +92,10 @@
  * @typedef {{agent: string, text: string}} Question
  * @typedef {{request_id: string, response: string, reply: string, approvals: Approval[], receipts: Receipt[],
  *   truncated?: boolean, correction?: string, questions?: Question[], unread?: string[],
- *   files?: (StoredFile | LinkedFile)[], data?: unknown[], sources?: Source[]}} Reply
+ *   files?: (StoredFile | LinkedFile)[], data?: unknown[], sources?: Source[], background?: Work[],
+ *   reminder?: Occurrence}} Reply
  * @typedef {"model_busy" | "model_refused_key" | "model_silent" | "model_failed" | "over_budget" | "internal"} Cause
- * @typedef {"ok" | "question" | "awaiting" | "denied" | "failed" | "unknown"} CallStatus
+ * @typedef {"ok" | "question" | "awaiting" | "running" | "denied" | "failed" | "unknown"} CallStatus
  * @typedef {"failed" | "cancelled" | "interrupted" | "unavailable"} Failure
  * @typedef {{type: "turn", request_id: string}
  *   | {type: "token", text: string, model_busy_seconds?: number}
@@ -106,6 +116,7 @@
  * @typedef {object} StoredTurn
  * @property {string} request_id
  * @property {number} number
+ * @property {Origin} [cause]
  * @property {string} created_at
  * @property {string | null} message
  * @property {StoredFile[]} [attachments]
@@ -114,7 +125,7 @@
  */
 
 /**
- * @typedef {"waiting" | "approved" | "sending" | "denied" | ReceiptStatus} LedgerStatus
+ * @typedef {"waiting" | "approved" | "scheduled" | "sending" | "denied" | ReceiptStatus} LedgerStatus
  * @typedef {object} LedgerEntry
  * @property {string} id
  * @property {string | null} user Null once erased.
@@ -128,6 +139,7 @@
  * @property {LedgerStatus} status
  * @property {string | null} waiting_for
  * @property {string | null} expires_at
+ * @property {string} [send_at]
  * @property {boolean} may_repeat
  * @property {string} asked_at
  * @property {string | null} decided_by

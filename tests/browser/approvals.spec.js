@@ -175,8 +175,10 @@ test("an approval that expires loses its buttons", async ({ chat, scripted }) =>
   const desk = await scripted({ env: { APPROVAL_TTL_SECONDS: "1" } });
   await chat.open(desk);
   await propose(chat, desk);
+  // The server tells of it in a turn of its own.
+  await expect(chat.turns).toHaveCount(2);
   await expect(chat.card("Expired")).toContainText("Nothing was sent.");
-  await expect(chat.lastTurn).toContainText(/This reply is out of date.*It is ready for you/);
+  await expect(chat.turns.first()).toContainText(/This reply is out of date.*It is ready for you/);
   await expect(chat.button("Approve")).toHaveCount(0);
 });
 

@@ -42,7 +42,7 @@ test("messages sent offline stay listed from another chat, and go in order", asy
   desk.model.says("One.");
   desk.model.says("Two.");
   desk.network.up = true;
-  await expect(chat.sidebar.getByRole("listitem")).toHaveText(["First"]);
+  await expect(chat.sidebar.getByRole("listitem")).toHaveText([/^First(Unread)?$/]);
   await chat.sidebar.getByRole("link").click();
   await expect(chat.turns).toHaveText([/First\s*One\./, /Second\s*Two\./]);
   expect(desk.model.requests).toHaveLength(2);

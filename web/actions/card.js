@@ -4,7 +4,7 @@
 /** @import { IconName } from "../icons.js" */
 import { h, unbroken } from "../dom.js";
 import { actionFiles } from "../files/label.js";
-import { dateText, isToday, labelOf, moment, revealHidden, titleOf } from "../format.js";
+import { appointment, dateText, isToday, labelOf, moment, revealHidden, titleOf } from "../format.js";
 import { t } from "../i18n.js";
 import { icon } from "../icons.js";
 import { fields, jsonBlock } from "./fields.js";
@@ -15,6 +15,8 @@ export const LOOKS = /** @type {const} */ ({
   deciding: { symbol: "spinner", tone: "accent" },
   waiting: { symbol: "clock", tone: "accent" },
   approved: { symbol: "check", tone: "accent" },
+  scheduled: { symbol: "clock", tone: "accent" },
+  running: { symbol: "spinner", tone: "accent" },
   sending: { symbol: "up", tone: "accent" },
   done: { symbol: "check", tone: "good" },
   answered: { symbol: "chat", tone: "neutral" },
@@ -24,6 +26,8 @@ export const LOOKS = /** @type {const} */ ({
   declined: { symbol: "close", tone: "neutral" },
   expired: { symbol: "clock", tone: "neutral" },
   closed: { symbol: "clock", tone: "neutral" },
+  ended: { symbol: "clock", tone: "neutral" },
+  stopped: { symbol: "stop", tone: "neutral" },
 });
 
 /**
@@ -49,6 +53,7 @@ export function actionFields(action) {
 export function statusText({ status, waiting_for: role, form }) {
   if (status === "pending" && form) return t("needsAnswer");
   if (status !== "waiting" || !role) return t(`status_${status}`);
+  if (role === "time") return t("status_scheduled");
   return role === "user" ? t("waitingForUser") : t("waitingForRole", { role: revealHidden(role) });
 }
 
@@ -72,6 +77,12 @@ export function expiryNote(instant, wording = "expires") {
     ? t(`${wording}At`, { time: dateText(instant, { timeStyle: "short" }) })
     : t(`${wording}On`, { date: moment(instant) });
   return h("span", { class: "note" }, text);
+}
+
+/** The time is part of what a yes agrees to. @param {string | undefined} instant */
+export function sendTime(instant) {
+  const line = instant && t("sendsOn", { date: appointment(instant) });
+  return line && h("p", { class: "callout accent send-time" }, icon("clock"), line);
 }
 
 /** The action in its tool server's words. @param {{summary?: string}} subject */

@@ -2,13 +2,14 @@
 /** @import { Child } from "../dom.js" */
 /** @import { Entry } from "./ledger.js" */
 import { actionFields, actionTitle, cardFrame, disclosure, expiryNote } from "../actions/card.js";
-import { LOOKS, proposal, quotation, statusText } from "../actions/card.js";
+import { LOOKS, proposal, quotation, sendTime, statusText } from "../actions/card.js";
 import { fields, jsonBlock, tidied } from "../actions/fields.js";
 import { h } from "../dom.js";
-import { revealHidden, structured, titleOf } from "../format.js";
+import { moment, revealHidden, structured, titleOf } from "../format.js";
 import { t } from "../i18n.js";
 import { icon } from "../icons.js";
 import { showMarkdown } from "../markdown.js";
+import { isOpen } from "./ledger.js";
 import { answerForm, asked, dropAnswerForm, linkToOpen } from "./question.js";
 import { verdictOf } from "./verdict.js";
 
@@ -39,9 +40,9 @@ function button({ id, enabled, primary }, act, ...label) {
 /** @param {Entry} entry @param {Controls} controls */
 function choices(entry, { enabled, decide, edit }) {
   const { id, status, approval } = entry;
-  const no = t(status === "waiting" ? "withdraw" : "decline");
+  const no = t(status === "pending" ? "decline" : "withdraw");
   const decline = button({ id: `decline/${id}`, enabled }, () => decide({ id, approve: false }), no);
-  if (status === "waiting") return [decline];
+  if (status !== "pending") return [decline];
   const approve = () => decide({ id, approve: true });
   return [
     button({ id: `approve/${id}`, enabled, primary: true }, approve, icon("check"), t("approve")),
@@ -53,15 +54,30 @@ function choices(entry, { enabled, decide, edit }) {
 /** @param {Entry} entry @param {Controls} controls */
 function approvalBody(entry, controls) {
   const { action, approval, status, hasUnsentAnswer } = entry;
-  const isAsking = status !== "deciding" && !hasUnsentAnswer;
-  const { note, approver, may_repeat, expires_at = "" } = approval ?? {};
+  const isAsking = isOpen(entry) && !hasUnsentAnswer;
+  const { note, approver, may_repeat, send_at, expires_at = "" } = approval ?? {};
+  const isScheduled = status === "scheduled";
   return [
     note && h("p", { class: "callout warn" }, icon("alert"), note),
+    sendTime(send_at),
     ...proposal(action, may_repeat),
     status === "pending" && approver && h("p", {}, t("approverNext", { role: revealHidden(approver) })),
     status === "waiting" && h("p", {}, t("approverNow")),
+    isScheduled && h("p", {}, t(send_at ? "scheduledNote" : "queuedNote")),
     hasUnsentAnswer && h("p", { class: "note" }, t("answerUnsent")),
-    isAsking && h("div", { class: "buttons" }, ...choices(entry, controls), expiryNote(expires_at)),
+    isAsking && h("div", { class: "buttons" }, ...choices(entry, controls), !isScheduled && expiryNote(expires_at)),
+  ];
+}
+
+/** @param {Entry} entry @param {Controls} controls */
+function workBody({ id, action, status, since = "", hasUnsentAnswer }, { enabled, decide }) {
+  const stop = button({ id: `stop/${id}`, enabled }, () => decide({ id, approve: false }), icon("stop"), t("stop"));
+  const began = h("span", { class: "note" }, t("runningSince", { date: moment(since) }));
+  return [
+    h("p", {}, t("runningNote")),
+    disclosure(t("whatWasSent"), actionFields(action)),
+    hasUnsentAnswer && h("p", { class: "note" }, t("answerUnsent")),
+    status === "running" && !hasUnsentAnswer && h("div", { class: "buttons" }, stop, began),
   ];
 }
 
@@ -113,12 +129,12 @@ function resultOf(result) {
 }
 
 /** @param {Entry} entry @param {Controls} controls */
-function outcome({ action, status, result, target, form }, { enabled, say }) {
+function outcome({ action, status, result, summary, target, form }, { enabled, say }) {
   const wasSent = status === "done" || status === "answered";
   const sent = disclosure(t(wasSent ? "whatWasSent" : "whatWasAsked"), actionFields(action));
   switch (status) {
     case "done":
-      return [result && resultOf(result), sent];
+      return [result && result !== summary && resultOf(result), sent];
     case "answered":
       return [
         h("p", { class: "note" }, t("tool" in action ? "toolAnsweredNote" : "answeredNote")),
@@ -145,10 +161,12 @@ function outcome({ action, status, result, target, form }, { enabled, say }) {
   }
 }
 
-/** An approval, or the receipt that it became. @param {Entry} entry @param {Controls} controls */
+/** An approval, work in the background, or the receipt that it became. @param {Entry} entry @param {Controls} controls */
 export function card(entry, controls) {
   const { status, form } = entry;
-  if (["pending", "waiting", "deciding"].includes(status))
+  if (status === "ended" || status === "stopped") return trace(entry, true);
+  if (entry.since) return cardFrame(entry, ...workBody(entry, controls));
+  if (isOpen(entry) || status === "deciding" || status === "sending")
     return cardFrame(entry, ...(form ? questionBody(entry, form, controls) : approvalBody(entry, controls)));
   dropAnswerForm(entry);
   // "Approved by you" would be wrong under a question that was declined.
@@ -174,13 +192,17 @@ export function approveAll(entries, { enabled, decide }) {
   );
 }
 
-/** Stands for an action whose card is in another reply. @param {Entry} entry */
-export function trace(entry) {
+/**
+ * Stands for an action whose card is in another reply, or is gone.
+ * @param {Entry} entry @param {boolean} ranOn That reply left it running.
+ */
+export function trace(entry, ranOn) {
+  const asked = entry.form ? "askedQuestion" : "askedApproval";
   return h(
     "p",
     { class: `trace ${LOOKS[entry.status].tone}` },
-    icon(entry.form ? "question" : "shield"),
-    t(entry.form ? "askedQuestion" : "askedApproval", { action: actionTitle(entry.action) }),
+    icon(ranOn ? "clock" : entry.form ? "question" : "shield"),
+    t(ranOn ? "inBackground" : asked, { action: actionTitle(entry.action) }),
     h("span", { class: "badge" }, statusText(entry)),
   );
 }

@@ -12,7 +12,8 @@ import { Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
 import { deliverWaiting } from "./delivery.js";
 import { askForEdit } from "./edit.js";
-import { expiryOf, isOpen, ledgerOf } from "./ledger.js";
+import { awaitsDecision, expiryOf, isOpen, ledgerOf } from "./ledger.js";
+import { spokenReminder } from "./occasion.js";
 import { MOST_UNSENT } from "./outbox.js";
 import { followEnd, stayPut } from "./scroll.js";
 import { spokenCards, spokenFiles } from "./spoken.js";
@@ -62,7 +63,10 @@ export class Chat {
   #tick = 0;
   #composer;
 
-  /** @param {Info} info @param {{began: (message: string) => void, finished: (turn: Turn) => void}} listener */
+  /**
+   * @param {Info} info
+   * @param {{shown: (firstMessage: string, isWhole: boolean) => void, finished: (turn: Turn) => void}} listener
+   */
   constructor(info, listener) {
     this.info = info;
     this.listener = listener;
@@ -73,7 +77,8 @@ export class Chat {
     byId("earlier").addEventListener("click", () => this.#loadEarlier().catch(report));
     poll(POLL_MS, async () => {
       const conversation = this.#conversation;
-      if (conversation && (conversation.isInDoubt || entriesOf(conversation).some(isOpen))) await this.catchUp();
+      if (conversation && (conversation.isInDoubt || entriesOf(conversation).some(awaitsDecision)))
+        await this.catchUp();
     });
     poll(POLL_MS, () => this.deliver());
   }
@@ -87,7 +92,7 @@ export class Chat {
         this.#announce([turn], place);
         this.listener.finished(turn);
       },
-      decidedElsewhere: (turns) => this.#announce(turns, place),
+      arrived: (turns) => this.#announce(turns, place),
     });
     this.draw();
     followEnd();
@@ -143,7 +148,7 @@ export class Chat {
     this.#composer.update({ ready: state !== "loading", busy, awaitingApproval });
     rescueFocus(focused, this.#composer);
     const first = turns.find(({ message }) => message !== null);
-    this.listener.began(first?.message || first?.attachments[0]?.name || "");
+    this.listener.shown(first?.message || first?.attachments[0]?.name || "", state === "ready" && !busy);
 
     clearTimeout(this.#tick);
     if (busy) {
@@ -230,8 +235,10 @@ export class Chat {
     await markdownSettled();
     const ledger = ledgerOf(this.#conversation?.turns ?? turns, now(), 0);
     const lines = turns.flatMap((turn) => {
-      const answer = this.#views.get(turn)?.element.querySelector(".answer")?.textContent;
-      return [problemOf(turn) ?? answer?.trim(), ...spokenFiles(turn), ...spokenCards(turn, ledger, user)];
+      const element = this.#views.get(turn)?.element;
+      if (element?.hidden) return [];
+      const answer = problemOf(turn) ?? element?.querySelector(".answer")?.textContent?.trim();
+      return [...spokenReminder(turn), answer, ...spokenFiles(turn), ...spokenCards(turn, ledger, user)];
     });
     announce(lines.filter(Boolean).join("\n"));
   }

@@ -11,7 +11,7 @@ const PAGE = 30;
  * @typedef {object} Listener
  * @property {() => void} changed
  * @property {(turn: Turn) => void} finished
- * @property {(turns: Turn[]) => void} decidedElsewhere Approvers have added these.
+ * @property {(turns: Turn[]) => void} arrived The server has added these by itself.
  */
 
 /** The turns of one session, kept in step with the server and the outbox until it is closed. */
@@ -71,7 +71,7 @@ export class Conversation {
     this.listener.changed();
   }
 
-  /** Shows the session as the server has it, with what an approver or another client has added or deleted. */
+  /** Shows the session as the server has it, with what it or another client has added or deleted. */
   async catchUp() {
     const { signal } = this.#lifetime;
     if (this.busy || signal.aborted) return;
@@ -172,13 +172,13 @@ export class Conversation {
     // Without a turn in common, the chat was deleted or has gone on by more than a page.
     if (start < 0) this.#oldestNumber = stored[0]?.number ?? 1;
     const latest = stored.map((turn) => known.get(turn.request_id)?.confirm(turn) ?? this.#adopt(turn));
-    const decided = latest.filter((turn) => turn.isFromApprover && !turn.working && !known.has(turn.id));
+    const added = latest.filter((turn) => turn.isUnprompted && !turn.working && !known.has(turn.id));
     const unsent = this.turns.filter(({ state, submission }) => state === "unsent" && submission);
     this.turns = [...this.turns.slice(0, Math.max(start, 0)), ...latest, ...unsent];
     this.#newestSeen = stored.at(-1)?.request_id;
     dropArrived(this.place, stored);
     this.#showUnsent();
-    if (decided.length && this.state === "ready") this.listener.decidedElsewhere(decided);
+    if (added.length && this.state === "ready") this.listener.arrived(added);
   }
 
   /** @param {StoredTurn} stored */

@@ -6,6 +6,8 @@
  * @returns {Pick<Step, "state" | "output">}
  */
 export function outcomeOf({ status, result, output = result }) {
+  // Such a call has no result yet, and its text is for the model.
+  if (status === "running") return { state: "background", output: "" };
   return { state: status === "question" ? "asking" : status, output };
 }
 

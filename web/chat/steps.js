@@ -11,6 +11,7 @@ import { wentWrong } from "./outcome.js";
 const STATE_ICONS = /** @type {const} */ ({
   running: "spinner",
   ok: "check",
+  background: "clock",
   awaiting: "shield",
   asking: "question",
   failed: "alert",

@@ -44,9 +44,10 @@ function submitting({ key, input, place }) {
   const language = chosenLanguage();
   const files = "message" in input ? input.attachments : undefined;
   const attachments = files?.length ? files.map(({ id }) => id) : undefined;
+  const timezone = Intl.DateTimeFormat().resolvedOptions().timeZone;
   return {
     headers: { ...identity(place), "Idempotency-Key": key, ...(language && { "Accept-Language": language }) },
-    body: { ...input, attachments, keep_approvals: true, detach: true },
+    body: { ...input, attachments, timezone, keep_approvals: true, detach: true },
   };
 }
 

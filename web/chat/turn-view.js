@@ -16,6 +16,7 @@ import { approveAll, card, trace } from "./cards.js";
 import { isOpen } from "./ledger.js";
 import { learnedFrom, memoryNote } from "./memory-notes.js";
 import { engineLines, specialistAnswers } from "./last-word.js";
+import { occasion } from "./occasion.js";
 import { outputs } from "./outputs.js";
 import { nameOf, StepsView } from "./steps.js";
 import { unsentNotice, whyUnsent } from "./unsent.js";
@@ -57,6 +58,7 @@ export function problemOf(turn) {
 /** A message and its reply. */
 export class TurnView {
   #prompt = h("div", { class: "prompt" });
+  #occasion = h("div", { class: "stack" });
   #recalled = h("div", { class: "stack" });
   #steps = new StepsView();
   #outdated = h("div", { class: "stack" });
@@ -69,6 +71,7 @@ export class TurnView {
   #reply = h(
     "div",
     { class: "reply" },
+    this.#occasion,
     this.#recalled,
     this.#steps.element,
     this.#outdated,
@@ -93,7 +96,9 @@ export class TurnView {
     const remembered = [...new Set([...(turn.memory.remembered ?? []), ...learnedFrom(turn, facts)])];
     this.#reply.setAttribute("aria-busy", String(turn.working));
     this.element.classList.toggle("unsent", turn.state === "unsent");
+    this.element.hidden = turn.isQuiet && ![...ledger.values()].some((placed) => placed.turn === turn);
     this.#drawPrompt(ledger, controls.user);
+    redraw(this.#occasion, turn.state, () => occasion(turn));
     redraw(this.#recalled, recalled, () => [turn.message !== null && memoryNote("recalled", recalled)]);
     this.#steps.update(turn.steps);
     this.#drawOutdated(ledger);
@@ -113,18 +118,19 @@ export class TurnView {
       const { submission } = turn;
       redraw(this.#ending, [submission, controls.enabled], () => [unsentNotice(submission, controls)]);
     } else {
-      redraw(this.#ending, [turn.state, mayRetry], () => [this.#trouble(controls, mayRetry), this.#tools()]);
+      const draw = () => [this.#trouble(ledger, controls, mayRetry), this.#tools()];
+      redraw(this.#ending, [turn.state, mayRetry], draw);
     }
   }
 
   /** @param {Ledger} ledger @param {string} user */
   #drawPrompt(ledger, user) {
     const { turn } = this;
-    if (turn.isFromApprover) return;
+    if (turn.isUnprompted) return;
     const choices = turn.decisions.map(({ id, approve, arguments: edit }) => {
       const placed = ledger.get(id);
       const yes = placed?.entry.form ? "youAnswered" : edit ? "youEdited" : "youApproved";
-      const no = placed?.withdrawnIn === turn ? "youWithdrew" : "youDeclined";
+      const no = placed?.stoppedIn === turn ? "youStopped" : placed?.withdrawnIn === turn ? "youWithdrew" : "youDeclined";
       const action = placed ? actionTitle(placed.entry.action) : "…";
       const isLate = placed?.lateIn?.includes(turn);
       return { approve: approve && !isLate, text: t(isLate ? "tooLate" : approve ? yes : no, { action }) };
@@ -154,23 +160,26 @@ export class TurnView {
   /** @param {Ledger} ledger @param {Controls} controls */
   #drawCards(ledger, controls) {
     const { turn } = this;
-    const ids = new Set([...turn.receipts, ...turn.approvals].map(({ id }) => id));
-    const isOpenHere = (/** @type {{id: string}} */ entry) => turn.approvals.some(({ id }) => id === entry.id);
+    const open = [...turn.background, ...turn.approvals];
+    const ids = new Set([...turn.receipts, ...open].map(({ id }) => id));
+    const isOpenHere = (/** @type {{id: string}} */ entry) => open.some(({ id }) => id === entry.id);
+    const ranOn = (/** @type {{id: string}} */ entry) => turn.background.some(({ id }) => id === entry.id);
+    const saysMore = Boolean(turn.text || turn.reply?.reminder);
     // A card that stays open for days is in every reply, and need not leave a trace in each.
     const shown = [...ids]
       .flatMap((id) => ledger.get(id) ?? [])
-      .filter(({ entry, first, turn: home }) => home === turn || first === turn || !turn.text || !isOpenHere(entry))
+      .filter(({ entry, first, turn: home }) => home === turn || first === turn || !saysMore || !isOpenHere(entry))
       .map(({ entry, turn: home }) => ({ entry, here: home === turn }));
     const cards = shown.filter(({ here }) => here).map(({ entry }) => entry);
     const hasButtons = cards.some((entry) => isOpen(entry) || entry.status === "unknown");
     redraw(this.#cards, [shown, hasButtons && controls.enabled], () => [
-      ...shown.map(({ entry, here }) => (here ? card(entry, controls) : trace(entry))),
+      ...shown.map(({ entry, here }) => (here ? card(entry, controls) : trace(entry, ranOn(entry)))),
       approveAll(cards, controls),
     ]);
   }
 
-  /** @param {TurnControls} controls @param {boolean} mayRetry */
-  #trouble(controls, mayRetry) {
+  /** @param {Ledger} ledger @param {TurnControls} controls @param {boolean} mayRetry */
+  #trouble(ledger, controls, mayRetry) {
     const { turn } = this;
     /** @param {() => void} click */
     const retry = (click) => mayRetry && h("button", { class: "button", click }, icon("retry"), t("retry"));
@@ -192,7 +201,8 @@ export class TurnView {
     }
     const lastAttempts = [...new Map(turn.steps.map((step) => [step.name, step])).values()];
     const failed = lastAttempts.filter(({ state }) => state === "failed" || state === "unknown");
-    if (acted || !failed.length) return null;
+    const hasStoppedWork = [...ledger.values()].some(({ stoppedIn }) => stoppedIn === turn);
+    if (acted || hasStoppedWork || !failed.length) return null;
     const names = failed.map(nameOf).join(", ");
     const nothingWorked = failed.length === turn.steps.length && !turn.approvals.length;
     return h(
@@ -208,7 +218,7 @@ export class TurnView {
 
   #tools() {
     const text = this.turn.reply?.response || this.turn.text;
-    if (!text) return null;
+    if (!text || this.turn.isQuiet) return null;
     const copyReply = async () => toast(t((await copy(text)) ? "copied" : "copyFailed"));
     const saveReply = () => download(`reply-${this.turn.id}.md`, new Blob([text], { type: "text/markdown" }));
     return h(

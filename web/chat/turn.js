@@ -1,5 +1,5 @@
 /** @import { Approval, Cause, Decision, Failure, Frame, Input, MemoryChange } from "../types.js" */
-/** @import { Receipt, Reply, StoredTurn, Submission } from "../types.js" */
+/** @import { Origin, Receipt, Reply, StoredTurn, Submission } from "../types.js" */
 import { now } from "../api.js";
 import { outcomeOf, pausedToAsk } from "./outcome.js";
 
@@ -12,7 +12,8 @@ import { outcomeOf, pausedToAsk } from "./outcome.js";
  * @property {unknown} input
  * @property {string} output Partial while it runs.
  * @property {string} [progress] What a running tool last said of its work.
- * @property {"running" | "ok" | "awaiting" | "asking" | "failed" | "unknown" | "denied" | "stopped"} state
+ * @property {"running" | "background" | "ok" | "awaiting" | "asking" | "failed" | "unknown" | "denied"
+ *   | "stopped"} state
  * @property {number} startedAt
  * @property {number | null} elapsed
  */
@@ -29,6 +30,8 @@ export class Turn {
   refusal = null;
   /** Why it failed. @type {Cause | undefined} */
   cause;
+  /** @type {Origin | undefined} */
+  origin;
   startedAt = now();
   /** When its last frame came. */
   heardAt = now();
@@ -64,6 +67,7 @@ export class Turn {
   static from(stored) {
     const { message, attachments, decisions } = stored;
     const turn = new Turn(message === null ? { decisions: decisions ?? [] } : { message, attachments });
+    turn.origin = stored.cause;
     turn.restore(stored);
     return turn;
   }
@@ -76,9 +80,20 @@ export class Turn {
     return this.state === "working";
   }
 
-  /** The server adds such a turn when an approver decides. */
-  get isFromApprover() {
+  /** The server adds such a turn when an approver decides, a time comes or a result arrives. */
+  get isUnprompted() {
     return this.message === null && this.decisions.length === 0;
+  }
+
+  /** Nobody asked, and it has nothing to tell, unless a card has changed. */
+  get isQuiet() {
+    const hasNews = this.text || this.steps.length || this.receipts.length || this.reply?.reminder;
+    return this.isUnprompted && this.state === "done" && !hasNews;
+  }
+
+  /** The calls that still ran when it ended. */
+  get background() {
+    return this.reply?.background ?? [];
   }
 
   /** The page lost track of it, and it may have gone on. */

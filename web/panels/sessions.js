@@ -9,6 +9,7 @@ import { iconButton } from "../icons.js";
 import { linkTo } from "../place.js";
 import { closeDrawer } from "./drawers.js";
 import { Listing } from "./listing.js";
+import { markRead, unreadAmong } from "./unread.js";
 
 const PAGE = 50;
 const DAY_MS = 86_400_000;
@@ -45,6 +46,8 @@ export class SessionList {
   #search = byId("session-search");
   /** Stands for the open chat's title, while a search or the paging leaves that out. */
   #firstMessage = "";
+  /** The open chat is loaded, and no reply in it is under way. */
+  #isWhole = false;
 
   /** @param {Place} place @param {Info} info */
   constructor(place, info) {
@@ -66,6 +69,7 @@ export class SessionList {
       this.#search.value = "";
     }
     this.place = place;
+    this.#isWhole = false;
     this.draw();
   }
 
@@ -73,10 +77,11 @@ export class SessionList {
     return this.#sessions.refresh();
   }
 
-  /** @param {string} firstMessage */
-  nameOpenChat(firstMessage) {
-    if (firstMessage === this.#firstMessage) return;
+  /** @param {string} firstMessage @param {boolean} isWhole */
+  describeOpenChat(firstMessage, isWhole) {
+    if (firstMessage === this.#firstMessage && isWhole === this.#isWhole) return;
     this.#firstMessage = firstMessage;
+    this.#isWhole = isWhole;
     this.draw();
   }
 
@@ -86,30 +91,45 @@ export class SessionList {
     byId("title").textContent = title || t("newChat");
     document.title = title ? `${title} · ${this.agentName}` : this.agentName;
 
+    const unread = this.#unread();
+    byId("open-sidebar").classList.toggle("has-unread", unread.length > 0);
+    redraw(byId("unread"), unread.length, () => [unread.length > 0 && t("unreadChats", { count: unread.length })]);
+
     const unsent = unsentChats(this.place.user);
     // The server knows nothing of a chat whose first message waits here.
     const unlisted = words ? [] : [...unsent.values()].filter(({ id }) => !items?.some((listed) => listed.id === id));
     const shown = [...unlisted, ...(items ?? [])];
-    redraw(byId("sessions"), [state, [...unsent], this.place], () => [
+    redraw(byId("sessions"), [state, [...unsent], unread, this.place], () => [
       items && !shown.length && h("p", { class: "empty" }, t(words ? "noMatches" : "noChats")),
       ...PERIODS.flatMap((period) => {
         const chats = shown.filter((chat) => periodOf(chat) === period);
-        const rows = chats.map((chat) => this.#row(chat, unsent.has(chat.id)));
+        const rows = chats.map((chat) => this.#row(chat, unsent.has(chat.id), unread.includes(chat.id)));
         return rows.length ? [h("h2", { class: "eyebrow" }, t(period)), h("ul", {}, ...rows)] : [];
       }),
       ...this.#sessions.footer("more-sessions"),
     ]);
   }
 
-  /** @param {Session} session @param {boolean} hasUnsent */
-  #row({ id, title }, hasUnsent) {
+  /** Marks the open chat as read, and gives the others that are not. */
+  #unread() {
+    const { items } = this.#sessions;
+    const { user, session } = this.place;
+    if (!items) return [];
+    const open = items.find(({ id }) => id === session);
+    if (open && this.#isWhole && !document.hidden) markRead(user, open);
+    return unreadAmong(user, items).filter((id) => id !== session);
+  }
+
+  /** @param {Session} session @param {boolean} hasUnsent @param {boolean} isUnread */
+  #row({ id, title }, hasUnsent, isUnread) {
     const name = title || id;
     const current = id === this.place.session && "page";
     const link = { id: `session/${id}`, href: linkTo(this.place.user, id), title: name, "aria-current": current };
     return h(
       "li",
       { class: "session" },
-      h("a", { ...link, click: closeDrawer }, name),
+      h("a", { ...link, "aria-describedby": isUnread && `unread/${id}`, click: closeDrawer }, name),
+      isUnread && h("span", { id: `unread/${id}`, class: "badge accent" }, t("unread")),
       hasUnsent && h("span", { class: "badge warn" }, t("notSent")),
       iconButton("trash", t("deleteChatNamed", { title: name }), () => this.#delete(id, name), `delete-session/${id}`),
     );

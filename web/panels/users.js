@@ -8,6 +8,7 @@ import { t } from "../i18n.js";
 import { report } from "../notices.js";
 import { isValidId, linkTo } from "../place.js";
 import { download } from "../save.js";
+import { forgetMarks } from "./unread.js";
 import { showUsers } from "./user-list.js";
 
 /** Chooses whose chats and memory are shown, and exports or erases them. */
@@ -77,6 +78,7 @@ export class UserPicker {
       async submit() {
         await request("DELETE", route`api/actors/${user}`);
         outbox.dropAll({ user });
+        forgetMarks(user);
       },
     });
     if (erased && user === this.user) location.replace(linkTo(user));

@@ -2,7 +2,7 @@
 // under a finger, and the dialog keeps what is typed.
 /** @import { LedgerEntry } from "../types.js" */
 import { ArgumentsForm } from "../actions/arguments-form.js";
-import { actionTitle, inWords, proposal } from "../actions/card.js";
+import { actionTitle, inWords, proposal, sendTime } from "../actions/card.js";
 import { ApiError, json, route } from "../api.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
@@ -26,6 +26,7 @@ export function askForDecision(entry, choice, hasChanged, onDecided) {
     title: t(`${choice}Title`, { action: actionTitle(entry.action) }),
     text: `${t("askedBy")} ${askerOf(entry)}`,
     content: [
+      sendTime(entry.send_at),
       form?.element ?? h("div", { class: "card-body" }, inWords(entry), ...proposal(entry.action, entry.may_repeat)),
       h("label", {}, h("span", {}, t("reasonLabel")), reason),
     ],

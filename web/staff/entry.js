@@ -1,6 +1,6 @@
 // An entry of the ledger, as the staff see it. Nothing here is rendered as Markdown.
 /** @import { LedgerEntry } from "../types.js" */
-import { actionFields, disclosure, proposal, quotation } from "../actions/card.js";
+import { actionFields, disclosure, proposal, quotation, sendTime } from "../actions/card.js";
 import { fields, tidied } from "../actions/fields.js";
 import { h } from "../dom.js";
 import { moment, revealHidden, structured } from "../format.js";
@@ -32,6 +32,7 @@ export function storyOf(entry) {
   return [
     h("p", {}, t("askedBy"), " ", h("strong", {}, askerOf(entry)), ` · ${moment(entry.asked_at)}`),
     quotation(message),
+    sendTime(entry.send_at),
     ...proposal(action, entry.may_repeat && status === "waiting"),
     proposed && disclosure(t("beforeEdit"), actionFields(proposed)),
     rule && h("p", { class: "rule" }, rule),

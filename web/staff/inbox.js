@@ -103,7 +103,9 @@ export class Inbox {
     return cardFrame(
       entry,
       ...storyOf(entry),
-      !entry.may_decide && entry.waiting_for !== "user" && h("p", { class: "note" }, t("notYours")),
+      !entry.may_decide &&
+        !["user", "time"].includes(entry.waiting_for ?? "") &&
+        h("p", { class: "note" }, t("notYours")),
       h("div", { class: "buttons" }, ...buttons, entry.expires_at && expiryNote(entry.expires_at)),
     );
   }

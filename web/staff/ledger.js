@@ -17,6 +17,7 @@ const PAGE = 25;
 const STATUSES = [
   "waiting",
   "approved",
+  "scheduled",
   "sending",
   "done",
   "answered",

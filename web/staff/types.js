@@ -1,5 +1,5 @@
 // The shapes of usage and of inspected turns. Only the type checker reads this file.
-/** @import { Action, Approval, CallStatus, Cause, Receipt, StoredFile } from "../types.js" */
+/** @import { Action, Approval, CallStatus, Cause, Origin, Receipt, StoredFile } from "../types.js" */
 
 /**
  * @typedef {{input_tokens: number, cached_tokens: number, output_tokens: number, model_calls: number,
@@ -15,7 +15,7 @@
  * @property {string} user
  * @property {string} session
  * @property {number} number
- * @property {"message" | "decision" | "withdrawal" | "review" | "recheck"} kind
+ * @property {"message" | "decision" | "withdrawal" | Origin} kind
  * @property {string | null} message
  * @property {StoredFile[]} attachments
  * @property {"queued" | "working" | "completed" | "input-required" | "failed" | "cancelled" | "interrupted"} state

@@ -68,6 +68,7 @@ export async function startModel() {
 /** A streaming A2A 0.3 agent that answers with `agent.reply`, or with 503 while `agent.down`. */
 export async function startAgent(name) {
   const agent = { requests: [], reply: ["Here is a plan."], down: false };
+  const tasks = new Map();
   const server = await listen(async (request, response) => {
     if (agent.down) return sendJson(response, { error: "down" }, 503);
     if (request.method === "GET") {
@@ -83,11 +84,23 @@ export async function startAgent(name) {
         skills: [],
       });
     }
-    const { id, params } = await bodyOf(request);
+    const { id, method, params } = await bodyOf(request);
+    if (method.startsWith("tasks/")) {
+      const task = tasks.get(params.id);
+      if (method === "tasks/cancel") task.status = { state: "canceled" };
+      return sendJson(response, { jsonrpc: "2.0", id, result: task });
+    }
     agent.requests.push(params.message.parts[0].text);
     const send = startEvents(response);
-    const update = (fields) =>
-      send({ jsonrpc: "2.0", id, result: { taskId: `task-${id}`, contextId: params.message.contextId, ...fields } });
+    const task = { kind: "task", id: `task-${id}`, contextId: params.message.contextId };
+    tasks.set(task.id, task);
+    const parts = [];
+    const update = (fields) => {
+      parts.push(...(fields.artifact?.parts ?? []));
+      task.status = fields.status ?? task.status;
+      if (parts.length) task.artifacts = [{ artifactId: "reply", parts }];
+      send({ jsonrpc: "2.0", id, result: { taskId: task.id, contextId: task.contextId, ...fields } });
+    };
     update({ kind: "status-update", status: { state: "working" }, final: false });
     for (const [index, piece] of agent.reply.entries()) {
       if (piece instanceof Promise) await piece;

@@ -2,7 +2,7 @@
 /** @import { Approval, CallStatus, Receipt } from "../../types.js" */
 /** @import { Child } from "../../dom.js" */
 /** @import { IconName } from "../../icons.js" */
-import { actionFields, actionTitle, inWords, LOOKS, quotation, statusText } from "../../actions/card.js";
+import { actionFields, actionTitle, inWords, LOOKS, quotation, sendTime, statusText } from "../../actions/card.js";
 import { jsonBlock } from "../../actions/fields.js";
 import { h } from "../../dom.js";
 import { fileList } from "../../files/list.js";
@@ -19,6 +19,7 @@ const TONES = {
   ok: "good",
   question: "accent",
   awaiting: "accent",
+  running: "accent",
   denied: "bad",
   failed: "bad",
   unknown: "warn",
@@ -39,10 +40,11 @@ function badge(tone, text) {
 function cardOf(card) {
   const role = card.waiting_for ?? card.approver;
   const expiry = t("cardExpires", { date: moment(card.expires_at) });
-  const facts = factLine(role ? t("cardApprover", { role }) : null, expiry, t("reference", { id: card.id }));
+  const facts = factLine(role && role !== "time" ? t("cardApprover", { role }) : null, expiry, t("reference", { id: card.id }));
   return labelled(
     `${t("cardShown")}: ${actionTitle(card.action)}`,
     inWords(card),
+    sendTime(card.send_at),
     card.form && verbatim(card.form.message),
     actionFields(card.action),
     h("p", { class: "note" }, revealHidden(facts)),
