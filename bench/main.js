@@ -12,6 +12,7 @@ import { open } from "./rows/open.js";
 import { postgres } from "./rows/replicas.js";
 import { session } from "./rows/session.js";
 import { soak } from "./rows/soak.js";
+import { timers } from "./rows/timers.js";
 import { unruly } from "./rows/unruly.js";
 
 const ROWS = {
@@ -25,6 +26,7 @@ const ROWS = {
   soak: [soak, "100,000 turns by 10,000 users, with disconnects and failing agents"],
   unruly: [unruly, "A client that stops reading; a model or agent that never stops"],
   documents: [documents, "Searching 10,000 pages of documents, and restarting with them"],
+  timers: [timers, "Idle CPU with 100,000 waiting timers; 1,000 reminders due at once"],
   postgres: [postgres, "PostgreSQL with one and two replicas"],
 };
 const HEADLINE = ["cpu", "idle", "start"];

@@ -34,6 +34,13 @@ export function readAll(response) {
 
 export const get = async (server, path) => String(await readAll(await send(server, { path })));
 
+/** A GET, or with `body` a POST, in a user's name. */
+export async function callAs(server, user, path, body) {
+  const headers = { "content-type": "application/json", "x-greennode-agentbase-user-id": user };
+  const response = await send(server, { method: body ? "POST" : "GET", path, headers }, JSON.stringify(body));
+  return JSON.parse(await readAll(response));
+}
+
 /** The sum of a metric's series. */
 export async function metric(server, name) {
   const series = (await get(server, "/metrics")).matchAll(new RegExp(`^${name}(?:\\{.*\\})? (\\S+)$`, "gm"));

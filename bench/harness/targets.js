@@ -52,4 +52,8 @@ export const TARGETS = {
     atMost("A turn with a search, p99", 50, Math.max(...records.map((record) => record["p99 ms"])), "ms"),
     atMost("Read again at a restart", 0, records[1]["files read"], "files"),
   ],
+  timers: ([none, many]) => [
+    atMost("Idle CPU added", 1, Math.max(0, many["idle CPU ms/s"] - none["idle CPU ms/s"]), "ms/s"),
+    atMost("The last reminder starts", 5, Math.max(none["last started s"], many["last started s"]), "s"),
+  ],
 };

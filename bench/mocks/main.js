@@ -6,7 +6,7 @@ import { serveMcp } from "./mcp.js";
 import { release, serveModel } from "./model.js";
 import { AGENTS } from "./script.js";
 
-const counts = { model: 0, summaries: 0, agents: 0, tools: 0 };
+const counts = { model: 0, summaries: 0, agents: 0, tools: 0, reminders: 0, lastReminderAt: 0 };
 
 async function listen(serve) {
   const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {

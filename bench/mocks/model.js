@@ -95,6 +95,11 @@ export function serveModel({ body, size }, response, counts) {
     .filter(({ role }) => role === "tool")
     .map(textOf);
   if (modeOf(ref) === "search") return response.end(searchReply(ref, results, promptTokens));
+  if (modeOf(ref) === "reminder") {
+    counts.reminders++;
+    counts.lastReminderAt = Date.now();
+    return response.end(opening(ref) + closing("stop", promptTokens, 1));
+  }
   if (results.length === 0) return response.end(toolCalls(ref, tools) + closing("tool_calls", promptTokens, 60));
 
   const end = closing("stop", promptTokens, ANSWER_TOKENS);
