@@ -2,7 +2,7 @@
 
 The kit sends no user header, and tells an agent what to do by the prefix of `messageId`. So a proxy in
 front adds the header and copies that id into the text, and a scripted model behind acts on it. Files and data
-come from a tool server that the model calls.
+come from a tool server that the model calls. Pushes may go only to 127.0.0.1.
 
     PYTHONPATH=tests/python .venv/bin/python scripts/a2a_conformance.py
 """
@@ -125,7 +125,7 @@ def main() -> None:
         contextlib.suppress(KeyboardInterrupt),
     ):
         settings = {"A2A_STRICT": "1", "A2A_PUBLIC_URL": proxy.url, "TURNS_PER_MINUTE": "10000"}
-        env = model.env | settings | {"MCP_OUTPUTS_URL": f"{tools.url}/mcp"}
+        env = model.env | settings | {"MCP_OUTPUTS_URL": f"{tools.url}/mcp", "PUSH_ALLOWED_HOSTS": "127.0.0.1"}
         proxy.upstream = launch.agent(AGENT, env=env).wait_ready().url
         print(f"0.3: --sut-url {proxy.url}/a2a\n1.0: --sut-host {proxy.url}/a2a/v1", flush=True)
         signal.pause()
