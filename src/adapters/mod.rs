@@ -2,6 +2,7 @@
 
 pub mod a2a;
 pub mod agentbase;
+pub mod channels;
 pub mod cli;
 pub mod config;
 pub mod credentials;
@@ -9,16 +10,19 @@ pub mod documents;
 pub mod files;
 pub mod foreign_text;
 pub mod http;
+pub mod jwt;
 pub mod mcp;
 pub mod mocks;
 pub mod models;
 pub mod notifying;
 pub mod oauth;
 pub mod offline;
+pub mod oidc;
 pub mod outbound;
 pub mod sql;
 pub mod stored;
 pub mod telemetry;
+pub mod visitors;
 pub mod wire;
 
 pub const USER_HEADER: &str = "X-GreenNode-AgentBase-User-Id";

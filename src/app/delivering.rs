@@ -12,15 +12,16 @@ use uuid::Uuid;
 use super::{Engine, TaskError, Tasks, timekeeping::STORE_RETRY};
 use crate::{
     domain::{
+        ids::ConversationKey,
         notice::{PushTarget, deliver_again_after},
         timer::{Alarm, Queue, Timer},
     },
-    ports::{DELIVERY_TIMEOUT, Parcel, StoreResult, StoredTimer, Timers, Undelivered},
+    ports::{DELIVERY_TIMEOUT, Delivered, Parcel, StoreResult, StoredTimer, Timers, Undelivered},
 };
 
 const CLAIMED_AT_ONCE: usize = 32;
 const MOST_UNDER_WAY: usize = 256;
-const CLAIM: Duration = DELIVERY_TIMEOUT.saturating_add(Duration::from_secs(5));
+pub(super) const CLAIM: Duration = DELIVERY_TIMEOUT.saturating_add(Duration::from_secs(5));
 pub const MOST_PUSHES: usize = 10;
 
 impl Engine {
@@ -48,21 +49,37 @@ impl Engine {
         let parcel = match &timer.alarm {
             Alarm::Webhook { to, notice } => Parcel::Webhook { to, id: &timer.id, key, notice },
             Alarm::Push(to) => {
-                turns = self.ports.archive.task(&key.user, &to.task).await?;
+                turns = self.for_user(self.ports.archive.task(&key.user, &to.task).await?);
                 Parcel::Push { to, turns: &turns }
             }
+            Alarm::Chat { .. } => return self.deliver_to_chat(timers, stored).await,
             Alarm::Cards { .. } | Alarm::Reminder(_) | Alarm::Work(_) => return Ok(()),
         };
+        let spread = f64::from(Uuid::new_v4().as_bytes()[0]) / 255.0;
+        let retry_in =
+            self.attempt(key, parcel, |asked| deliver_again_after(*attempts, asked, spread)).await.err().flatten();
+        match (retry_in.map(|wait| self.now() + wait), &timer.alarm) {
+            (Some(at), _) => timers.hold(stored, holder, at).await.map(|_| self.wakeup(Queue::Deliveries).by(at)),
+            (None, Alarm::Push(_)) => timers.hold(stored, holder, Timestamp::MAX).await.map(drop),
+            (None, _) => timers.remove(key, &timer.id).await.map(drop),
+        }
+    }
+
+    /// The error is the wait before the next try, if there is to be one.
+    pub(super) async fn attempt(
+        &self,
+        key: &ConversationKey,
+        parcel: Parcel<'_>,
+        again_after: impl FnOnce(Option<Duration>) -> Option<Duration>,
+    ) -> Result<Delivered, Option<Duration>> {
         let outcome = match self.setup().courier.clone() {
             Some(courier) => courier.deliver(parcel).await,
             None => Err(Undelivered::ForGood("it is no longer configured".into())),
         };
-        let retry_in = outcome.err().and_then(|failure| {
+        outcome.map_err(|failure| {
             let (why, retry_in) = match failure {
                 Undelivered::ForGood(why) => (why, None),
-                Undelivered::ForNow(why, asked) => {
-                    (why, deliver_again_after(*attempts, asked, f64::from(Uuid::new_v4().as_bytes()[0]) / 255.0))
-                }
+                Undelivered::ForNow(why, asked) => (why, again_after(asked)),
             };
             let next = retry_in.map_or("it is given up".into(), |wait| format!("next try in {} s", wait.as_secs()));
             tracing::warn!(
@@ -71,12 +88,7 @@ impl Engine {
                 "a notification was not delivered ({why}); {next}"
             );
             retry_in
-        });
-        match (retry_in.map(|wait| self.now() + wait), &timer.alarm) {
-            (Some(at), _) => timers.hold(stored, holder, at).await.map(|_| self.wakeup(Queue::Deliveries).by(at)),
-            (None, Alarm::Push(_)) => timers.hold(stored, holder, Timestamp::MAX).await.map(drop),
-            (None, _) => timers.remove(key, &timer.id).await.map(drop),
-        }
+        })
     }
 }
 

@@ -22,7 +22,7 @@ use crate::{
         profile::Profile,
         report::Report,
         request::{Caller, Input, TurnRequest},
-        timer::{self, Timer, TimerChange},
+        timer::{self, Alarm, Timer, TimerChange},
         turn::{Setting, Signal, Stop, Turn},
     },
     ports::{Due, Lease, StoreError, StoreResult},
@@ -146,7 +146,7 @@ impl Engine {
             if !events.is_empty() {
                 let (lines, timers) = (turn.take_lines(), turn.take_timers());
                 let mut entry = Entry { turn: number, seq, events, lines, timers, recording: meter.take_recording() };
-                self.add_outbox(&mut entry, &request, &setup.profile);
+                self.add_outbox(&mut entry, &lease.key, &request, &setup.profile);
                 let lease_is_held = {
                     let mut recording = pin!(self.record(lease, feed, &entry));
                     // Calls go on while the disk works, and what ends meanwhile shares the next entry.
@@ -205,13 +205,18 @@ impl Engine {
         Ok(all.filter(|stored| stored.key != *key || !stored.timer.is_for_cards()).map(|stored| stored.timer).collect())
     }
 
-    fn add_outbox(&self, entry: &mut Entry, request: &TurnRequest, profile: &Profile) {
+    fn add_outbox(&self, entry: &mut Entry, key: &ConversationKey, request: &TurnRequest, profile: &Profile) {
         if !profile.webhooks.is_empty() {
             let notices = notice::notices(request, entry, self.now());
             entry.timers.extend(timer::deliveries(&notices, &profile.webhooks, entry.seq));
         }
         if profile.pushes && request.caller != Caller::Person && entry.report().is_some() {
             entry.timers.push(TimerChange::Push(request.task.clone()));
+        }
+        let is_in_a_chat = profile.channels.iter().any(|channel| channel.chat_of(key).is_some());
+        if let Some(at) = entry.report().filter(|_| is_in_a_chat).map(|report| report.at) {
+            let alarm = Alarm::Chat { request_id: request.id.clone(), turn: entry.turn, part: 0 };
+            entry.timers.push(Timer { id: format!("chat/{}", entry.turn), at, alarm }.into());
         }
         if self.ports.timers.is_none() {
             entry.timers.clear();

@@ -24,6 +24,7 @@ pub struct Following {
     pause: Duration,
     cancel_on_drop: bool,
     finished: bool,
+    is_for_guest: bool,
 }
 
 impl Following {
@@ -32,6 +33,7 @@ impl Following {
         let projector = UpdateProjector::new(from);
         Self {
             id,
+            is_for_guest: engine.profile().page.is_for_guests,
             engine,
             user,
             projector,
@@ -51,7 +53,11 @@ impl Following {
     /// Waits for news, and returns `None` after the last. Nothing is lost if the wait is given up.
     pub async fn next(&mut self) -> Option<Vec<(Cursor, Update)>> {
         while !self.finished {
-            let updates = if self.live.is_some() { self.read_feed().await } else { self.read_journal().await };
+            let mut updates = if self.live.is_some() { self.read_feed().await } else { self.read_journal().await };
+            if self.is_for_guest {
+                updates =
+                    updates.into_iter().filter_map(|(cursor, update)| Some((cursor, update.for_guest()?))).collect();
+            }
             if !updates.is_empty() {
                 return Some(updates);
             }

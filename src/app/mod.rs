@@ -3,6 +3,7 @@
 mod approvers;
 mod background;
 mod calling;
+mod chats;
 mod deleting;
 mod delivering;
 mod directory;

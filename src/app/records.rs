@@ -63,6 +63,14 @@ impl Engine {
         stream::iter(self.turns(key, before, limit).await?).map(retell).buffered(READS_AT_ONCE).try_collect().await
     }
 
+    /// As their user may see them.
+    pub(super) fn for_user(&self, mut turns: Vec<TurnRecord>) -> Vec<TurnRecord> {
+        if self.profile().page.is_for_guests {
+            turns.iter_mut().filter_map(|turn| turn.report.as_mut()).for_each(|report| report.hide_workings());
+        }
+        turns
+    }
+
     pub(super) async fn keep_retention(self: Arc<Self>) {
         loop {
             if let Err(error) = self.delete_old().await {

@@ -74,7 +74,7 @@ pub struct Tasks {
 
 impl Tasks {
     pub async fn read(&self, id: &str) -> Result<TaskRecord, TaskError> {
-        let turns = self.engine.ports.archive.task(&self.user, id).await?;
+        let turns = self.engine.for_user(self.engine.ports.archive.task(&self.user, id).await?);
         Ok(TaskRecord { last: turns.last().cloned().ok_or(TaskError::NotFound)?, turns })
     }
 
@@ -91,7 +91,8 @@ impl Tasks {
         for last in &listed.0 {
             has_changed |= self.end_expired(last).await;
         }
-        if has_changed { archive.tasks(&self.user, filter).await } else { Ok(listed) }
+        let (turns, total) = if has_changed { archive.tasks(&self.user, filter).await? } else { listed };
+        Ok((self.engine.for_user(turns), total))
     }
 
     async fn end_expired(&self, last: &TurnRecord) -> bool {

@@ -26,6 +26,8 @@ pub enum Update {
     Token(String),
     /// The tokens of the unfinished message no longer count.
     Reset,
+    /// The model has made its calls, and any more tokens are a new message.
+    StepEnded,
     /// The model takes no request for so many seconds.
     ModelBusy(u64),
     CallStarted {
@@ -84,6 +86,21 @@ fn hash(start: u32, text: &str) -> u32 {
     text.bytes().fold(start, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }
 
+impl Update {
+    /// `None` for the steps, which a guest is not shown.
+    pub fn for_guest(mut self) -> Option<Self> {
+        match &mut self {
+            Self::CallStarted { .. } | Self::Partial { .. } | Self::ToolProgress { .. } | Self::CallEnded { .. } => {
+                return None;
+            }
+            Self::Ended(report) => report.hide_workings(),
+            Self::Token(_) | Self::Reset | Self::StepEnded | Self::ModelBusy(_) | Self::Memory { .. } => {}
+            Self::StoreDown | Self::Unreadable | Self::Deleted => {}
+        }
+        Some(self)
+    }
+}
+
 impl UpdateProjector {
     pub fn new(cursor: Cursor) -> Self {
         Self { cursor, ..Self::default() }
@@ -119,6 +136,9 @@ impl UpdateProjector {
             self.cursor = Cursor { events: index + 1, ..Cursor::default() };
             self.draft_edition = None;
             update.into_iter().for_each(|update| self.tell(update));
+            if matches!(event, Event::Replied(step) if !step.is_answer() && !step.text().is_empty()) {
+                self.tell(Update::StepEnded);
+            }
         }
         if let Some(draft) = progress.draft.as_ref().filter(|_| progress.events.len() == self.cursor.events) {
             let changed = self.draft_edition.replace(draft.edition) != Some(draft.edition);

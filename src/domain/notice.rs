@@ -111,6 +111,12 @@ pub fn notices(request: &TurnRequest, entry: &Entry, at: Timestamp) -> Vec<Notic
     news.map(|news| Notice { request_id: request.id.clone(), at, news }).collect()
 }
 
+/// For a chat message that has waited this long. Someone is looking at their phone, so the first tries come quickly.
+pub fn send_again_after(waited: Duration, asked: Option<Duration>) -> Option<Duration> {
+    let wait = (waited / 4).max(asked.unwrap_or_default()).clamp(Duration::from_secs(1), Duration::from_hours(1));
+    (waited < Duration::from_hours(24)).then_some(wait)
+}
+
 /// The wait after `attempts` failures, or `None` to give up. `spread` is from 0 to 1, so that retries do not bunch.
 pub fn deliver_again_after(attempts: usize, asked: Option<Duration>, spread: f64) -> Option<Duration> {
     let usual = Duration::from_secs(*RETRIES.get(attempts.checked_sub(1)?)?).mul_f64(1.0 + spread / 10.0);

@@ -94,6 +94,11 @@ pub struct Lines {
     pub no_reminder: String,
     pub missed_reminder: String,
     pub missed_before: String,
+    pub unsupported_message: String,
+    pub not_your_card: String,
+    pub too_fast: String,
+    pub already_decided: String,
+    pub decide_on_page: String,
 }
 
 impl Phrasebook {

@@ -47,9 +47,9 @@ impl Phrases {
         }
     }
 
-    /// Puts those that wait for the user.
-    pub fn question(&self, approvals: &[Approval], answering: Answering, dating: Dating) -> String {
-        let (lines, words) = (&self.lines, &self.words);
+    /// Those that wait for the user's yes.
+    pub fn cards(&self, approvals: &[Approval], dating: Dating) -> String {
+        let lines = &self.lines;
         let cards: Vec<_> = approvals.iter().filter(|card| !card.is_confirmed && card.form.is_none()).collect();
         if cards.is_empty() {
             return String::new();
@@ -64,17 +64,22 @@ impl Phrases {
             format!("- {}{}{remarks}", summary.unwrap_or_default(), describe(&card.target, &card.action))
         };
         let unsent = if cards.iter().any(|card| card.may_repeat) { "" } else { &lines.not_sent_yet };
+        paragraphs([
+            format!("**{}** {unsent}", lines.please_confirm),
+            cards.iter().map(item).collect::<Vec<_>>().join("\n"),
+        ])
+    }
+
+    /// The same, with how to answer.
+    pub fn question(&self, approvals: &[Approval], answering: Answering, dating: Dating) -> String {
+        let (lines, words, cards) = (&self.lines, &self.words, self.cards(approvals, dating));
         let closing = match answering {
             Answering { typed_yes: false, .. } => &lines.use_buttons,
             Answering { keeps_approvals: true, .. } => &lines.reply_or_decline,
             Answering { keeps_approvals: false, .. } => &lines.reply_or_cancel,
         };
         let yes = if answering.has_other_question { words.confirm() } else { words.yes() };
-        paragraphs([
-            format!("**{}** {unsent}", lines.please_confirm),
-            cards.iter().map(item).collect::<Vec<_>>().join("\n"),
-            self.with_words(closing, yes),
-        ])
+        if cards.is_empty() { cards } else { paragraphs([cards, self.with_words(closing, yes)]) }
     }
 
     /// Puts a tool's question, if the card is one.
@@ -115,7 +120,7 @@ impl Phrases {
     }
 
     /// Of those that wait for an approver, or for their time.
-    pub fn waiting(&self, approvals: &[Approval], dating: Dating) -> String {
+    pub fn waits(&self, approvals: &[Approval], dating: Dating) -> Vec<String> {
         let line = |card: &Approval| {
             let waits = match card.scheduled_for() {
                 Some(at) => self.lines.scheduled.replace("{time}", &dating(at)),
@@ -124,7 +129,12 @@ impl Phrases {
             };
             Some(format!("**{waits}** {}", describe(&card.target, &card.action)))
         };
-        let mut lines: Vec<_> = approvals.iter().filter_map(line).collect();
+        approvals.iter().filter_map(line).collect()
+    }
+
+    /// The same, with how to withdraw them.
+    pub fn waiting(&self, approvals: &[Approval], dating: Dating) -> String {
+        let mut lines = self.waits(approvals, dating);
         if !lines.is_empty() {
             lines.push(self.lines.how_to_withdraw.replace("{withdraw}", &format!("**{}**", self.words.withdraw())));
         }

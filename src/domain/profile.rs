@@ -8,10 +8,12 @@ use serde::{Deserialize, Serialize};
 use super::{
     call::Job,
     catalog::{AgentGate, ToolGate, bare_name},
+    channel::Channel,
     ids::Name,
     language::Language,
     memory::MemoryPolicy,
     notice::Subscription,
+    page::Page,
     phrasebook::Phrasebook,
     reminder::ReminderPolicy,
     rules::Rule,
@@ -43,6 +45,10 @@ pub struct Profile {
     pub webhooks: Vec<Subscription>,
     /// A2A callers may ask for pushes.
     pub pushes: bool,
+    pub page: Page,
+    pub channels: Vec<Channel>,
+    /// Those of a user's token that the model is told.
+    pub claims: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -78,6 +84,10 @@ pub struct Conduct {
 }
 
 impl Profile {
+    pub fn title(&self) -> String {
+        self.page.title.clone().unwrap_or_else(|| super::text::title(&self.name))
+    }
+
     /// That of the agent or server that `job` goes to.
     pub fn address_of(&self, job: &Job) -> Option<&str> {
         match (job.agent(), job) {
@@ -124,6 +134,9 @@ impl Profile {
             background: None,
             webhooks: Vec::new(),
             pushes: false,
+            page: Page::default(),
+            channels: Vec::new(),
+            claims: Vec::new(),
             ask_user,
             memory,
             agents,

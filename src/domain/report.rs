@@ -4,7 +4,8 @@ use jiff::Timestamp;
 
 use super::{
     approval::{Action, Approval, Receipt},
-    content::Content,
+    content::{Content, Part},
+    language::Language,
     model::Cause,
     reminder::Occurrence,
     spending::Spend,
@@ -88,6 +89,8 @@ pub struct Report {
     pub background: Vec<Running>,
     /// The one that began the turn.
     pub reminder: Option<Occurrence>,
+    /// That of `notice`, if it has cards that a door may have to word.
+    pub language: Option<Language>,
 }
 
 /// A call that goes on in the background.
@@ -114,6 +117,17 @@ pub struct Delegation {
 }
 
 impl Report {
+    /// Without what its calls were and what they brought, but for their files and links.
+    pub fn hide_workings(&mut self) {
+        self.outputs.0.retain(|part| matches!(part, Part::File(_) | Part::Link(_)));
+        (self.delegations, self.usage) = (Vec::new(), None);
+    }
+
+    /// It answered or acted, so asking again would not simply be another try.
+    pub fn has_an_outcome(&self) -> bool {
+        self.state.is_answered() || !self.receipts.is_empty()
+    }
+
     pub fn has_open_card(&self, now: Timestamp) -> bool {
         self.approvals.iter().any(|approval| approval.expires_at > now)
     }

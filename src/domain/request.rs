@@ -44,6 +44,8 @@ pub struct TurnRequest {
     pub identity: Identity,
     /// The IANA name of the user's own.
     pub timezone: Option<String>,
+    /// The last turn that the caller can have seen, if its door knows. It is read once, for `Ticket::seen`.
+    pub last_seen: Option<u64>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -81,6 +83,13 @@ pub struct Ticket {
     /// How many turns had ended when it arrived: the caller cannot have seen a later one.
     pub seen: u64,
     pub request: TurnRequest,
+}
+
+impl Ticket {
+    /// For a request that arrives when `finished` turns have ended.
+    pub fn new(number: u64, finished: u64, request: TurnRequest) -> Self {
+        Self { number, seen: finished.min(request.last_seen.unwrap_or(u64::MAX)), request }
+    }
 }
 
 impl Input {
@@ -159,6 +168,7 @@ impl TurnRequest {
             keep_approvals: None,
             identity: Identity::default(),
             timezone: None,
+            last_seen: None,
             input,
             caller: Caller::Person,
             detached: false,

@@ -41,6 +41,12 @@ pub enum Alarm {
     },
     /// It rests until a turn of its task ends.
     Push(PushTarget),
+    /// A turn's answer for a chat service, from this part on. Those of one conversation leave in order.
+    Chat {
+        request_id: String,
+        turn: u64,
+        part: usize,
+    },
 }
 
 /// A call in the background.
@@ -73,7 +79,7 @@ impl Alarm {
     pub fn queue(&self) -> Queue {
         match self {
             Self::Cards { .. } | Self::Reminder(_) | Self::Work(_) => Queue::Turns,
-            Self::Webhook { .. } | Self::Push(_) => Queue::Deliveries,
+            Self::Webhook { .. } | Self::Push(_) | Self::Chat { .. } => Queue::Deliveries,
         }
     }
 
@@ -82,7 +88,7 @@ impl Alarm {
         match self {
             Self::Cards { scheduled, .. } => scheduled.len(),
             Self::Reminder(_) => 1,
-            Self::Work(_) | Self::Webhook { .. } | Self::Push(_) => 0,
+            Self::Work(_) | Self::Webhook { .. } | Self::Push(_) | Self::Chat { .. } => 0,
         }
     }
 }
@@ -118,7 +124,7 @@ impl Timer {
                 let input = Input::Reminder(occurrence.into());
                 Some((TurnRequest { identity, accept_language, ..request(input) }, next.map(Self::from)))
             }
-            Alarm::Work(_) | Alarm::Webhook { .. } | Alarm::Push(_) => None,
+            Alarm::Work(_) | Alarm::Webhook { .. } | Alarm::Push(_) | Alarm::Chat { .. } => None,
         }
     }
 }

@@ -51,6 +51,9 @@ pub trait Timers: Send + Sync {
     /// The user's reminders and scheduled actions, earliest first.
     async fn upcoming(&self, user: &UserId) -> StoreResult<Vec<StoredTimer>>;
     async fn pushes(&self, user: &UserId, task: &str) -> StoreResult<Vec<StoredTimer>>;
+
+    /// The answers that a chat service has not taken yet.
+    async fn unsent(&self, key: &ConversationKey) -> StoreResult<Vec<StoredTimer>>;
 }
 
 pub enum Parcel<'a> {
@@ -65,20 +68,33 @@ pub enum Parcel<'a> {
         to: &'a PushTarget,
         turns: &'a [TurnRecord],
     },
+    /// A long answer takes several messages.
+    Chat {
+        turn: &'a TurnRecord,
+        part: usize,
+    },
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Delivered {
+    Whole,
+    Part,
 }
 
 /// The texts are for the log.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 pub enum Undelivered {
     /// With the wait that the receiver asked for.
+    #[error("{0}")]
     ForNow(String, Option<Duration>),
+    #[error("{0}")]
     ForGood(String),
 }
 
 #[async_trait]
 pub trait Courier: Send + Sync {
     /// Makes one attempt, of at most `DELIVERY_TIMEOUT`.
-    async fn deliver(&self, parcel: Parcel<'_>) -> Result<(), Undelivered>;
+    async fn deliver(&self, parcel: Parcel<'_>) -> Result<Delivered, Undelivered>;
 }
 
 pub const DELIVERY_TIMEOUT: Duration = Duration::from_secs(15);

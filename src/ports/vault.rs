@@ -9,6 +9,9 @@ pub trait Vault: Send + Sync {
     async fn get(&self, user: &UserId, name: &str) -> StoreResult<Option<Vec<u8>>>;
     /// `handle` lets `take` find it without its user.
     async fn put(&self, user: &UserId, name: &str, sealed: Vec<u8>, handle: Option<String>) -> StoreResult<()>;
+    /// A new one that is removed some time after `end`.
+    async fn put_until(&self, user: &UserId, name: &str, sealed: Vec<u8>, end: jiff::Timestamp) -> StoreResult<()>;
+
     /// Does nothing if it has been erased meanwhile.
     async fn replace(&self, user: &UserId, name: &str, sealed: Vec<u8>) -> StoreResult<()>;
     async fn remove(&self, user: &UserId, name: &str) -> StoreResult<()>;

@@ -87,6 +87,7 @@ pub async fn eval(options: eval::Options, mut env: Env, telemetry: &Telemetry) -
             continue;
         }
         let stand_ins = StandIns {
+            is_rehearsal: true,
             all: false,
             servers: scenario.tools.keys().cloned().collect(),
             agents: scenario.agents.keys().cloned().collect(),
@@ -133,7 +134,7 @@ pub async fn replay(options: replay::Options, mut env: Env, telemetry: &Telemetr
     let (database, settings) = (Database::open_to_read(&location)?, without_a_store(&mut env)?);
     let mut system = System::new(settings, telemetry)?;
     system.forget_everything().await?;
-    let stand_ins = StandIns { all: true, ..StandIns::default() };
+    let stand_ins = StandIns { is_rehearsal: true, all: true, ..StandIns::default() };
     let mut config = system.load(&options.agent, is_built_in(&options.agent), stand_ins, &env).await?;
     let name = options.from.as_ref().unwrap_or(&config.profile.name).to_string();
     let store = Arc::new(SqlJournal::visit(database, &name));

@@ -7,7 +7,7 @@ use std::{
 };
 
 use actix_web::dev::{Server, ServerHandle};
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tempfile::TempDir;
@@ -178,14 +178,19 @@ impl System {
         Ok(engine)
     }
 
+    pub(super) async fn seal(&mut self) -> Result<Seal> {
+        let Some(key) = &self.settings.secrets_key else {
+            let file = self.database().await?.file.clone();
+            let needs =
+                "on PostgreSQL, it needs SECRETS_KEY, the same on every replica; make one with `openssl rand -hex 32`";
+            return Seal::from_file(&file.context(needs)?.with_added_extension("key"));
+        };
+        Ok(Seal::new(key))
+    }
+
     pub(super) async fn sign_ins(&mut self, profile: &Profile, vault: Arc<SqlJournal>) -> Result<Arc<SignIns>> {
         let callback = callback(&self.settings, self.address)?;
-        let seal = match self.settings.secrets_key.clone() {
-            Some(key) => Seal::new(&key),
-            None => {
-                Seal::from_file(&self.database().await?.file.clone().unwrap_or_default().with_added_extension("key"))?
-            }
-        };
+        let seal = self.seal().await?;
         let sign_ins = Arc::new(SignIns { vault, seal, callback, agent: profile.name.to_string() });
         let mut all = self.all_sign_ins.lock();
         all.retain(|earlier| earlier.agent != sign_ins.agent);
@@ -209,7 +214,9 @@ impl System {
         let (stop, address) = (stop_signal()?, listener.local_addr()?);
         let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(CORES_PER_WORKER));
         let front = site.engine.clone();
+        let (doors, public_url) = (site.doors.clone(), site.public_url.clone());
         self.keep(http::serve(site, listener, workers)?);
+        doors.into_iter().for_each(|door| drop(tokio::spawn(door.open(public_url.clone()))));
         println!("{}", format!("listening on http://{address}\n{greeting}").trim_end());
         match reloader {
             Some(reloader) => tokio::select! {

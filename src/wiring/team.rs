@@ -4,7 +4,8 @@
 
 use std::{collections::HashSet, net::TcpListener, sync::Arc};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use secrecy::ExposeSecret;
 use uuid::Uuid;
 
 use super::system::{System, callback, embedder, patience};
@@ -12,6 +13,7 @@ use crate::{
     adapters::{
         SystemClock,
         a2a::A2aClient,
+        channels::{Bot, Door},
         cli::local_url,
         config::{AgentConfig, OwnPeer},
         documents::{Library, WithDocuments},
@@ -19,7 +21,9 @@ use crate::{
         http::{self, Access, Site},
         mcp::{McpClient, Transport},
         notifying::HttpCourier,
+        oidc::Sessions,
         sql::{Chores, SqlJournal},
+        visitors::Visitors,
     },
     app::{Engine, OpenTools, Parts, Ports},
     domain::{
@@ -108,6 +112,14 @@ impl System {
             let has_same_memory =
                 format!("{:?}", site.engine.profile().memory) == format!("{:?}", agent.profile.memory);
             ensure!(has_same_memory, "{name}: a change of [memory] needs a restart");
+            let secrets = |bot: &Bot| (bot.secret().expose_secret().to_owned(), bot.polls);
+            let has_same_bots =
+                site.doors.iter().map(|door| secrets(&door.bot)).eq(agent.bots.iter().map(|bot| secrets(bot)));
+            ensure!(has_same_bots, "{name}: a change of [telegram] or [zalo] needs a restart");
+            ensure!(
+                site.visitors.is_some() == agent.profile.page.takes_visitors,
+                "{name}: a change of `visitors` needs a restart"
+            );
         }
         Ok(())
     }
@@ -170,14 +182,17 @@ impl System {
         let settings = &self.settings;
         let mut agents = A2aClient::new(config.agents.clone(), settings.a2a_timeout(), settings.a2a_streaming);
         agents.public_url = settings.public_url.clone().filter(|_| config.profile.name == front.name);
-        let courier = (config.profile.pushes || !config.webhooks.is_empty()).then(|| HttpCourier {
-            agent: config.profile.name.to_string(),
+        let profile = Arc::new(config.profile.clone());
+        let notifies = profile.pushes || !config.webhooks.is_empty() || !config.bots.is_empty();
+        let courier = notifies.then(|| HttpCourier {
+            profile: profile.clone(),
+            bots: config.bots.clone(),
             webhooks: config.webhooks.clone(),
             push_hosts: settings.push_hosts.clone(),
             clients: Default::default(),
         });
         let mut parts = Parts {
-            profile: Arc::new(config.profile.clone()),
+            profile,
             models: self.models.of(config)?,
             allowance: allowance(&config.profile, front),
             agents: Arc::new(agents),
@@ -216,8 +231,17 @@ impl System {
             observer: self.telemetry.observer(&profile.name, &parts.models[0].name),
         };
         let engine = self.start_engine(parts, ports).await?;
+        let visitors = match profile.page.takes_visitors {
+            true => Some(Arc::new(Visitors::new(self.seal().await.context("[page] `visitors`")?, &profile.name))),
+            false => None,
+        };
         let settings = &self.settings;
+        let door =
+            |bot: &Arc<Bot>| Some(Arc::new(Door { bot: bot.clone(), engine: engine.clone(), files: files.clone()? }));
         let site = Site {
+            doors: config.bots.iter().filter_map(door).collect(),
+            sessions: settings.access.provider.clone().map(|provider| Arc::new(Sessions::new(provider, store.clone()))),
+            visitors,
             engine,
             restaurant: self.restaurant.clone(),
             access: settings.access.clone(),
@@ -246,8 +270,12 @@ impl System {
 
     fn serve_member(&mut self, site: Site) -> Result<OwnPeer> {
         let (listener, peer) = private_port(&site.engine.profile().name, "")?;
-        let access = Access { api_key: Some(peer.key.clone()), issuer: None, allow_anonymous: false };
-        self.keep(http::serve(Site { access, public_url: None, push_hosts: Default::default(), ..site }, listener, 1)?);
+        let access = Access { api_key: Some(peer.key.clone()), ..Access::default() };
+        self.keep(http::serve(
+            Site { access, sessions: None, public_url: None, push_hosts: Default::default(), ..site },
+            listener,
+            1,
+        )?);
         Ok(peer)
     }
 }

@@ -75,6 +75,13 @@ impl Checker<'_> {
         if let Some(issuer) = &self.settings.access.issuer {
             verdicts.push(("signing keys".into(), issuer.fetch_keys().await.map(|count| format!("{count} found"))));
         }
+        if let Some(provider) = &self.settings.access.provider {
+            verdicts
+                .push(("sign-in".into(), provider.check().await.map(|count| format!("{count} signing keys found"))));
+        }
+        for bot in &self.config.bots {
+            verdicts.push((bot.channel.name().into(), bot.check().await.map(|name| format!("the bot is {name}"))));
+        }
         verdicts
             .into_iter()
             .chain(agents)

@@ -3,6 +3,7 @@
 use std::{
     num::NonZeroU32,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::{Context, Result, bail, ensure};
@@ -22,6 +23,7 @@ use super::{
 use crate::{
     adapters::{
         a2a::AgentEndpoint,
+        channels::Bot,
         credentials::Credentials,
         documents::{self, Folder},
         mcp::{Program, ServerEndpoint, Transport},
@@ -30,6 +32,7 @@ use crate::{
     },
     domain::{
         catalog::AgentGate,
+        channel::Channel,
         profile::{AgentPolicy, Profile, ServerPolicy},
         thread::{ContextForm, sha256_hex},
     },
@@ -53,6 +56,7 @@ pub struct AgentConfig {
     pub servers: Vec<ServerEndpoint>,
     pub documents: Option<Folder>,
     pub webhooks: Vec<Webhook>,
+    pub bots: Vec<Arc<Bot>>,
     /// Its own, then its fallbacks. Empty for the offline planner.
     pub models: Vec<ModelConfig>,
     /// The agents that run in its process, by label. They are not among `agents` until they do.
@@ -182,9 +186,12 @@ impl AgentConfig {
             None => None,
         };
         let webhooks = webhooks(std::mem::take(&mut file.webhooks), env, settings).context(source.to_owned())?;
+        let bots = doors(&mut file, &additions, env, settings).context(source.to_owned())?;
+        files.extend(file.page.logo.iter().map(|logo| folder.join(logo)));
         let mut profile =
             profile(file, folder, additions.memory, models.is_empty(), env, settings).context(source.to_owned())?;
         profile.webhooks = webhooks.iter().map(Webhook::subscription).collect();
+        profile.channels = bots.iter().map(|bot| bot.channel).collect();
         let mut place = Place { models: Some(models.clone()), ..additions.place };
         place.callers.extend(Path::new(source).canonicalize().map(|real| (source.to_owned(), real)));
         let (has_documents, documents) =
@@ -196,6 +203,7 @@ impl AgentConfig {
             servers: Vec::new(),
             documents,
             webhooks,
+            bots,
             models,
             members: Vec::new(),
             left_out: Vec::new(),
@@ -243,6 +251,21 @@ impl AgentConfig {
     pub fn has_sign_ins(&self) -> bool {
         self.servers.iter().any(|server| server.sign_in.is_some())
     }
+}
+
+/// Only the first agent of a team faces users, and none does in a rehearsal.
+fn doors(file: &mut AgentFile, additions: &Additions, env: &Env, settings: &Settings) -> Result<Vec<Arc<Bot>>> {
+    let is_member = !additions.place.callers.is_empty();
+    if is_member {
+        file.page = Default::default();
+    }
+    ensure!(file.zalo.is_none() || file.typed_yes != Some(false), "[zalo] has no buttons, so it needs `typed_yes`");
+    let entries = [(Channel::Telegram, file.telegram.take()), (Channel::Zalo, file.zalo.take())];
+    let entries = entries.into_iter().filter(|_| !is_member && !additions.stand_ins.is_rehearsal);
+    let bots = entries.filter_map(|(channel, entry)| {
+        Some(entry?.bot(channel, env, settings).context(format!("[{}]", channel.name())))
+    });
+    bots.collect()
 }
 
 /// All that says where a call ends up, but for secrets, so that a card outlives a new key.

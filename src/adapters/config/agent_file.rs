@@ -11,6 +11,7 @@ use serde::Deserialize;
 use url::Url;
 
 use super::{
+    doors::{BotEntry, PageEntry},
     env::web_url,
     model::ModelEntry,
     rule::RuleEntry,
@@ -64,6 +65,12 @@ pub struct AgentFile {
     pub background: Option<BackgroundEntry>,
     #[serde(default)]
     pub webhooks: Vec<WebhookEntry>,
+    #[serde(default)]
+    pub claims: Vec<String>,
+    #[serde(default)]
+    pub page: PageEntry,
+    pub telegram: Option<BotEntry>,
+    pub zalo: Option<BotEntry>,
 }
 
 impl AgentFile {

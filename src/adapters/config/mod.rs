@@ -3,6 +3,7 @@
 mod agent;
 mod agent_file;
 mod condition;
+mod doors;
 mod env;
 mod mcp_json;
 pub mod model;

@@ -109,6 +109,9 @@ pub fn profile(
         background: file.background.map(|entry| entry.policy(settings)).transpose()?,
         webhooks: Vec::new(),
         pushes: !settings.push_hosts.is_empty(),
+        page: file.page.page(folder, settings).context("[page]")?,
+        channels: Vec::new(),
+        claims: file.claims,
     })
 }
 

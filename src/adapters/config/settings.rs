@@ -8,11 +8,12 @@ use serde::Deserialize;
 use url::Url;
 use validator::Validate;
 
-use super::{env::Env, model::ModelConfig};
+use super::{doors, env::Env, model::ModelConfig};
 use crate::{
     adapters::{
         agentbase::{Iam, MemoryEndpoint},
-        http::{Access, Issuer},
+        http::Access,
+        jwt::Issuer,
         models::{Api, ModelEndpoint, Tuning},
         notifying::PushHosts,
         outbound::is_guarded,
@@ -135,6 +136,8 @@ impl Settings {
             access: Access {
                 api_key: env.secret("AGENT_API_KEY")?,
                 issuer: issuer(env)?,
+                provider: doors::provider(env)?,
+                origins: doors::allowed_origins(env)?,
                 allow_anonymous: env.is_on("ALLOW_ANONYMOUS")?,
             },
             public_url: env.url("A2A_PUBLIC_URL")?,
@@ -153,6 +156,10 @@ impl Settings {
         ensure!(
             settings.has_database() || settings.push_hosts.is_empty(),
             "PUSH_ALLOWED_HOSTS needs DATABASE_URL. AgentBase Memory cannot keep a push until it is delivered"
+        );
+        ensure!(
+            settings.has_database() || settings.access.provider.is_none(),
+            "OIDC_ISSUER needs DATABASE_URL. AgentBase Memory cannot keep a session"
         );
         Ok(settings)
     }
@@ -181,7 +188,11 @@ impl Settings {
     pub fn check_exposure(&self, host: IpAddr) -> Result<()> {
         ensure!(
             host.is_loopback() || !self.access.is_local_only(),
-            "HOST={host} would let anyone use this agent. Set AGENT_API_KEY or AUTH_JWKS_URL, or ALLOW_ANONYMOUS=1 to accept that"
+            "HOST={host} would let anyone use this agent. Set AGENT_API_KEY, OIDC_ISSUER or AUTH_JWKS_URL, or ALLOW_ANONYMOUS=1 to accept that"
+        );
+        ensure!(
+            host.is_loopback() || self.access.provider.is_none() || self.public_url.is_some(),
+            "OIDC_ISSUER needs A2A_PUBLIC_URL, the address at which browsers reach this agent"
         );
         Ok(())
     }
@@ -274,7 +285,7 @@ pub fn default_database() -> Result<Location> {
 }
 
 /// For an address that is sent credentials, or trusted for them.
-fn guarded_url(env: &Env, name: &str) -> Result<Option<Url>> {
+pub(super) fn guarded_url(env: &Env, name: &str) -> Result<Option<Url>> {
     let url = env.url(name)?;
     ensure!(url.as_ref().is_none_or(is_guarded), "{name} must use https, except on loopback");
     Ok(url)
@@ -284,9 +295,7 @@ fn issuer(env: &Env) -> Result<Option<Arc<Issuer>>> {
     let names = ["AUTH_JWKS_URL", "AUTH_ISSUER", "AUTH_AUDIENCE"];
     match (guarded_url(env, names[0])?, env.text(names[1])?, env.text(names[2])?) {
         (Some(keys), Some(issuer), Some(audience)) => {
-            let (user, roles) =
-                (env.text("AUTH_USER_CLAIM")?.unwrap_or("sub"), env.text("AUTH_ROLES_CLAIM")?.unwrap_or("roles"));
-            Ok(Some(Arc::new(Issuer::new(keys, issuer, audience, [user, roles])?)))
+            Ok(Some(Arc::new(Issuer::new(keys, issuer, audience, doors::claim_names(env)?, names)?)))
         }
         (None, None, None) => Ok(None),
         _ => bail!(

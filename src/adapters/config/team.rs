@@ -19,6 +19,7 @@ pub struct Place {
 /// The agents and tool servers that a rehearsal answers for. They need no address or key.
 #[derive(Clone, Default)]
 pub struct StandIns {
+    pub is_rehearsal: bool,
     pub all: bool,
     pub servers: Vec<String>,
     pub agents: Vec<String>,

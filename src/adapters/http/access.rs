@@ -1,11 +1,11 @@
 //! Who may call, and as whom.
 //!
-//! Invariant: a route is closed unless `is_public` names it.
+//! Invariant: a route is closed unless `admit` names it.
 
 use std::sync::Arc;
 
 use actix_web::{
-    HttpMessage, HttpRequest, ResponseError,
+    HttpMessage, HttpRequest, HttpResponse, ResponseError,
     body::{BoxBody, MessageBody},
     dev::{ServiceRequest, ServiceResponse},
     http::{
@@ -17,19 +17,23 @@ use actix_web::{
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
-use url::Url;
 
 use super::{
+    browsers,
     problem::Problem,
     reading::{header, parse_name},
-    site::{Access, Shared},
+    site::{Shared, Site},
+    visitors,
 };
 use crate::{
     adapters::{
         API_KEY_HEADER, USER_HEADER,
         a2a::{CARD_PATH, PUSH_PATH},
+        channels::WEBHOOK_PATH,
+        jwt::NotVerified,
         oauth::CALLBACK_PATH,
-        outbound::is_loopback,
+        oidc::SignInError,
+        visitors::TOKEN_PREFIX,
     },
     domain::{
         ids::UserId,
@@ -38,6 +42,11 @@ use crate::{
         staff::{OPERATOR, Staff},
     },
 };
+
+pub const MCP_PATH: &str = "/mcp";
+pub const OPENAI_PATH: &str = "/v1/";
+pub const RESOURCE_PATH: &str = "/.well-known/oauth-protected-resource";
+pub const SESSION_COOKIE: &str = "session";
 
 #[derive(Clone)]
 pub enum Principal {
@@ -51,50 +60,102 @@ pub fn matches_key(presented: &str, key: &SecretString) -> bool {
     Sha256::digest(presented).ct_eq(&Sha256::digest(key.expose_secret())).into()
 }
 
-impl Access {
-    async fn identify(&self, request: &HttpRequest) -> Result<Principal, Problem> {
-        let authorization = header(request, "Authorization").and_then(|value| value.split_once(' '));
-        let token =
-            authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
-        let refuse = |message| Err(Problem::new(StatusCode::UNAUTHORIZED, message));
-        match (&self.issuer, token, &self.api_key) {
-            // Prometheus sends its credentials this way.
-            (_, Some(token), Some(key)) if request.path() == "/metrics" && matches_key(token, key) => {
-                Ok(Principal::Trusted)
+/// The routes of clients that can send a key only as a bearer token.
+fn takes_key_as_token(path: &str) -> bool {
+    matches!(path, "/metrics" | MCP_PATH) || path.starts_with(OPENAI_PATH)
+}
+
+fn unknown(message: &str) -> Problem {
+    Problem::new(StatusCode::UNAUTHORIZED, message)
+}
+
+impl From<NotVerified> for Problem {
+    fn from(error: NotVerified) -> Self {
+        let is_ours = matches!(error, NotVerified::NoKeys);
+        Self::new(if is_ours { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::UNAUTHORIZED }, error.to_string())
+    }
+}
+
+impl From<SignInError> for Problem {
+    fn from(error: SignInError) -> Self {
+        match error {
+            SignInError::Refused(_) => unknown("Sign in again."),
+            SignInError::Unavailable(why) => {
+                Self::unavailable("Sign-ins cannot be checked now. Try again shortly.", why)
             }
-            (Some(issuer), Some(token), _) => {
-                issuer.verify(token).await.map(|(user, identity)| Principal::User(user, identity.into()))
-            }
-            (None, _, None) => Ok(Principal::Trusted),
-            (_, _, Some(key))
-                if header(request, API_KEY_HEADER).is_some_and(|presented| matches_key(presented, key)) =>
-            {
-                Ok(Principal::Trusted)
-            }
-            (None, ..) => refuse("Missing or wrong X-API-Key."),
-            (Some(_), ..) => refuse("A bearer token is required."),
         }
     }
 }
 
+impl Site {
+    async fn identify(&self, request: &HttpRequest) -> Result<Principal, Problem> {
+        let authorization = header(request, "Authorization").and_then(|value| value.split_once(' '));
+        let token =
+            authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
+        let is_key = |presented: Option<&str>| {
+            presented.zip(self.access.api_key.as_ref()).is_some_and(|(one, key)| matches_key(one, key))
+        };
+        let as_user = |(user, identity): (UserId, Identity)| Principal::User(user, identity.into());
+        if let Some((visitors, token)) =
+            self.visitors.as_ref().zip(token.filter(|token| token.starts_with(TOKEN_PREFIX)))
+        {
+            let user = visitors.user_of(token).ok_or(NotVerified::Invalid)?;
+            return Ok(as_user((user, Identity::default())));
+        }
+        match (&self.access.issuer, token, &self.sessions) {
+            _ if takes_key_as_token(request.path()) && is_key(token) => Ok(Principal::Trusted),
+            (Some(issuer), Some(token), _) => Ok(as_user(issuer.verify(token).await?)),
+            _ if !self.access.is_required() || is_key(header(request, API_KEY_HEADER)) => Ok(Principal::Trusted),
+            (_, None, Some(sessions)) => {
+                let cookie = browsers::cookie(self, request, SESSION_COOKIE);
+                let cookie = cookie.filter(|_| !browsers::is_from_elsewhere(self, request));
+                Ok(as_user(sessions.identify(&cookie.ok_or_else(|| unknown("Sign in first."))?).await?))
+            }
+            (None, ..) if takes_key_as_token(request.path()) && token.is_some() => Err(unknown("The key is wrong.")),
+            (None, ..) => Err(unknown("Missing or wrong X-API-Key.")),
+            (Some(_), ..) => Err(unknown("A bearer token is required.")),
+        }
+    }
+
+    async fn admit(&self, request: &HttpRequest) -> Result<(), Problem> {
+        if let Some(why) = browsers::objection(self, request).filter(|_| !request.path().starts_with(WEBHOOK_PATH)) {
+            return Err(Problem::new(StatusCode::FORBIDDEN, why));
+        }
+        if is_public(request.path()) {
+            return Ok(());
+        }
+        match self.identify(request).await {
+            Ok(principal) => {
+                if let Principal::User(user, _) = &principal {
+                    visitors::count(self, request, user)?;
+                }
+                request.extensions_mut().insert(principal);
+                Ok(())
+            }
+            Err(problem) if self.sessions.is_some() && problem.status.is_server_error() => Err(problem),
+            Err(_) if matches!(request.path(), "/api/info" | visitors::PATH) => Ok(()),
+            Err(problem) => Err(problem),
+        }
+    }
+}
+
+/// They are the same for everyone, or have a secret of their own.
 fn is_public(path: &str) -> bool {
-    matches!(path, "/" | "/staff" | "/health" | "/api/info" | "/openapi.json" | CALLBACK_PATH)
-        || path.starts_with("/assets/")
-        || path.starts_with(PUSH_PATH)
+    matches!(path, "/" | "/staff" | "/health" | "/openapi.json" | "/widget.js" | "/logo" | CALLBACK_PATH)
+        || ["/assets/", "/auth/", PUSH_PATH, WEBHOOK_PATH, RESOURCE_PATH].iter().any(|start| path.starts_with(start))
         || path.trim_start_matches("/a2a/v1") == CARD_PATH
 }
 
-/// Another site's page could otherwise reach a keyless server through the user's browser.
-fn is_foreign(request: &HttpRequest) -> bool {
-    let host = header(request, "Host").unwrap_or("localhost");
-    let is_local = Url::parse(&format!("http://{host}")).is_ok_and(|url| is_loopback(&url));
-    let origin = request.headers().get(header::ORIGIN);
-    !is_local || origin.is_some_and(|origin| origin.as_bytes().strip_prefix(b"http://") != Some(host.as_bytes()))
-}
-
-/// A login proxy adds the user's token to whatever their browser sends, another site's form included.
-fn is_forged(request: &HttpRequest) -> bool {
-    !request.method().is_safe() && matches!(header(request, "Sec-Fetch-Site"), Some("cross-site" | "same-site"))
+fn refuse(site: &Site, request: &HttpRequest, problem: &Problem) -> HttpResponse {
+    let mut response =
+        if request.path().starts_with(OPENAI_PATH) { problem.for_openai() } else { problem.error_response() };
+    if request.path() == MCP_PATH && problem.status == StatusCode::UNAUTHORIZED && site.access.issuer.is_some() {
+        let challenge = format!("Bearer resource_metadata=\"{}{RESOURCE_PATH}{MCP_PATH}\"", site.base_url(request));
+        HeaderValue::try_from(challenge)
+            .map(|value| response.headers_mut().insert(header::WWW_AUTHENTICATE, value))
+            .ok();
+    }
+    response
 }
 
 pub async fn guard(
@@ -102,23 +163,12 @@ pub async fn guard(
     request: ServiceRequest,
     next: Next<impl MessageBody + 'static>,
 ) -> actix_web::Result<ServiceResponse<BoxBody>> {
-    let refusal = if site.access.is_local_only() && is_foreign(request.request()) {
-        Some(Problem::new(
-            StatusCode::FORBIDDEN,
-            "This server has no authentication, so it answers only under its loopback address.",
-        ))
-    } else if is_forged(request.request()) {
-        Some(Problem::new(StatusCode::FORBIDDEN, "Another site's page may not send this request."))
-    } else {
-        let principal = site.access.identify(request.request()).await;
-        principal
-            .map(|principal| request.extensions_mut().insert(principal))
-            .err()
-            .filter(|_| !is_public(request.path()))
-    };
-    let mut response = match refusal {
-        Some(problem) => request.into_response(problem.error_response()),
-        None => next.call(request).await?.map_into_boxed_body(),
+    let mut response = match site.admit(request.request()).await {
+        Err(problem) => {
+            let refusal = refuse(&site, request.request(), &problem);
+            request.into_response(refusal)
+        }
+        Ok(()) => next.call(request).await?.map_into_boxed_body(),
     };
     if response.status().as_u16() >= 400 {
         site.metrics.count_refusal(&site.engine.profile().name, response.status().as_u16());
@@ -147,12 +197,26 @@ pub fn user(request: &HttpRequest, named: Option<&str>) -> Result<UserId, Proble
     }
 }
 
-/// What the rules may know of the caller. With no rules, nothing of a token is stored.
+/// What the rules and the model may know of the caller. Nothing else of a token is stored.
 pub fn identity(request: &HttpRequest, profile: &Profile) -> Identity {
     match principal(request) {
-        Some(Principal::User(_, identity)) if !profile.rules.is_empty() => Identity::clone(&identity),
+        Some(Principal::User(_, identity)) => identity.needed(!profile.rules.is_empty(), &profile.claims),
         _ => Identity::default(),
     }
+}
+
+/// For clients that have their own ways to name a user. On a keyless laptop it is that of `concierge chat` by default.
+pub fn client_user(site: &Site, request: &HttpRequest, named: Option<&str>) -> Result<UserId, Problem> {
+    match (principal(request), header(request, USER_HEADER).or(named)) {
+        (Some(Principal::Trusted), Some(named)) => parse_name("The user", Some(named)),
+        (Some(Principal::Trusted), None) if site.access.is_local_only() => parse_name("", Some("me")),
+        _ => user(request, None),
+    }
+}
+
+/// They get no internal names.
+pub fn is_guest(site: &Site, request: &HttpRequest) -> bool {
+    site.engine.profile().page.is_for_guests && !staff(request).is_operator()
 }
 
 pub fn operator(request: &HttpRequest, refusal: &str) -> Result<(), Problem> {

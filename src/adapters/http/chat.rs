@@ -31,7 +31,7 @@ use crate::{
     },
 };
 
-const LONGEST_WAIT: Duration = Duration::from_secs(600);
+pub const LONGEST_WAIT: Duration = Duration::from_secs(600);
 const LONGEST_RETRY_KEY: usize = 255;
 
 pub fn routes(routes: &mut web::ServiceConfig) {
@@ -215,20 +215,23 @@ async fn stream(site: Shared, http: HttpRequest, body: web::Payload) -> Result<H
     let detached = body.detach == Some(true);
     let following = start(&site, &http, body).await?;
     if detached {
-        return Ok(resumable(following, true));
+        return Ok(resumable(&site, following, true));
     }
     Ok(sse::respond(Frames::default(), following, async |frames, id, _, update| {
         Some(Frame::of(update, id)).filter(Frame::is_known_to_samples).inspect(|frame| frames.push(None, frame));
     }))
 }
 
-fn resumable(following: Following, from_start: bool) -> HttpResponse {
+fn resumable(site: &Site, following: Following, from_start: bool) -> HttpResponse {
     let mut opening = Frames::default();
     if from_start {
         opening.push(Some(Cursor::default()), &Frame::Turn { request_id: following.id.clone() });
     }
-    sse::respond(opening, following, async |frames, id, cursor, update| {
-        frames.push(Some(cursor), &Frame::of(update, id))
+    let is_for_guest = site.engine.profile().page.is_for_guests;
+    sse::respond(opening, following, async move |frames, id, cursor, update| {
+        if is_for_guest || update != Update::StepEnded {
+            frames.push(Some(cursor), &Frame::of(update, id));
+        }
     })
 }
 
@@ -247,7 +250,7 @@ async fn events(
     let from = header(&http, "Last-Event-ID").map(str::parse::<Cursor>).transpose();
     let from = from.map_err(|_| Problem::invalid("Last-Event-ID must be the id of an event of this turn."))?;
     let following = site.engine.follow(&user, &id, from.unwrap_or_default()).await?;
-    Ok(resumable(following.ok_or_else(|| Problem::not_found("turn"))?, from.is_none()))
+    Ok(resumable(&site, following.ok_or_else(|| Problem::not_found("turn"))?, from.is_none()))
 }
 
 /// Cancels a turn. An approved action that is under way runs to its end.

@@ -206,10 +206,10 @@ async fn history(
     Ok(web::Json(History { actor: key.user.to_string(), session: key.session.to_string(), events }))
 }
 
-fn turn((record, updates): (TurnRecord, Vec<Update>)) -> Turn {
+fn turn(record: TurnRecord, updates: impl Iterator<Item = Update>) -> Turn {
     let request = record.ticket.request;
     Turn {
-        events: updates.into_iter().map(|update| Frame::of(update, &request.id)).collect(),
+        events: updates.map(|update| Frame::of(update, &request.id)).collect(),
         number: record.ticket.number,
         cause: (!request.input.is_from_user()).then(|| request.input.kind()),
         message: request.input.text().map(Into::into),
@@ -221,8 +221,18 @@ fn turn((record, updates): (TurnRecord, Vec<Update>)) -> Turn {
     }
 }
 
-pub async fn read_turns(engine: &Engine, key: &ConversationKey, before: u64, limit: usize) -> StoreResult<Vec<Turn>> {
-    Ok(engine.retell(key, before, limit).await?.into_iter().map(turn).collect())
+pub async fn read_turns(
+    engine: &Engine,
+    key: &ConversationKey,
+    before: u64,
+    limit: usize,
+    is_for_guest: bool,
+) -> StoreResult<Vec<Turn>> {
+    let shown = |update: Update| {
+        if is_for_guest { update.for_guest() } else { Some(update).filter(|update| *update != Update::StepEnded) }
+    };
+    let retold = engine.retell(key, before, limit).await?.into_iter();
+    Ok(retold.map(|(record, updates)| turn(record, updates.into_iter().filter_map(shown))).collect())
 }
 
 /// A session's last turns with their steps, oldest first.
@@ -235,7 +245,6 @@ async fn turns(
     query: web::Query<TurnsQuery>,
 ) -> Result<web::Json<Turns>, Problem> {
     let key = conversation(&http, query.actor.as_deref(), &session)?;
-    Ok(web::Json(Turns {
-        turns: read_turns(&site.engine, &key, query.before.unwrap_or(u64::MAX), page_size(query.limit)).await?,
-    }))
+    let (before, is_for_guest) = (query.before.unwrap_or(u64::MAX), site.engine.profile().page.is_for_guests);
+    Ok(web::Json(Turns { turns: read_turns(&site.engine, &key, before, page_size(query.limit), is_for_guest).await? }))
 }

@@ -187,6 +187,8 @@ pub enum Frame {
         facts: Vec<String>,
     },
     Reset,
+    /// Only for guests, in place of the steps between two messages of the model.
+    Pause,
 }
 
 impl Frame {
@@ -204,6 +206,7 @@ impl Frame {
             Update::Token(text) => Self::Token { text, model_busy_seconds: None },
             Update::ModelBusy(seconds) => Self::Token { text: String::new(), model_busy_seconds: Some(seconds) },
             Update::Reset => Self::Reset,
+            Update::StepEnded => Self::Pause,
             Update::Partial { call, agent, text, append } => Self::DelegateText { call, agent, text, append },
             Update::ToolProgress { call, text } => Self::ToolProgress { call, text },
             Update::Memory { change, facts } => {
@@ -252,7 +255,12 @@ impl Frame {
     pub fn is_known_to_samples(&self) -> bool {
         !matches!(
             self,
-            Self::Turn { .. } | Self::ToolProgress { .. } | Self::ToolDone { .. } | Self::Memory { .. } | Self::Reset
+            Self::Turn { .. }
+                | Self::ToolProgress { .. }
+                | Self::ToolDone { .. }
+                | Self::Memory { .. }
+                | Self::Reset
+                | Self::Pause
         )
     }
 }

@@ -1,18 +1,23 @@
-//! The web page, REST, SSE and A2A, on actix-web.
+//! The pages, REST, SSE, A2A, and the doors for other clients, on actix-web.
 
 mod a2a;
 mod access;
 mod approvals;
+mod browsers;
+mod channels;
 mod chat;
 mod conversations;
 mod files;
 mod frames;
+mod identities;
 mod inspector;
-mod jwt;
 mod ledger;
+mod mcp;
 mod memory;
+mod openai;
 mod openapi;
 mod page;
+mod plain_page;
 mod problem;
 mod reading;
 mod reminders;
@@ -22,13 +27,13 @@ mod site;
 mod sse;
 mod usage;
 mod user_data;
+mod visitors;
 
 use std::{net::TcpListener, time::Duration};
 
 use actix_web::{App, HttpServer, dev::Server, middleware, web};
 
 pub use access::matches_key;
-pub use jwt::Issuer;
 pub use site::{Access, Site};
 
 /// Above the idle time of common proxies and clients, so that they close first.
@@ -37,6 +42,7 @@ const BACKLOG: u32 = 4_096;
 
 pub fn serve(site: Site, listener: TcpListener, workers: usize) -> std::io::Result<Server> {
     let site = web::Data::new(site);
+    let mcp = mcp::Door::new(site.clone());
     let app = move || {
         App::new()
             .app_data(site.clone())
@@ -45,6 +51,7 @@ pub fn serve(site: Site, listener: TcpListener, workers: usize) -> std::io::Resu
                     .error_handler(|error, _| problem::Problem::invalid(error.to_string()).into()),
             )
             .wrap(middleware::from_fn(access::guard))
+            .wrap(middleware::Condition::new(!site.access.origins.is_empty(), browsers::cors(&site.access.origins)))
             .wrap(middleware::NormalizePath::trim())
             .configure(chat::routes)
             .configure(a2a::routes)
@@ -59,6 +66,10 @@ pub fn serve(site: Site, listener: TcpListener, workers: usize) -> std::io::Resu
             .configure(usage::routes)
             .configure(inspector::routes)
             .configure(sign_in::routes)
+            .configure(identities::routes)
+            .configure(openai::routes)
+            .configure(|routes| mcp.routes(routes))
+            .service(channels::receive)
             .configure(page::routes)
             .service(openapi::document)
             .default_service(web::to(async || Err::<String, _>(problem::Problem::not_found("route"))))

@@ -10,8 +10,8 @@ use utoipa::{
 };
 
 use super::{
-    approvals, chat, conversations, files, inspector, ledger, memory, page, problem::ErrorBody, reminders, service,
-    usage, user_data,
+    approvals, chat, conversations, files, identities, inspector, ledger, memory, page, problem::ErrorBody, reminders,
+    service, usage, user_data,
 };
 use crate::adapters::API_KEY_HEADER;
 
@@ -45,6 +45,7 @@ const ERRORS: [(&str, &str); 12] = [
         reminders::list, reminders::add, reminders::cancel,
         approvals::list, approvals::decide, ledger::list, usage::report, inspector::list, inspector::inspect,
         service::health, service::ready, service::info, service::metrics, page::render,
+        identities::visit,
     ),
     components(schemas(ErrorBody)),
     security(("apiKey" = []), ("bearer" = [])),

@@ -13,7 +13,8 @@ use super::{problem::Problem, reading, site::Shared};
 use crate::domain::addresses;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data: blob:; \
-    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors";
+const NOBODY: &str = "'none'";
 /// The sanitiser's time grows with the square of the depth.
 const DEEPEST_NESTING: usize = 32;
 
@@ -32,10 +33,11 @@ static SANITISER: LazyLock<ammonia::Builder> = LazyLock::new(|| {
 });
 
 pub fn routes(routes: &mut web::ServiceConfig) {
-    routes.service((index, staff, asset, render));
+    routes.service((index, staff, asset, widget, logo, render));
 }
 
-fn file(http: &HttpRequest, path: &str) -> Result<HttpResponse, Problem> {
+/// `framers` are the sites that may show it in a frame.
+fn file(http: &HttpRequest, path: &str, framers: &str) -> Result<HttpResponse, Problem> {
     let file = Assets::get(path).ok_or_else(|| Problem::not_found("file"))?;
     let tag = format!("\"{}\"", BASE64_URL_SAFE_NO_PAD.encode(file.metadata.sha256_hash()));
     let is_cached = reading::header(http, "If-None-Match") == Some(&tag);
@@ -43,7 +45,7 @@ fn file(http: &HttpRequest, path: &str) -> Result<HttpResponse, Problem> {
     for header in [
         ("ETag", tag.as_str()),
         ("Cache-Control", "no-cache"),
-        ("Content-Security-Policy", POLICY),
+        ("Content-Security-Policy", &format!("{POLICY} {framers}")),
         ("Referrer-Policy", "no-referrer"),
     ] {
         head.insert_header(header);
@@ -53,18 +55,35 @@ fn file(http: &HttpRequest, path: &str) -> Result<HttpResponse, Problem> {
 }
 
 #[get("/")]
-async fn index(http: HttpRequest) -> Result<HttpResponse, Problem> {
-    file(&http, "index.html")
+async fn index(site: Shared, http: HttpRequest) -> Result<HttpResponse, Problem> {
+    let origins = site.access.origins.join(" ");
+    file(&http, "index.html", if origins.is_empty() { NOBODY } else { &origins })
+}
+
+#[get("/widget.js")]
+async fn widget(http: HttpRequest) -> Result<HttpResponse, Problem> {
+    file(&http, "widget.js", NOBODY)
+}
+
+#[get("/logo")]
+async fn logo(site: Shared) -> Result<HttpResponse, Problem> {
+    let picture = site.engine.profile().page.logo.clone().ok_or_else(|| Problem::not_found("logo"))?;
+    Ok(HttpResponse::Ok()
+        .content_type(picture.media_type)
+        .insert_header(("Cache-Control", "max-age=300"))
+        // An SVG can hold scripts.
+        .insert_header(("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; sandbox"))
+        .body(web::Bytes::from_owner(picture.bytes)))
 }
 
 #[get("/staff")]
 async fn staff(http: HttpRequest) -> Result<HttpResponse, Problem> {
-    file(&http, "staff.html")
+    file(&http, "staff.html", NOBODY)
 }
 
 #[get("/assets/{path:.*}")]
 async fn asset(http: HttpRequest, path: web::Path<String>) -> Result<HttpResponse, Problem> {
-    file(&http, &path)
+    file(&http, &path, NOBODY)
 }
 
 #[derive(Deserialize, Validate, ToSchema)]

@@ -109,6 +109,15 @@ impl Problem {
         head
     }
 
+    pub fn as_openai_error(&self) -> serde_json::Value {
+        let kind = if self.status.is_server_error() { "server_error" } else { "invalid_request_error" };
+        json!({ "error": { "message": self.message, "type": kind, "param": null, "code": self.cause } })
+    }
+
+    pub fn for_openai(&self) -> HttpResponse {
+        self.head().json(self.as_openai_error())
+    }
+
     /// In the shape of GreenNode's SDK.
     pub fn for_invocations(&self) -> HttpResponse {
         let (error_type, details) = match &self.request_id {

@@ -7,19 +7,28 @@ use actix_web::{
     http::{StatusCode, header::AcceptLanguage},
     web,
 };
+use futures::StreamExt;
 use serde::{Deserialize, de::DeserializeOwned};
-use tokio::time::timeout;
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::timeout,
+};
 use utoipa::IntoParams;
 use validator::Validate;
 
 use super::{problem::Problem, site::Site};
-use crate::domain::{ids::InvalidName, language::Language};
+use crate::domain::{file::LARGEST_FILE, ids::InvalidName, language::Language};
 
 /// For a request's head, and again for its body.
 pub const SLOW_CLIENT: Duration = Duration::from_secs(10);
 
 pub const LONGEST_LIST: usize = 200;
 const USUAL_PAGE: i64 = 50;
+/// Room for the largest file in base64.
+const LARGEST_BODY: usize = LARGEST_FILE * 3 / 2;
+
+/// Each is held in memory several times over.
+static LARGE_BODIES: Semaphore = Semaphore::const_new(2);
 
 #[derive(Deserialize, IntoParams)]
 pub struct Actor {
@@ -74,6 +83,37 @@ pub async fn bytes(site: &Site, body: web::Payload) -> Result<web::Bytes, Proble
     read.map_err(|_| too_slow())?
         .map_err(|_| too_large(site))?
         .map_err(|_| Problem::invalid("The body could not be read."))
+}
+
+/// A body may be above `MAX_BODY_BYTES` only for the sake of a file.
+pub async fn body_with_files(
+    site: &Site,
+    http: &HttpRequest,
+    mut body: web::Payload,
+) -> Result<(web::Bytes, Option<SemaphorePermit<'static>>), Problem> {
+    let announced = header(http, "Content-Length").and_then(|length| length.parse().ok());
+    if announced.is_some_and(|length| length > LARGEST_BODY.max(site.largest_body)) {
+        let why = format!(
+            "The body is too large: files may take {} MiB of it, and all else {} bytes.",
+            LARGEST_FILE >> 20,
+            site.largest_body
+        );
+        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, why));
+    }
+    let Some(length) = announced.filter(|length| (site.largest_body + 1..=LARGEST_BODY).contains(length)) else {
+        return Ok((bytes(site, body).await?, None));
+    };
+    let (permit, mut bytes) = (LARGE_BODIES.acquire().await.ok(), Vec::with_capacity(length));
+    let receiving = async {
+        while let Some(Ok(chunk)) = body.next().await {
+            bytes.extend_from_slice(&chunk);
+        }
+    };
+    timeout(6 * SLOW_CLIENT, receiving).await.map_err(|_| too_slow())?;
+    let has_file = [&b"\"raw\""[..], b"\"bytes\"", b";base64,"]
+        .iter()
+        .any(|key| bytes.windows(key.len()).any(|window| window == *key));
+    if has_file { Ok((bytes.into(), permit)) } else { Err(too_large(site)) }
 }
 
 pub fn too_slow() -> Problem {

@@ -10,10 +10,13 @@ use utoipa::ToSchema;
 
 use super::{
     access::{self, Principal},
+    problem::Problem,
     site::Shared,
 };
-use crate::app::Reachability;
+use crate::{app::Reachability, domain::page::Page};
 
+/// The claims that a person is shown by, best first.
+const NAMES: [&str; 3] = ["name", "preferred_username", "email"];
 const STORE_WAIT: Duration = Duration::from_secs(15);
 
 pub fn routes(routes: &mut web::ServiceConfig) {
@@ -57,7 +60,7 @@ async fn health(site: Shared) -> web::Json<Health> {
     (status = 503, description = "Something is not", body = Readiness),
 ))]
 #[get("/ready")]
-async fn ready(site: Shared) -> HttpResponse {
+async fn ready(site: Shared, http: HttpRequest) -> HttpResponse {
     let engine = &site.engine;
     let setup = engine.setup();
     let (store, sources) = tokio::join!(timeout(STORE_WAIT, engine.ping_store()), setup.directory.probe());
@@ -88,7 +91,9 @@ async fn ready(site: Shared) -> HttpResponse {
         "agents": { "ok": down.is_empty(), "available": available, "unavailable": unavailable },
     });
     // The model is left out: a replica that got no traffic could never see it recover.
-    if ["memory", "mcp", "agents"].into_iter().all(|name| checks[name]["ok"] == true) && !engine.is_draining() {
+    let is_well = ["memory", "mcp", "agents"].into_iter().all(|name| checks[name]["ok"] == true);
+    let checks = if access::is_guest(&site, &http) { json!({}) } else { checks };
+    if is_well && !engine.is_draining() {
         HttpResponse::Ok().json(Readiness { status: "ok", checks })
     } else {
         HttpResponse::ServiceUnavailable()
@@ -102,17 +107,20 @@ async fn ready(site: Shared) -> HttpResponse {
 #[get("/api/info")]
 async fn info(site: Shared, http: HttpRequest) -> web::Json<Info> {
     let profile = &site.engine.profile();
-    let details = access::principal(&http).map_or(json!({}), |principal| {
+    let mut details = access::principal(&http).map_or(json!({}), |principal| {
         let (agents, servers): (Vec<_>, Vec<_>) = site.engine.setup().directory.known().into_iter().partition(|source| source.is_agent);
-        let (auth, user) = match principal {
-            Principal::User(user, _) => ("jwt", Some(user)),
-            Principal::Trusted => (if site.access.is_required() { "key" } else { "none" }, None),
-        };
+        let (auth, user, name) = match principal {
+ Principal::User(user, _) if user.starts_with(crate::domain::visitors::PREFIX) => ("visitor", Some(user), None),
+ Principal::User(user, identity) => {
+   let name = NAMES.iter().find_map(|claim| identity.claims.get(*claim)?.as_str().map(str::to_owned));
+   (if http.headers().contains_key("Authorization") { "jwt" } else { "session" }, Some(user), name) }
+ Principal::Trusted => (if site.access.is_required() { "key" } else { "none" }, None, None), };
         let staff = access::staff(&http);
         json!({
             "description": profile.description,
             "auth": auth,
             "user": user,
+            "name": name,
             "operator": staff.is_operator(),
             "approver_roles": site.engine.approver_roles(&staff),
             "ledger_days": profile.ledger_keeps.map(|keeps| keeps.as_secs() / 86_400),
@@ -132,13 +140,31 @@ async fn info(site: Shared, http: HttpRequest) -> web::Json<Info> {
             "skills": Value::from_iter(profile.skills.iter().map(|skill| json!({ "name": skill.name, "examples": skill.examples }))),
         })
     });
+    if access::is_guest(&site, &http) && details.get("auth").is_some() {
+        ["llm_model", "llm_error", "memory_id", "gateway"].into_iter().for_each(|name| details[name] = Value::Null);
+        (details["agents"], details["servers"]) = (json!([]), json!([]));
+    }
+    let Page { title, color, logo, is_for_guests: guest, takes_visitors: visitors } = &profile.page;
+    if title.is_some() || color.is_some() || logo.is_some() || *guest {
+        details["page"] =
+            json!({ "title": title, "color": color, "logo": logo.is_some(), "guest": guest, "visitors": visitors });
+    }
+    if site.sessions.is_some() {
+        details["sign_in"] = true.into();
+    }
+    if site.access.issuer.is_some() && site.access.api_key.is_none() {
+        details["takes_key"] = false.into();
+    }
     web::Json(Info { agent: profile.name.to_string(), auth_required: site.access.is_required(), details })
 }
 
 /// Prometheus metrics.
 #[utoipa::path(responses((status = 200, description = "The metrics", body = String, content_type = "application/openmetrics-text")))]
 #[get("/metrics")]
-async fn metrics(site: Shared) -> HttpResponse {
+async fn metrics(site: Shared, http: HttpRequest) -> Result<HttpResponse, Problem> {
+    if site.engine.profile().page.is_for_guests {
+        access::operator(&http, "Only an operator may read the metrics.")?;
+    }
     let text = site.metrics.render(site.engine.task_count());
-    HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text)
+    Ok(HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text))
 }

@@ -2,7 +2,7 @@
 
 use actix_web::{HttpResponse, http::StatusCode, web};
 
-use super::site::Shared;
+use super::{plain_page::plain_page, site::Shared};
 use crate::{
     adapters::{
         credentials::NoToken,
@@ -49,14 +49,5 @@ async fn callback(site: Shared, query: web::Query<Callback>) -> HttpResponse {
             )
         }
     };
-    let [heading, advice] = [heading, advice].map(|text| ammonia::clean(&text));
-    let page = format!(
-        "<!doctype html><html lang=\"en\"><meta name=\"viewport\" content=\"width=device-width\">\
-         <meta name=\"color-scheme\" content=\"light dark\"><title>{heading}</title><h1>{heading}</h1><p>{advice}</p>"
-    );
-    HttpResponse::build(status)
-        .content_type("text/html; charset=utf-8")
-        .insert_header(("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'"))
-        .insert_header(("Referrer-Policy", "no-referrer"))
-        .body(page)
+    plain_page(status, &heading, &advice, None)
 }

@@ -2,14 +2,23 @@
 
 use std::sync::Arc;
 
-use actix_web::web;
+use actix_web::{HttpRequest, web};
 use parking_lot::Mutex;
 use secrecy::SecretString;
 use url::Url;
 
-use super::jwt::Issuer;
 use crate::{
-    adapters::{agentbase::Iam, files::FileStore, notifying::PushHosts, oauth::SignIns, telemetry::Metrics},
+    adapters::{
+        agentbase::Iam,
+        channels::Door,
+        files::FileStore,
+        jwt::Issuer,
+        notifying::PushHosts,
+        oauth::SignIns,
+        oidc::{Provider, Sessions},
+        telemetry::Metrics,
+        visitors::Visitors,
+    },
     app::Engine,
     specialists::restaurant::Restaurant,
 };
@@ -23,6 +32,9 @@ pub struct Site {
     /// `None` on AgentBase Memory alone.
     pub files: Option<Arc<FileStore>>,
     pub access: Access,
+    pub sessions: Option<Arc<Sessions>>,
+    pub visitors: Option<Arc<Visitors>>,
+    pub doors: Vec<Arc<Door>>,
     pub metrics: Arc<Metrics>,
     pub largest_body: usize,
     pub public_url: Option<Url>,
@@ -42,6 +54,14 @@ pub struct Site {
 }
 
 impl Site {
+    /// With no slash at its end.
+    pub fn base_url(&self, http: &HttpRequest) -> String {
+        self.public_url.as_ref().map_or_else(
+            || format!("{}://{}", http.connection_info().scheme(), http.connection_info().host()),
+            |url| url.as_str().trim_end_matches('/').to_owned(),
+        )
+    }
+
     pub fn model(&self) -> String {
         self.engine.setup().models[0].name.clone()
     }
@@ -49,16 +69,19 @@ impl Site {
 
 pub type Shared = web::Data<Site>;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Access {
     pub api_key: Option<SecretString>,
     pub issuer: Option<Arc<Issuer>>,
+    pub provider: Option<Arc<Provider>>,
+    /// The other sites whose pages may frame ours and call the API.
+    pub origins: Vec<String>,
     pub allow_anonymous: bool,
 }
 
 impl Access {
     pub fn is_required(&self) -> bool {
-        self.api_key.is_some() || self.issuer.is_some()
+        self.api_key.is_some() || self.issuer.is_some() || self.provider.is_some()
     }
 
     pub fn is_local_only(&self) -> bool {

@@ -25,6 +25,11 @@ impl Frames {
         let _ = serde_json::to_writer(&mut self.0, data);
         self.0.extend_from_slice(b"\n\n");
     }
+
+    /// As OpenAI's streams end.
+    pub fn push_done(&mut self) {
+        self.0.extend_from_slice(b"data: [DONE]\n\n");
+    }
 }
 
 /// Sends `opening`, then what `tell` makes of the request id and each update.

@@ -103,11 +103,12 @@ fn sessions_json(
     user: UserId,
     listed: Vec<(Arc<Engine>, SessionRecord)>,
     names_agent: bool,
+    is_for_guest: bool,
 ) -> impl Stream<Item = Result<String, Problem>> {
     stream::iter(listed).enumerate().then(move |(place, (engine, SessionRecord { id, title, .. }))| {
         let key = ConversationKey { user: user.clone(), session: id };
         async move {
-            let (turns, error) = match read_turns(&engine, &key, u64::MAX, usize::MAX).await {
+            let (turns, error) = match read_turns(&engine, &key, u64::MAX, usize::MAX, is_for_guest).await {
                 Err(StoreError::Unreadable(_)) => (Vec::new(), Some(UNREADABLE)),
                 read => (read?, None),
             };
@@ -129,20 +130,29 @@ fn files_json(site: Shared, user: UserId, files: Vec<FileRef>) -> impl Stream<It
     })
 }
 
-/// Everything that is stored about a user.
+/// Everything that is stored about a user. A guest's own holds what they said and were told.
 #[utoipa::path(responses((status = 200, description = "The user's data", body = Export)))]
 #[get("/api/actors/{actor}/export")]
 async fn export(site: Shared, http: HttpRequest, actor: web::Path<String>) -> Result<HttpResponse, Problem> {
-    let user = access::user(&http, Some(&actor))?;
+    let is_guest = access::is_guest(&site, &http);
+    let user = match site.engine.profile().page.is_for_guests && !is_guest {
+        true => parse_name("actor", Some(&actor))?,
+        false => access::user(&http, Some(&actor))?,
+    };
     let list = async |engine: &Arc<Engine>| {
         let sessions = engine.sessions(&user, "", None, usize::MAX).await?;
         Ok::<Vec<_>, Problem>(sessions.into_iter().map(|session| (engine.clone(), session)).collect())
     };
     let own = list(&site.engine).await?;
-    let behind: Vec<_> = stream::iter(&site.engine.team()[1..]).then(list).try_concat().await?;
+    let behind: Vec<_> =
+        stream::iter(site.engine.team().iter().skip(1).filter(|_| !is_guest)).then(list).try_concat().await?;
     let filter =
         LedgerFilter { user: Some(user.clone()), limit: usize::MAX, oldest_first: true, ..LedgerFilter::default() };
     let kept = site.engine.team_ledger(&filter).await?.into_iter().filter(|record| record.session.is_none());
+    let kept = kept.map(|mut record| {
+        record.line.rule.take_if(|_| is_guest);
+        record
+    });
     let (memories, ledger) = (all_records(&site, &user).await?, kept.map(LedgerEntry::from).collect());
     let bookings = match &site.restaurant {
         Some(restaurant) => Some(restaurant.export(&user).await.map_err(no_bookings)?),
@@ -171,9 +181,9 @@ async fn export(site: Shared, http: HttpRequest, actor: web::Path<String>) -> Re
     let (opening, closing) = empty.split_at(empty.len() - "]}".len());
     let text = |text: &str| stream::iter([Ok(text.to_owned())]);
     let pieces = text(opening)
-        .chain(sessions_json(user.clone(), own, false))
+        .chain(sessions_json(user.clone(), own, false, is_guest))
         .chain(text(if behind.is_empty() { "" } else { r#"],"agent_sessions":["# }))
-        .chain(sessions_json(user.clone(), behind, true))
+        .chain(sessions_json(user.clone(), behind, true, is_guest))
         .chain(text(if stored.is_empty() { "" } else { r#"],"files":["# }))
         .chain(files_json(site.clone(), user, stored))
         .chain(text(closing));

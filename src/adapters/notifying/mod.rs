@@ -1,18 +1,27 @@
-//! Posting notifications: to the operator's webhooks, and to the addresses of A2A callers.
+//! Posting notifications: to the operator's webhooks, to the addresses of A2A callers, and to chats.
 
 mod push;
 mod webhook;
+
+use std::sync::Arc;
 
 use async_trait::async_trait;
 pub use push::PushHosts;
 use url::Url;
 pub use webhook::Webhook;
 
-use super::outbound::{cause, client_for, retry_after};
-use crate::ports::{Courier, DELIVERY_TIMEOUT, Parcel, Undelivered};
+use super::{
+    channels::{self, Bot},
+    outbound::{cause, client_for, retry_after},
+};
+use crate::{
+    domain::profile::Profile,
+    ports::{Courier, DELIVERY_TIMEOUT, Delivered, Parcel, Undelivered},
+};
 
 pub struct HttpCourier {
-    pub agent: String,
+    pub profile: Arc<Profile>,
+    pub bots: Vec<Arc<Bot>>,
     pub webhooks: Vec<Webhook>,
     pub push_hosts: PushHosts,
     pub clients: Clients,
@@ -55,14 +64,16 @@ async fn send(request: reqwest::RequestBuilder) -> Result<(), Refusal> {
 
 #[async_trait]
 impl Courier for HttpCourier {
-    async fn deliver(&self, parcel: Parcel<'_>) -> Result<(), Undelivered> {
+    async fn deliver(&self, parcel: Parcel<'_>) -> Result<Delivered, Undelivered> {
         match parcel {
+            Parcel::Chat { turn, part } => return channels::deliver(&self.bots, &self.profile, turn, part).await,
             Parcel::Webhook { to, id, key, notice } => {
                 let webhook = self.webhooks.iter().find(|webhook| webhook.subscription().key == to);
                 let webhook = webhook.ok_or(Undelivered::ForGood("its webhook is no longer configured".into()))?;
-                webhook.post(&self.clients, id, webhook::payload(&self.agent, key, notice)).await
+                webhook.post(&self.clients, id, webhook::payload(&self.profile.name, key, notice)).await
             }
             Parcel::Push { to, turns } => push::post(&self.clients, &self.push_hosts, to, turns).await,
         }
+        .map(|()| Delivered::Whole)
     }
 }

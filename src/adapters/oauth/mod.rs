@@ -7,6 +7,7 @@ mod seal;
 mod sign_in;
 
 pub use cache::{TokenCache, claims};
+pub use discovery::may_follow;
 pub use machine::MachineClient;
 pub use seal::Seal;
 use secrecy::SecretString;

@@ -99,7 +99,7 @@ impl Submission {
             };
         };
 
-        let ticket = Ticket { number: number.cast_unsigned(), seen: finished.cast_unsigned(), request };
+        let ticket = Ticket::new(number.cast_unsigned(), finished.cast_unsigned(), request);
         let TurnRequest { id, task, retry_key, input, .. } = &ticket.request;
         let insert =
             "INSERT INTO turns (conversation, number, agent, user_id, id, task, ticket, worker, retry_key, updated_at)

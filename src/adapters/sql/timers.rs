@@ -27,6 +27,7 @@ use crate::{
 };
 
 const UPCOMING: &str = "upcoming";
+const CHAT: &str = "chat";
 /// For a timer that only a newer release can read.
 const WHEN_UNREADABLE: Duration = Duration::from_secs(600);
 
@@ -69,6 +70,7 @@ fn read((user, session, id, at, holder, attempts, alarm): &TimerRow) -> sqlx::Re
 fn subject(alarm: &Alarm) -> &str {
     match alarm {
         Alarm::Push(target) => &target.task,
+        Alarm::Chat { .. } => CHAT,
         _ if alarm.count() > 0 => UPCOMING,
         _ => "",
     }
@@ -253,5 +255,9 @@ impl Timers for SqlJournal {
 
     async fn pushes(&self, user: &UserId, task: &str) -> StoreResult<Vec<StoredTimer>> {
         self.timers_about(user, task).await
+    }
+
+    async fn unsent(&self, key: &ConversationKey) -> StoreResult<Vec<StoredTimer>> {
+        Ok(self.timers_about(&key.user, CHAT).await?.into_iter().filter(|stored| stored.key == *key).collect())
     }
 }

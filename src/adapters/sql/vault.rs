@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use tokio::sync::Semaphore;
 
-use super::{SqlJournal, database::lock_name, rows, sql};
+use super::{SqlJournal, database::lock_name, now, rows, sql};
 use crate::{
     domain::ids::UserId,
     ports::{StoreResult, Vault},
@@ -28,6 +28,14 @@ impl Vault for SqlJournal {
         let upsert = "INSERT INTO secrets (agent, user_id, name, sealed, handle) VALUES ($1, $2, $3, $4, $5)
             ON CONFLICT (agent, user_id, name) DO UPDATE SET sealed = $4, handle = $5";
         let putting = sql!(upsert, self.agent.clone(), user.to_string(), name.to_owned(), sealed, handle);
+        self.database.write(move |db| Box::pin(putting.execute(db))).await.map(drop)
+    }
+
+    async fn put_until(&self, user: &UserId, name: &str, sealed: Vec<u8>, end: jiff::Timestamp) -> StoreResult<()> {
+        let purging = sql!("DELETE FROM secrets WHERE agent = $1 AND expires_at < $2", self.agent.clone(), now());
+        self.database.write(move |db| Box::pin(purging.execute(db))).await?;
+        let insert = "INSERT INTO secrets (agent, user_id, name, sealed, expires_at) VALUES ($1, $2, $3, $4, $5)";
+        let putting = sql!(insert, self.agent.clone(), user.to_string(), name.to_owned(), sealed, end.as_microsecond());
         self.database.write(move |db| Box::pin(putting.execute(db))).await.map(drop)
     }
 

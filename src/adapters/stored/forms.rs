@@ -193,6 +193,8 @@ struct StoredTurnRequest {
     identity: Identity,
     #[serde(skip_serializing_if = "Option::is_none")]
     timezone: Option<String>,
+    #[serde(skip)]
+    last_seen: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -584,6 +586,8 @@ struct StoredReport {
     background: Vec<Running>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reminder: Option<Occurrence>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    language: Option<Language>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -944,6 +948,7 @@ enum StoredAlarm {
     Work(Work),
     Webhook { to: String, notice: Notice },
     Push(PushTarget),
+    Chat { request_id: String, turn: u64, part: usize },
 }
 
 #[derive(Serialize, Deserialize)]

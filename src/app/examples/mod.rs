@@ -3,6 +3,7 @@
 mod admitting;
 mod approving;
 mod discovery;
+mod doors;
 mod driving;
 mod effects;
 mod following;

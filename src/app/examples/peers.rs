@@ -129,9 +129,14 @@ impl Tools for FakePeers {
 
 #[async_trait]
 impl Courier for FakePeers {
-    async fn deliver(&self, parcel: Parcel<'_>) -> Result<(), Undelivered> {
-        let Parcel::Webhook { id, .. } = parcel else { unimplemented!("no example asks for a push") };
-        self.answer(id.to_owned()).await.map(drop).map_err(|error| Undelivered::ForNow(error.to_string(), None))
+    async fn deliver(&self, parcel: Parcel<'_>) -> Result<Delivered, Undelivered> {
+        let (heard, delivered) = match parcel {
+            Parcel::Webhook { id, .. } => (id.to_owned(), Delivered::Whole),
+            Parcel::Chat { turn, part: 0 } => (format!("{}a", turn.ticket.number), Delivered::Part),
+            Parcel::Chat { turn, .. } => (format!("{}b", turn.ticket.number), Delivered::Whole),
+            Parcel::Push { .. } => unimplemented!("no example asks for a push"),
+        };
+        self.answer(heard).await.map(|_| delivered).map_err(|error| Undelivered::ForNow(error.to_string(), None))
     }
 }
 

@@ -120,8 +120,7 @@ impl Journal for FakeStore {
         if let Some(verdict) = state.retry_of(key, request) {
             return Ok(Admission::NotQueued(verdict));
         }
-        let ticket =
-            Ticket { number: state.turns.len() as u64 + 1, seen: state.finished() as u64, request: request.clone() };
+        let ticket = Ticket::new(state.turns.len() as u64 + 1, state.finished() as u64, request.clone());
         let lease = (!state.is_busy()).then(|| state.lease());
         state.turns.push(Due { ticket: ticket.clone(), cancelled: false, orphaned: false });
         Ok(Admission::Queued(ticket.into(), lease))

@@ -10,7 +10,7 @@ use crate::{
     domain::{
         ids::{ConversationKey, UserId},
         request::TurnRequest,
-        timer::{Queue, Timer, TimerChange},
+        timer::{Alarm, Queue, Timer, TimerChange},
     },
     ports::*,
 };
@@ -71,7 +71,9 @@ impl Timers for FakeStore {
 
     async fn ring(&self, holder: &str) -> StoreResult<bool> {
         let mut state = self.open()?;
-        let Some(stored) = state.timers.iter_mut().find(|stored| stored.holder == holder) else { return Ok(false) };
+        let Some(stored) = state.timers.iter_mut().find(|stored| stored.holder == holder && !holder.is_empty()) else {
+            return Ok(false);
+        };
         (stored.holder, stored.timer.at) = (String::new(), Timestamp::UNIX_EPOCH);
         Ok(true)
     }
@@ -87,6 +89,16 @@ impl Timers for FakeStore {
 
     async fn upcoming(&self, _: &UserId) -> StoreResult<Vec<StoredTimer>> {
         Ok(self.open()?.timers.iter().filter(|stored| stored.timer.alarm.count() > 0).cloned().collect())
+    }
+
+    async fn unsent(&self, _: &ConversationKey) -> StoreResult<Vec<StoredTimer>> {
+        Ok(self
+            .open()?
+            .timers
+            .iter()
+            .filter(|stored| matches!(stored.timer.alarm, Alarm::Chat { .. }))
+            .cloned()
+            .collect())
     }
 
     async fn pushes(&self, _: &UserId, _: &str) -> StoreResult<Vec<StoredTimer>> {

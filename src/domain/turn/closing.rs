@@ -13,7 +13,7 @@ use crate::domain::{
     call::Job,
     consent::asks_something_else,
     content::Status,
-    conversation::{Call, Pending, Suspended},
+    conversation::{Call, Pending},
     event::Event,
     model::{Cause, Fault},
     phrases::Answering,
@@ -137,8 +137,9 @@ impl Turn {
             unread: self.unread(),
             cause,
             usage: Some(turn.spent),
-            background: self.state.background.iter().filter_map(Suspended::shown).collect(),
+            background: self.running_work(),
             reminder: self.occurrence(),
+            language: Some(self.language()).filter(|_| is_relay || !self.state.pending.is_empty()),
             at: self.now,
         };
         report.has_other_question = self.has_other_question(&report);

@@ -4,11 +4,12 @@
 
 use super::{Effect, Turn};
 use crate::domain::{
-    approval::{Approval, ReceiptStatus},
+    approval::{Action, Approval, ReceiptStatus},
     call::{CallError, CallResult, Job, Risk},
     content::{Status, ToolResult},
-    conversation::Call,
+    conversation::{Call, Suspended},
     event::Event,
+    report::Running,
 };
 
 const MOST_IN_BACKGROUND: usize = 16;
@@ -73,22 +74,40 @@ impl Turn {
         self.state.background.iter().any(|suspended| may_write(&suspended.call))
     }
 
+    pub(super) fn running_work(&self) -> Vec<Running> {
+        let shown = |suspended: &Suspended| {
+            let (running, job) = (suspended.shown()?, suspended.call.job.as_ref()?);
+            let (target, action) = self.as_shown_with_no_card(job);
+            Some(if suspended.call.approval.is_some() { running } else { Running { target, action, ..running } })
+        };
+        self.state.background.iter().filter_map(shown).collect()
+    }
+
+    /// A guest sees a call only on its card.
+    fn as_shown_with_no_card(&self, job: &Job) -> (String, Action) {
+        match self.setting.profile.page.is_for_guests {
+            true => (self.setting.profile.title(), Action::request("…")),
+            false => (job.target().to_owned(), job.action()),
+        }
+    }
+
     /// The engine's lines on the ends that have no receipt, unless the model has told of them.
     pub(super) fn ends_of_work(&self, has_answer: bool) -> Vec<String> {
         let is_stopped = !self.open().ticket.request.input.is_unprompted();
         let line = |call: &Call| {
             let (job, result) = (call.job.as_ref()?, self.state.result_of(call)?);
+            let (target, action) = self.as_shown_with_no_card(job);
             let status = match result.status {
                 _ if is_stopped && call.only_reads() => {
-                    return Some(self.phrases().stopped(job.target(), &job.action()));
+                    return Some(self.phrases().stopped(&target, &action));
                 }
                 Status::Unknown => ReceiptStatus::Unknown,
                 Status::Denied | Status::Failed => ReceiptStatus::Failed,
                 Status::Ok | Status::Question if !has_answer => ReceiptStatus::Answered,
                 _ => return None,
             };
-            let as_if = Approval::new("", job.target(), job.action(), self.now);
-            Some(self.phrases().receipt(&as_if.receipt(status, result.content.text())))
+            let said = if self.setting.profile.page.is_for_guests { "".into() } else { result.content.text() };
+            Some(self.phrases().receipt(&Approval::new("", target, action, self.now).receipt(status, said)))
         };
         self.open()
             .calls

@@ -36,15 +36,8 @@ fn respond(site: &Site, card: Value) -> HttpResponse {
         .body(card)
 }
 
-pub fn base_url(site: &Site, http: &HttpRequest) -> String {
-    site.public_url.as_ref().map_or_else(
-        || format!("{}://{}", http.connection_info().scheme(), http.connection_info().host()),
-        |url| url.as_str().trim_end_matches('/').to_owned(),
-    )
-}
-
 fn card(site: &Site, http: &HttpRequest, with_0_3: bool) -> Value {
-    let base = base_url(site, http);
+    let base = site.base_url(http);
     let rpc_url = format!("{base}/a2a");
     let interface =
         |url: &str, binding, version| json!({ "url": url, "protocolBinding": binding, "protocolVersion": version });

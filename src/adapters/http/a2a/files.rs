@@ -1,70 +1,26 @@
 //! File parts coming in, and a turn's files and data going out as artifacts.
 
-use actix_web::{HttpRequest, http::StatusCode, web};
-use futures::StreamExt;
-use tokio::{
-    sync::{Semaphore, SemaphorePermit},
-    time::timeout,
-};
+use actix_web::{HttpRequest, http::StatusCode};
 
-use super::{
-    card::base_url,
-    error::{A2aError, Outcome},
-};
+use super::error::{A2aError, Outcome};
 use crate::{
     adapters::{
         a2a::model::{Artifact, Part, code},
         files::{FileError, Upload},
         http::{
             problem::Problem,
-            reading::{self, SLOW_CLIENT, header},
             site::{Shared, Site},
         },
     },
     domain::{
         content::{self, Content},
-        file::{FileRef, LARGEST_FILE, Link, MOST_FILES},
+        file::{FileRef, Link, MOST_FILES},
         ids::UserId,
     },
 };
 
-/// Room for the largest file in base64.
-const LARGEST_BODY: usize = LARGEST_FILE * 3 / 2;
 /// Of one task's files together. A larger one is given by its URL, so that a client's limit is not broken.
 const MOST_INLINE: u64 = 2 << 20;
-
-/// Each is held in memory several times over.
-static LARGE_BODIES: Semaphore = Semaphore::const_new(2);
-
-/// A body may be above `MAX_BODY_BYTES` only for the sake of a file.
-pub async fn body(
-    site: &Site,
-    http: &HttpRequest,
-    mut body: web::Payload,
-) -> Result<(web::Bytes, Option<SemaphorePermit<'static>>), Problem> {
-    let announced = header(http, "Content-Length").and_then(|length| length.parse().ok());
-    if announced.is_some_and(|length| length > LARGEST_BODY.max(site.largest_body)) {
-        let why = format!(
-            "The body is too large: files may take {} MiB of it, and all else {} bytes.",
-            LARGEST_FILE >> 20,
-            site.largest_body
-        );
-        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, why));
-    }
-    let Some(length) = announced.filter(|length| (site.largest_body + 1..=LARGEST_BODY).contains(length)) else {
-        return Ok((reading::bytes(site, body).await?, None));
-    };
-    let (permit, mut bytes) = (LARGE_BODIES.acquire().await.ok(), Vec::with_capacity(length));
-    let receiving = async {
-        while let Some(Ok(chunk)) = body.next().await {
-            bytes.extend_from_slice(&chunk);
-        }
-    };
-    timeout(6 * SLOW_CLIENT, receiving).await.map_err(|_| reading::too_slow())?;
-    let has_file =
-        [&b"\"raw\""[..], b"\"bytes\""].iter().any(|key| bytes.windows(key.len()).any(|window| window == *key));
-    if has_file { Ok((bytes.into(), permit)) } else { Err(reading::too_large(site)) }
-}
 
 pub async fn take(site: &Site, user: &UserId, parts: &[Part]) -> Outcome<Vec<FileRef>> {
     let sent: Vec<_> =
@@ -100,7 +56,7 @@ pub struct Outputs {
 
 impl Outputs {
     pub fn new(site: &Shared, http: &HttpRequest, user: UserId) -> Self {
-        Self { site: site.clone(), user, base_url: base_url(site, http) }
+        Self { site: site.clone(), user, base_url: site.base_url(http) }
     }
 
     pub async fn artifacts(&self, outputs: &Content) -> Vec<Artifact> {

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::adapters::{
     a2a::model::{Method, Version, code},
-    http::site::Shared,
+    http::{reading, site::Shared},
 };
 
 pub async fn handle(site: Shared, http: HttpRequest, path: web::Path<String>, body: web::Payload) -> HttpResponse {
@@ -24,7 +24,7 @@ pub async fn handle(site: Shared, http: HttpRequest, path: web::Path<String>, bo
 }
 
 async fn serve(site: &Shared, http: &HttpRequest, path: &str, body: web::Payload) -> Outcome<Response> {
-    let (body, _room) = super::files::body(site, http, body).await?;
+    let (body, _room) = reading::body_with_files(site, http, body).await?;
     let (method, id) =
         route(http.method().as_str(), path).ok_or_else(|| A2aError::new(code::METHOD_NOT_FOUND, "No such route."))?;
     check_content_type(http, Version::V1)?;

@@ -37,7 +37,7 @@ pub async fn handle(site: Shared, http: HttpRequest, body: web::Payload) -> Http
 
 impl Envelope {
     async fn serve(&mut self, site: &Shared, http: &HttpRequest, body: web::Payload) -> Outcome<Response> {
-        let (body, _room) = super::files::body(site, http, body).await?;
+        let (body, _room) = reading::body_with_files(site, http, body).await?;
         check_content_type(http, self.version)?;
         let request: Value =
             serde_json::from_slice(&body).map_err(|_| A2aError::new(code::PARSE_ERROR, "The body is not JSON."))?;

@@ -97,7 +97,7 @@ impl Teller {
             Update::StoreDown => self.say(State::Working, format!("{STORE_IS_DOWN} (request {request_id})")),
             Update::Unreadable => self.say(State::Failed, UNREADABLE.into()),
             Update::Deleted => self.say(State::Canceled, "The session was deleted.".into()),
-            Update::CallEnded { .. } | Update::Partial { .. } | Update::Memory { .. } => Vec::new(),
+            Update::CallEnded { .. } | Update::Partial { .. } | Update::Memory { .. } | Update::StepEnded => Vec::new(),
         }
     }
 

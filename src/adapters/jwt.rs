@@ -2,7 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use actix_web::http::StatusCode;
 use aws_lc_rs::signature::{ECDSA_P521_SHA512_FIXED, UnparsedPublicKey};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, crypto, jwk::Jwk};
@@ -12,10 +11,12 @@ use serde_json::Value;
 use tokio::time::Instant;
 use url::Url;
 
-use super::problem::Problem;
 use crate::{
     adapters::outbound::{cause, client_for, read_body},
-    domain::{content::nests_within_limit, ids::UserId, rules::Identity, text::one_line, thread::sha256_hex},
+    domain::{
+        channel::Channel, content::nests_within_limit, ids::UserId, rules::Identity, text::one_line,
+        thread::sha256_hex, visitors,
+    },
 };
 
 /// A withdrawn key works for about this long.
@@ -30,6 +31,24 @@ const HASHED_USER: &str = "sub~";
 const LEEWAY_SECONDS: f64 = 60.0;
 /// Anyone can send tokens, and must not fill the log with them.
 const LEAST_BETWEEN_LINES: Duration = Duration::from_millis(200);
+
+#[derive(Debug, thiserror::Error)]
+pub enum NotVerified {
+    #[error("The bearer token is invalid or has expired.")]
+    Invalid,
+    #[error("Tokens cannot be checked now. Try again shortly.")]
+    NoKeys,
+}
+
+/// The claims that name a user and their roles.
+#[derive(Clone)]
+pub struct ClaimNames {
+    pub user: String,
+    pub roles: String,
+}
+
+/// The variables that gave an issuer's keys, name and audience, for the log.
+pub type Variables = [&'static str; 3];
 
 type Keys = Arc<Vec<(Option<String>, Key)>>;
 
@@ -93,10 +112,10 @@ fn quoted(value: &Value) -> String {
 
 pub struct Issuer {
     keys_url: Url,
-    name: String,
+    pub name: String,
     audience: String,
-    user_claim: String,
-    roles_claim: String,
+    claims: ClaimNames,
+    variables: Variables,
     http: reqwest::Client,
     keys: Mutex<Option<(Keys, Instant)>>,
     last_logged: Mutex<Option<Instant>>,
@@ -110,51 +129,65 @@ struct KeySet {
 }
 
 impl Issuer {
-    /// `claims` names those of the user and of their roles.
-    pub fn new(keys_url: Url, name: &str, audience: &str, claims: [&str; 2]) -> reqwest::Result<Self> {
-        let (name, audience, [user_claim, roles_claim]) =
-            (name.to_owned(), audience.to_owned(), claims.map(str::to_owned));
+    pub fn new(
+        keys_url: Url,
+        name: &str,
+        audience: &str,
+        claims: ClaimNames,
+        variables: Variables,
+    ) -> reqwest::Result<Self> {
+        let (name, audience) = (name.to_owned(), audience.to_owned());
         Ok(Self {
             http: client_for(&keys_url)?,
             keys_url,
             name,
             audience,
-            user_claim,
-            roles_claim,
+            claims,
+            variables,
             keys: Mutex::default(),
             last_logged: Mutex::default(),
             last_attempt: Default::default(),
         })
     }
 
-    pub(super) async fn verify(&self, token: &str) -> Result<(UserId, Identity), Problem> {
-        let refused = |why: String| {
-            let mut last_logged = self.last_logged.lock();
-            if last_logged.is_none_or(|at| at.elapsed() >= LEAST_BETWEEN_LINES) {
-                *last_logged = Some(Instant::now());
-                tracing::warn!("a bearer token was refused: {why}");
-            }
-            Problem::new(StatusCode::UNAUTHORIZED, "The bearer token is invalid or has expired.")
-        };
+    pub async fn verify(&self, token: &str) -> Result<(UserId, Identity), NotVerified> {
+        self.identify(&self.claims_of(token).await?)
+    }
+
+    fn refuse(&self, why: &str) -> NotVerified {
+        let mut last_logged = self.last_logged.lock();
+        if last_logged.is_none_or(|at| at.elapsed() >= LEAST_BETWEEN_LINES) {
+            *last_logged = Some(Instant::now());
+            tracing::warn!("a bearer token was refused: {why}");
+        }
+        NotVerified::Invalid
+    }
+
+    pub async fn claims_of(&self, token: &str) -> Result<Value, NotVerified> {
+        let refused = |why: String| self.refuse(&why);
         let Token { header, claims, signed, signature } =
             Token::read(token).ok_or_else(|| refused("it is not a JWT".into()))?;
         let id = header["kid"].as_str().map(str::to_owned);
-        let keys = self.keys_for(&id).await.ok_or_else(|| {
-            Problem::new(StatusCode::SERVICE_UNAVAILABLE, "Tokens cannot be checked now. Try again shortly.")
-        })?;
+        let keys = self.keys_for(&id).await.ok_or(NotVerified::NoKeys)?;
         let mut candidates = keys.iter().filter(|(known, _)| id.is_none() || *known == id);
         if !candidates.any(|(_, key)| key.has_signed(signed, signature, header["alg"].as_str().unwrap_or_default())) {
             return Err(refused(format!(
-                "no key of AUTH_JWKS_URL signed it (kid {}, alg {})",
+                "no key of {} signed it (kid {}, alg {})",
+                self.variables[0],
                 quoted(&header["kid"]),
                 quoted(&header["alg"])
             )));
         }
         self.check(&claims, jiff::Timestamp::now().as_second() as f64).map_err(refused)?;
-        let user = claims[&self.user_claim].as_str().and_then(user_id);
-        let user = user.ok_or_else(|| refused(format!("it has no `{}`; check AUTH_USER_CLAIM", self.user_claim)))?;
-        let roles = roles(&claims, &self.roles_claim);
-        let claims = claims.as_object().filter(|_| nests_within_limit(&claims)).cloned().unwrap_or_default();
+        Ok(claims)
+    }
+
+    pub fn identify(&self, claims: &Value) -> Result<(UserId, Identity), NotVerified> {
+        let user = claims[&self.claims.user].as_str().and_then(user_id);
+        let user =
+            user.ok_or_else(|| self.refuse(&format!("it has no `{}`; check AUTH_USER_CLAIM", self.claims.user)))?;
+        let roles = roles(claims, &self.claims.roles);
+        let claims = claims.as_object().filter(|_| nests_within_limit(claims)).cloned().unwrap_or_default();
         Ok((user, Identity { roles, claims }))
     }
 
@@ -186,10 +219,10 @@ impl Issuer {
             () if !(is_among(&claims["iss"], &self.name)
                 || is_google(Some(&self.name)) && is_google(claims["iss"].as_str())) =>
             {
-                Err(format!("its issuer {} is not AUTH_ISSUER", quoted(&claims["iss"])))
+                Err(format!("its issuer {} is not {}", quoted(&claims["iss"]), self.variables[1]))
             }
             () if !is_among(audience, &self.audience) => {
-                Err(format!("its audience {} is not AUTH_AUDIENCE", quoted(audience)))
+                Err(format!("its audience {} is not {}", quoted(audience), self.variables[2]))
             }
             () => Ok(()),
         }
@@ -221,12 +254,14 @@ impl Issuer {
             read_body(response.error_for_status()?, LARGEST_KEY_SET).await
         };
         let body = fetching.await.map_err(|error| {
-            format!("the signing keys cannot be fetched ({}); check AUTH_JWKS_URL", cause(&error.without_url()))
+            format!("the signing keys cannot be fetched ({}); check {}", cause(&error.without_url()), self.variables[0])
         })?;
         let listed = serde_json::from_slice::<KeySet>(&body).map(|set| set.keys).unwrap_or_default();
         let read = |key: Value| Some((key["kid"].as_str().map(str::to_owned), Key::read(key)?));
         let keys: Vec<_> = listed.into_iter().filter_map(read).collect();
-        let count = Some(keys.len()).filter(|count| *count > 0).ok_or("AUTH_JWKS_URL holds no public signing key")?;
+        let count = Some(keys.len())
+            .filter(|count| *count > 0)
+            .ok_or_else(|| format!("{} holds no public signing key", self.variables[0]))?;
         *self.keys.lock() = Some((Arc::new(keys), Instant::now()));
         Ok(count)
     }
@@ -241,9 +276,11 @@ fn roles(claims: &Value, path: &str) -> Vec<String> {
     }
 }
 
-/// A subject outside the alphabet of ids, such as `auth0|5f7c`, is known by its hash.
+/// A subject outside the alphabet of ids, such as `auth0|5f7c`, or like the ids of another door, is known by its hash.
 fn user_id(subject: &str) -> Option<UserId> {
-    let plain = subject.parse().ok().filter(|_| !subject.starts_with(HASHED_USER));
+    let is_taken = [HASHED_USER, visitors::PREFIX].iter().any(|prefix| subject.starts_with(prefix))
+        || Channel::ALL.iter().any(|channel| channel.own_id(subject).is_some());
+    let plain = subject.parse().ok().filter(|_| !is_taken);
     plain
         .or_else(|| format!("{HASHED_USER}{}", &sha256_hex(subject)[..40]).parse().ok().filter(|_| !subject.is_empty()))
 }

@@ -1,0 +1,58 @@
+//! The rate limits on anonymous visitors.
+
+use std::net::IpAddr;
+
+use actix_web::{HttpRequest, http::StatusCode};
+
+use super::{problem::Problem, site::Site};
+use crate::domain::{ids::UserId, visitors::PREFIX};
+
+pub const PATH: &str = "/api/visitors";
+
+fn is_near(address: IpAddr) -> bool {
+    match address.to_canonical() {
+        IpAddr::V4(address) => address.is_loopback() || address.is_private(),
+        IpAddr::V6(address) => address.is_loopback() || address.is_unique_local(),
+    }
+}
+
+/// The last hop outside our own network. What stands before it in the header, anyone can write.
+fn address(request: &HttpRequest) -> UserId {
+    let lines = request.headers().get_all("X-Forwarded-For").filter_map(|line| line.to_str().ok());
+    let forwarded: Vec<_> = lines.flat_map(|line| line.split(',')).map(|hop| hop.trim().parse().ok()).collect();
+    let peer = request.peer_addr().map(|peer| peer.ip());
+    let mut hops = [peer].into_iter().chain(forwarded.into_iter().rev()).map_while(|hop| hop);
+    let name = match hops.find(|hop| !is_near(*hop)).map(|hop| hop.to_canonical()) {
+        // One subscriber has a whole /64.
+        Some(IpAddr::V6(address)) => format!("{:x}", address.to_bits() >> 64),
+        Some(address) => address.to_string(),
+        None => "near".into(),
+    };
+    name.parse().expect("it is letters, digits and dots")
+}
+
+fn too_fast(wait: std::time::Duration) -> Problem {
+    let mut problem =
+        Problem::new(StatusCode::TOO_MANY_REQUESTS, "Too many requests from visitors. Try again shortly.");
+    problem.wait_seconds = wait.as_secs() + 1;
+    problem
+}
+
+pub fn count_arrival(site: &Site, request: &HttpRequest) -> Result<(), Problem> {
+    let Some(visitors) = &site.visitors else { return Ok(()) };
+    visitors.rates.lock().arrive(&address(request), site.engine.now()).map_err(too_fast)
+}
+
+/// Whatever a visitor sends that may store something or ask a model.
+pub fn count(site: &Site, request: &HttpRequest, user: &UserId) -> Result<(), Problem> {
+    let (Some(visitors), path) = (site.visitors.as_ref().filter(|_| user.starts_with(PREFIX)), request.path()) else {
+        return Ok(());
+    };
+    let is_free = matches!(path, "/api/render" | PATH) || path.starts_with("/api/turns/");
+    if request.method().is_safe() || is_free {
+        return Ok(());
+    }
+    let length = request.headers().get("Content-Length").and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+    let is_upload = path == "/api/files" || length.is_some_and(|length| length > site.largest_body);
+    visitors.rates.lock().ask(user, &address(request), is_upload, site.engine.now()).map_err(too_fast)
+}
