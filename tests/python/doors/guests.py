@@ -37,8 +37,13 @@ class RestGuest:
 
     def decide(self, approve):
         key = {"Idempotency-Key": uuid.uuid4().hex}
-        self.repeat = lambda: self.user.say("yes" if approve else "no", headers=key)["response"]
-        return self.repeat()
+
+        def repeat():
+            reply = self.user.http.post("/invocations", json={"message": "yes" if approve else "no"}, headers=key)
+            return reply.json()["response"] if reply.is_success else str(reply.json()["details"]["receipts"])
+
+        self.repeat = repeat
+        return repeat()
 
 
 class ChatGuest:

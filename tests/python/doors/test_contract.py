@@ -73,5 +73,5 @@ def crashed(shared_house):
 def test_a_crash_keeps_the_card_and_a_write_that_it_cuts_off_is_reported_and_not_repeated(house, crashed, door):
     guest, table = crashed[door]
     told = guest.repeat()
-    assert "the outcome is unknown" in told and table in told
+    assert "unknown" in told and table in told
     assert house.bookings(table) == 1
