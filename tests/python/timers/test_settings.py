@@ -1,19 +1,18 @@
-"""What stops the start."""
+"""What stops the start, and what an agent's settings rule out."""
 
 import pytest
 
 from harness.launcher import PLAIN_AGENT
 
 from .receiver import SIGNING, hook
-from .steps import next_year, post_reminder, upcoming
+from .steps import next_year, order, post_reminder, upcoming, use
 
 
 @pytest.fixture
 def refusal(launch, obedient):
-    def start(toml, env, member=""):
+    def start(toml, env):
         process = launch.prepare("serve", "agent.toml", env=obedient.env | env)
         (process.folder / "agent.toml").write_text(PLAIN_AGENT.format(name="desk") + toml)
-        (process.folder / "member.toml").write_text(PLAIN_AGENT.format(name="member") + member)
         ended = process.run(timeout=10)
         assert ended.returncode != 0
         return ended.stderr
@@ -43,9 +42,15 @@ def test_a_bad_setting_is_named(refusal, receiver):
         assert cause in refusal(toml, env)
 
 
-def test_a_member_of_a_team_cannot_have_reminders(refusal):
-    """They would come in a conversation that no user sees."""
-    assert "[reminders]" in refusal('[agents.member]\nfile = "member.toml"', {}, member="[reminders]")
+def test_a_member_of_a_team_sets_no_reminder(launch, obedient):
+    """It would come in a conversation that no user sees."""
+    desk = launch.prepare("serve", "agent.toml", env=obedient.env)
+    (desk.folder / "agent.toml").write_text(PLAIN_AGENT.format(name="desk") + '[agents.member]\nfile = "member.toml"')
+    (desk.folder / "member.toml").write_text(PLAIN_AGENT.format(name="member") + "[reminders]")
+    user = desk.start().wait_ready().user()
+    reply = use(user, "member", request=order("set_reminder", message="Pills", at=next_year()))
+    assert "never reach" in reply["reply"] and (reply["approvals"], reply["receipts"]) == ([], [])
+    assert "reminders" not in user.get("/api/actors/alice/export")
 
 
 def test_an_agent_without_reminders_says_what_it_needs(serve):
