@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio::time::sleep;
 
 use super::{Engine, delivering::CLAIM};
@@ -20,23 +21,29 @@ use crate::{
 const LOOKS: usize = 10;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 
-/// With its turn's number.
-async fn first_unsent(timers: &dyn Timers, key: &ConversationKey) -> StoreResult<Option<(u64, StoredTimer)>> {
+/// Earliest first, each with its turn's number. One that was given up stays, with no time, until a later one has left.
+async fn unsent(timers: &dyn Timers, key: &ConversationKey) -> StoreResult<Vec<(u64, StoredTimer)>> {
     let numbered = |stored: StoredTimer| match stored.timer.alarm {
         Alarm::Chat { turn, .. } => Some((turn, stored)),
         _ => None,
     };
-    Ok(timers.unsent(key).await?.into_iter().filter_map(numbered).min_by_key(|(turn, _)| *turn))
+    let mut all: Vec<_> = timers.unsent(key).await?.into_iter().filter_map(numbered).collect();
+    all.sort_by_key(|(turn, _)| *turn);
+    Ok(all)
+}
+
+fn is_given_up((_, stored): &(u64, StoredTimer)) -> bool {
+    stored.timer.at.as_second() == Timestamp::MAX.as_second()
 }
 
 impl Engine {
     /// The last turn that the user can have read, if a later one is still in the outbox.
     pub async fn last_sent(&self, key: &ConversationKey) -> StoreResult<Option<u64>> {
         let Some(timers) = &self.ports.timers else { return Ok(None) };
-        let Some((first, _)) = first_unsent(&**timers, key).await? else { return Ok(None) };
+        let Some(&(first, _)) = unsent(&**timers, key).await?.first() else { return Ok(None) };
         for _ in 0..LOOKS {
             sleep(BETWEEN_LOOKS).await;
-            if first_unsent(&**timers, key).await?.is_none_or(|(turn, _)| turn > first) {
+            if unsent(&**timers, key).await?.iter().all(|(turn, _)| *turn > first) {
                 return Ok(Some(first));
             }
         }
@@ -47,11 +54,13 @@ impl Engine {
         let StoredTimer { key, timer, holder, .. } = stored;
         let Alarm::Chat { request_id, turn: number, part } = timer.alarm.clone() else { return Ok(()) };
         let (wakeup, now) = (self.wakeup(Queue::Deliveries), self.now());
-        if let Some((_, ahead)) = first_unsent(timers, key).await?.filter(|(first, _)| *first < number) {
+        let (lost, waiting): (Vec<_>, Vec<_>) = unsent(timers, key).await?.into_iter().partition(is_given_up);
+        if let Some((_, ahead)) = waiting.first().filter(|(first, _)| *first < number) {
             // The one ahead rings it when it ends. The time is for when that is lost in a crash.
             let at = ahead.timer.at.max(now) + CLAIM;
             return timers.hold(stored, holder, at).await.map(|_| wakeup.by(at));
         }
+        let mut is_first_lost = false;
         if let Some(turn) = self.ports.archive.turn(&key.user, &request_id).await? {
             let waited = now.duration_since(turn.updated_at()).unsigned_abs();
             match self.attempt(key, Parcel::Chat { turn: &turn, part }, |asked| send_again_after(waited, asked)).await {
@@ -64,11 +73,21 @@ impl Engine {
                     let at = self.now() + wait;
                     return timers.hold(stored, holder, at).await.map(|_| wakeup.by(at));
                 }
-                Ok(Delivered::Whole) | Err(None) => {}
+                // An answer shows every open card again.
+                Ok(Delivered::Whole) => {
+                    for (_, earlier) in lost.iter().filter(|_| turn.state.is_answered()) {
+                        timers.remove(key, &earlier.timer.id).await?;
+                    }
+                }
+                Err(None) => is_first_lost = lost.is_empty(),
             }
         }
-        timers.remove(key, &timer.id).await?;
-        if let Some((_, next)) = first_unsent(timers, key).await? {
+        if is_first_lost {
+            timers.hold(stored, holder, Timestamp::MAX).await?
+        } else {
+            timers.remove(key, &timer.id).await?
+        };
+        if let Some((_, next)) = unsent(timers, key).await?.iter().find(|one| !is_given_up(one)) {
             timers.ring(&next.holder).await?;
             wakeup.by(now);
         }

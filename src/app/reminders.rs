@@ -84,7 +84,8 @@ impl Engine {
     ) -> Result<Reminder, ReminderError> {
         let (profile, now) = (self.profile(), self.now());
         let (policy, timers) = profile.reminders.zip(self.ports.timers.as_ref()).ok_or(ReminderError::Off)?;
-        let reminder = Reminder::read(wish, &profile.timezone, policy, now).map_err(ReminderError::Invalid)?;
+        let reminder =
+            Reminder::read(wish, &profile.timezone, policy.for_user(&key.user), now).map_err(ReminderError::Invalid)?;
         schedule::check_ahead(reminder.due, &reminder.zone(), now).map_err(ReminderError::Invalid)?;
         let repeatable = |retry_key| sha256_hex(&format!("{retry_key} {} {wish}", key.session))[..12].to_owned();
         let id = format!("rem-{}", retry_key.map_or_else(|| request_id(Uuid::new_v4()), repeatable));

@@ -25,11 +25,24 @@ pub struct ReminderPolicy {
     pub min_interval: Duration,
     /// What is later than this is missed.
     pub max_delay: Duration,
+    pub may_repeat: bool,
 }
 
 impl Default for ReminderPolicy {
     fn default() -> Self {
-        Self { per_user: 50, min_interval: Duration::from_mins(15), max_delay: Duration::from_hours(1) }
+        Self {
+            per_user: 50,
+            min_interval: Duration::from_mins(15),
+            max_delay: Duration::from_hours(1),
+            may_repeat: true,
+        }
+    }
+}
+
+impl ReminderPolicy {
+    /// Anyone can be a visitor, many times over, and each occurrence costs a model call.
+    pub fn for_user(self, user: &str) -> Self {
+        Self { may_repeat: !user.starts_with(super::visitors::PREFIX), ..self }
     }
 }
 
@@ -69,6 +82,9 @@ impl Reminder {
         let cron = given(arguments, "cron");
         let due = match (given(arguments, "at"), cron.map(Pattern::read).transpose()?) {
             (Some(at), None) => schedule::instant(at, &zone)?,
+            (None, Some(_)) if !policy.may_repeat => {
+                return Err("a reminder that repeats needs a signed-in user".into());
+            }
             (None, Some(pattern)) => {
                 let first = pattern.after(now, &zone).next().ok_or("`cron` names a day that never comes")?;
                 if pattern.shortest_gap(now) < policy.min_interval {
@@ -189,6 +205,13 @@ mod tests {
                 reminder = next.unwrap();
             }
         }
+    }
+
+    #[test]
+    fn a_visitor_gets_none_that_repeats() {
+        let (wish, policy) = (json!({ "message": "Pills", "cron": "0 9 * * *" }), ReminderPolicy::default());
+        let is_set = |user| Reminder::read(&wish, &TimeZone::UTC, policy.for_user(user), Timestamp::UNIX_EPOCH).is_ok();
+        assert_eq!(["alice", "visitor~1"].map(is_set), [true, false]);
     }
 
     #[test]

@@ -68,7 +68,7 @@ pub fn patience(settings: &Settings, profile: &Profile) -> Patience {
 /// Where users come back to from a sign-in, if the settings allow one.
 pub fn callback(settings: &Settings, address: SocketAddr) -> Result<url::Url> {
     ensure!(
-        settings.secrets_key.is_some() || !matches!(settings.database, Some(Location::Postgres(_))),
+        settings.can_seal(),
         "on PostgreSQL, `oauth = \"user\"` needs SECRETS_KEY, the same on every replica; make one with `openssl rand -hex 32`"
     );
     ensure!(
@@ -181,9 +181,8 @@ impl System {
     pub(super) async fn seal(&mut self) -> Result<Seal> {
         let Some(key) = &self.settings.secrets_key else {
             let file = self.database().await?.file.clone();
-            let needs =
-                "on PostgreSQL, it needs SECRETS_KEY, the same on every replica; make one with `openssl rand -hex 32`";
-            return Seal::from_file(&file.context(needs)?.with_added_extension("key"));
+
+            return Seal::from_file(&file.context("SECRETS_KEY must be set")?.with_added_extension("key"));
         };
         Ok(Seal::new(key))
     }

@@ -74,8 +74,8 @@ fn said_in(message: &Value, me: &Value) -> Option<Said> {
         ))
     });
     let is_own = message["forward_origin"].is_null() && message["via_bot"].is_null();
-    match (text.trim(), written.is_some() || file.is_some()) {
-        ("/start", _) => Some(Said::Start),
+    match (text.split_whitespace().next(), written.is_some() || file.is_some()) {
+        (Some("/start"), _) => Some(Said::Start),
         (_, true) => Some(Said::Message { text, file, may_be_a_yes: is_for_us && is_own }),
         (_, false) => is_private.then_some(Said::Unsupported),
     }

@@ -62,6 +62,10 @@ impl PageEntry {
             "with ALLOW_ANONYMOUS=1 every guest would be an operator; set AGENT_API_KEY or OIDC_ISSUER in its place"
         );
         ensure!(settings.has_database() || !self.visitors, "`visitors` needs DATABASE_URL");
+        ensure!(
+            !self.visitors || settings.can_seal(),
+            "on PostgreSQL, `visitors` needs SECRETS_KEY, the same on every replica; make one with `openssl rand -hex 32`"
+        );
         Ok(Page {
             title,
             color: self.color.map(|written| color(&written).context("`color` must be like #0a7d6c")).transpose()?,

@@ -169,6 +169,11 @@ impl Settings {
         self.agentbase.is_none() || self.database.is_some()
     }
 
+    /// SQLite has a key file beside it. Replicas must be given one key.
+    pub fn can_seal(&self) -> bool {
+        self.secrets_key.is_some() || !matches!(self.database, Some(Location::Postgres(_)))
+    }
+
     pub fn lease(&self) -> Duration {
         Numbers::seconds(self.numbers.lease_seconds)
     }

@@ -53,6 +53,7 @@ impl RemindersEntry {
             per_user: self.per_user.map_or(usual.per_user, |most| most.get().into()),
             min_interval: self.min_interval.map_or(usual.min_interval, |wait| wait.0),
             max_delay: self.max_delay.map_or(usual.max_delay, |wait| wait.0),
+            ..usual
         })
     }
 }

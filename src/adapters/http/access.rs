@@ -80,9 +80,7 @@ impl From<SignInError> for Problem {
     fn from(error: SignInError) -> Self {
         match error {
             SignInError::Refused(_) => unknown("Sign in again."),
-            SignInError::Unavailable(why) => {
-                Self::unavailable("Sign-ins cannot be checked now. Try again shortly.", why)
-            }
+            why => Self::unavailable("Sign-ins cannot be checked now. Try again shortly.", why),
         }
     }
 }
@@ -111,6 +109,9 @@ impl Site {
                 let cookie = cookie.filter(|_| !browsers::is_from_elsewhere(self, request));
                 Ok(as_user(sessions.identify(&cookie.ok_or_else(|| unknown("Sign in first."))?).await?))
             }
+            (None, ..) if self.access.api_key.is_none() => {
+                Err(unknown("This agent takes no bearer token. Sign in on its page."))
+            }
             (None, ..) if takes_key_as_token(request.path()) && token.is_some() => Err(unknown("The key is wrong.")),
             (None, ..) => Err(unknown("Missing or wrong X-API-Key.")),
             (Some(_), ..) => Err(unknown("A bearer token is required.")),
@@ -127,7 +128,7 @@ impl Site {
         match self.identify(request).await {
             Ok(principal) => {
                 if let Principal::User(user, _) = &principal {
-                    visitors::count(self, request, user)?;
+                    visitors::count_request(self, request, user)?;
                 }
                 request.extensions_mut().insert(principal);
                 Ok(())

@@ -16,6 +16,7 @@ use super::{
     reading::{self, Actor, header, parse_name},
     site::{Shared, Site},
     sse::{self, Frames},
+    visitors,
 };
 use crate::{
     adapters::{
@@ -117,6 +118,9 @@ async fn start(site: &Site, http: &HttpRequest, body: ChatBody) -> Result<Follow
                 .map_err(|error| Problem::invalid(error.to_string()))?
         }
     };
+    if input.decisions().is_empty() {
+        visitors::count(site, http, &key.user)?;
+    }
     let retry_key = header(http, "Idempotency-Key");
     if retry_key.is_some_and(|key| key.len() > LONGEST_RETRY_KEY || !key.bytes().all(|byte| byte.is_ascii_graphic())) {
         return Err(Problem::invalid(format!(

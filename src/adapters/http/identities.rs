@@ -59,8 +59,13 @@ fn sessions(site: &Site) -> Result<&Sessions, Problem> {
 
 /// Whatever `path` holds, the address is ours.
 fn own(site: &Site, http: &HttpRequest, path: &str) -> Result<Url, Problem> {
-    let address = format!("{}/{}", site.base_url(http), path.trim_start_matches('/'));
-    address.parse().map_err(|_| Problem::invalid("The Host header is not valid."))
+    let home: Url =
+        format!("{}/", site.base_url(http)).parse().map_err(|_| Problem::invalid("The Host header is not valid."))?;
+    Ok(home
+        .join(path.trim_start_matches('/'))
+        .ok()
+        .filter(|url| url.as_str().starts_with(home.as_str()))
+        .unwrap_or(home))
 }
 
 /// Each tab has its own.
@@ -72,7 +77,9 @@ fn failed(error: &SignInError, back_to: &Url) -> HttpResponse {
     tracing::warn!("a sign-in failed: {error}");
     let (status, advice) = match error {
         SignInError::Refused(_) => (StatusCode::FORBIDDEN, "The sign-in was declined, or took too long."),
-        SignInError::Unavailable(_) => (StatusCode::BAD_GATEWAY, "It failed, and the cause is in the agent's log."),
+        SignInError::Unavailable(_) | SignInError::WrongClient => {
+            (StatusCode::BAD_GATEWAY, "It failed, and the cause is in the agent's log.")
+        }
     };
     plain_page(status, "Not signed in", advice, Some(back_to.as_str()))
 }

@@ -36,6 +36,8 @@ pub enum SignInError {
     Refused(String),
     #[error("{0}")]
     Unavailable(String),
+    #[error("the provider refuses this client; check OIDC_CLIENT_ID and OIDC_CLIENT_SECRET")]
+    WrongClient,
 }
 
 pub struct Registration {
@@ -126,6 +128,11 @@ impl From<RequestTokenError<SignInError, basic::BasicErrorResponse>> for SignInE
     fn from(error: RequestTokenError<SignInError, basic::BasicErrorResponse>) -> Self {
         match error {
             RequestTokenError::Request(error) => error,
+            RequestTokenError::ServerResponse(refusal)
+                if *refusal.error() == basic::BasicErrorResponseType::InvalidClient =>
+            {
+                Self::WrongClient
+            }
             RequestTokenError::ServerResponse(refusal) => Self::Refused(one_line(&refusal.to_string(), 300)),
             _ => Self::Unavailable("the provider's token reply cannot be read".into()),
         }
@@ -182,7 +189,18 @@ impl Provider {
 
     /// Gives how many signing keys it has.
     pub async fn check(&self) -> Result<usize, String> {
-        self.found().await.map_err(|error| error.to_string())?.1.fetch_keys().await
+        let (_, issuer) = self.found().await.map_err(|error| error.to_string())?;
+        // A provider looks at the client before it finds that the code is made up.
+        let client = self.client().await.map_err(|error| error.to_string())?;
+        match client
+            .exchange_code(AuthorizationCode::new("check".into()))
+            .request_async(&post)
+            .await
+            .map_err(SignInError::from)
+        {
+            Err(error @ SignInError::WrongClient) => Err(error.to_string()),
+            _ => issuer.fetch_keys().await,
+        }
     }
 
     async fn client(&self) -> Result<Client, SignInError> {

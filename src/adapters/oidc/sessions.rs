@@ -96,7 +96,7 @@ impl Sessions {
         match &renewed {
             Ok(grant) => self.vault.replace(&session.user, &session.name, session.close(grant, end)?).await?,
             Err(SignInError::Refused(_)) => self.vault.remove(&session.user, &session.name).await?,
-            Err(SignInError::Unavailable(_)) => {}
+            Err(SignInError::Unavailable(_) | SignInError::WrongClient) => {}
         }
         renewed
     }

@@ -168,6 +168,9 @@ impl Turn {
         let dropped: Vec<_> = answers.filter(|(_, answer)| self.conduct().guided && is_dropped(answer)).collect();
         match dropped.as_slice() {
             [(_, answer)] if reply.is_empty() => vec![answer.to_string()],
+            _ if self.setting.profile.page.is_for_guests => {
+                dropped.iter().map(|(_, answer)| answer.to_string()).collect()
+            }
             _ => dropped.iter().map(|(agent, answer)| format!("### {}\n\n{answer}", title(agent))).collect(),
         }
     }

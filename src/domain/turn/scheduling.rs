@@ -32,7 +32,7 @@ impl Turn {
 
     /// What was set while an agent file had `[reminders]` is kept after it has lost them.
     pub(super) fn reminder_policy(&self) -> ReminderPolicy {
-        self.setting.profile.reminders.unwrap_or_default()
+        self.setting.profile.reminders.unwrap_or_default().for_user(&self.setting.user)
     }
 
     /// The one that began this turn. It is missed if the turn could not begin in time.

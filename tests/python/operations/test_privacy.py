@@ -83,7 +83,7 @@ def test_every_documented_route_but_the_public_ones_needs_a_token(world):
 
     open_paths = {path for method, path in routes if send(nobody, method, path).status_code != 401}
 
-    assert open_paths <= {"/health", "/api/info", "/openapi.json", "/.well-known/agent-card.json"}
+    assert open_paths <= {"/health", "/api/info", "/api/visitors", "/openapi.json", "/.well-known/agent-card.json"}
 
 
 def test_the_list_of_users_holds_only_oneself(world):

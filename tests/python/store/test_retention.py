@@ -1,7 +1,5 @@
 """What the store lets go of by itself: old conversations and superseded snapshots."""
 
-import time
-
 from contract.world import facts, remember, session_ids
 from harness import say, wait_until
 from harness.views import statuses
@@ -23,7 +21,7 @@ def test_old_conversations_go_unless_something_is_open_in_them(serve, database, 
     desk = serve(database.env | {"APPROVAL_TTL_SECONDS": "1"}, keys=f"[memory]\n{RETENTION}")
     users = {session: desk.user(session=session) for session in ("expired", "recent", "card", "busy", "old")}
     ask(users["expired"])
-    expiry = time.monotonic() + 1
+    wait_until(lambda: [turn["state"] for turn in users["expired"].turns()][1:] == ["completed"], "the card to expire")
     desk.restart({"APPROVAL_TTL_SECONDS": "900"}).wait_ready()
     users["recent"].say("Hello")
     approval = ask(users["card"])
@@ -37,7 +35,6 @@ def test_old_conversations_go_unless_something_is_open_in_them(serve, database, 
     desk.kill()
     for session in users:
         age(database, session, 29 if session == "recent" else 31)
-    time.sleep(max(0, expiry - time.monotonic()))
 
     model.queue(say("At last.").stalled(gate))
     alice = desk.restart().wait_ready().user()

@@ -119,7 +119,7 @@ def test_turns_of_the_first_format_show_what_they_have(request, launch, model, t
     model.script = lambda _: "Noted."
     operator = launch("up", env=store.env | model.env | {"TMPDIR": str(tmp_path)}).user()
     turns = [inspect(operator, turn) for turn in all_turns(operator)]
-    earlier = [turn for turn in turns if turn["usage"] is None]
+    earlier = [turn for turn in turns if turn["usage"] is None and turn["state"] not in ("queued", "working")]
     replies = [step for turn in earlier for step in steps(turn, "model") if step["purpose"] == "converse"]
     calls = [step for turn in earlier for step in steps(turn, "call")]
     assert replies

@@ -13,6 +13,7 @@ use rmcp::{
     },
     service::{PeerRequestOptions, RequestContext},
 };
+use rmcp_actix_web::transport::on_request_extensions;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
@@ -92,7 +93,8 @@ impl ServerHandler for Agent {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let asker = context.extensions.get::<Asker>().ok_or(ErrorData::invalid_request("It names no user.", None))?;
+        let asker = on_request_extensions(&context.extensions).and_then(|own| own.get::<Asker>());
+        let asker = asker.ok_or(ErrorData::invalid_request("It names no user.", None))?;
         if request.name != NAME {
             return Err(ErrorData::invalid_params(format!("The only tool is `{NAME}`."), None));
         }
@@ -136,12 +138,17 @@ impl Agent {
             let answer = match reply.take() {
                 Some(reply) => reply,
                 None if has_sessions => call.elicit(&question).await.unwrap_or_default(),
-                None => return Ok(call.come_back_with(&question).map_or_else(|| call.result(), Into::into)),
+                None => return Ok(call.come_back_with(&question).map_or_else(|| call.result().into(), Into::into)),
             };
             let Some(decisions) = question.decisions(&answer) else { break };
-            call.run(Input::Decisions(decisions)).await?;
+            if let Err(problem) = call.run(Input::Decisions(decisions)).await {
+                // An earlier round may have acted, so its receipts must not be lost.
+                let mut so_far = call.result();
+                so_far.content.push(ContentBlock::text(problem.message));
+                return Ok(so_far.into());
+            }
         }
-        Ok(call.result())
+        Ok(call.result().into())
     }
 }
 
@@ -216,8 +223,8 @@ impl Call<'_> {
         format!("{}/#{}", self.asker.base_url, place.finish())
     }
 
-    fn result(&self) -> CallToolResponse {
+    fn result(&self) -> CallToolResult {
         let reports: Vec<_> = self.turns.iter().map(|(_, report)| report).collect();
-        wording::result(&reports, &self.site.engine.profile(), &self.key.session, &self.link()).into()
+        wording::result(&reports, &self.site.engine.profile(), &self.key.session, &self.link())
     }
 }

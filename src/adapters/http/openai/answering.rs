@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::request::Chat;
+use super::request::{Chat, mark_line};
 use crate::{
     adapters::{
         http::{
@@ -26,6 +26,8 @@ use crate::{
 pub struct Answer {
     /// It comes before the turn's own words.
     pub opening: String,
+    /// It ends an answer that has a card.
+    pub mark: Option<String>,
     id: String,
     model: String,
     created: i64,
@@ -101,7 +103,15 @@ const FINISH: &str = "stop";
 impl Answer {
     pub fn new(model: &str, chat: &Chat, now: Timestamp) -> Self {
         let (id, model, created) = (uuid::Uuid::new_v4().simple().to_string(), model.to_owned(), now.as_second());
-        Self { opening: String::new(), id, model, created, streams: chat.streams, wants_usage: chat.wants_usage }
+        Self {
+            opening: String::new(),
+            mark: None,
+            id,
+            model,
+            created,
+            streams: chat.streams,
+            wants_usage: chat.wants_usage,
+        }
     }
 
     fn envelope(&self, choices: Value) -> Value {
@@ -109,8 +119,12 @@ impl Answer {
         json!({ "id": format!("chatcmpl-{}", self.id), "object": object, "created": self.created, "model": self.model, "choices": choices })
     }
 
+    fn closing(&self, report: &Report) -> String {
+        self.mark.as_deref().filter(|_| !report.approvals.is_empty()).map(mark_line).unwrap_or_default()
+    }
+
     fn whole(&self, text: &str, report: &Report) -> HttpResponse {
-        let message = json!({ "role": "assistant", "content": paragraphs([&self.opening, text]), "refusal": null });
+        let message = json!({ "role": "assistant", "content": paragraphs([&self.opening, text]) + &self.closing(report), "refusal": null });
         let mut body =
             self.envelope(json!([{ "index": 0, "message": message, "logprobs": null, "finish_reason": FINISH }]));
         body["usage"] = usage(report);
@@ -134,7 +148,7 @@ impl Answer {
     }
 
     fn end(&self, frames: &mut Frames, text: &str, report: &Report) {
-        self.say(frames, text);
+        self.say(frames, &format!("{text}{}", self.closing(report)));
         self.chunk(frames, json!({}), Some(FINISH));
         if self.wants_usage {
             let mut last = self.envelope(json!([]));

@@ -14,8 +14,8 @@ const TITLE_WORDS: usize = 6;
 
 static WANTS_TITLE: LazyLock<Regex> = LazyLock::new(|| {
     let asks = r"(concise|short|brief|generate|summar|\d.word)[^.?]*\btitle\b";
-    Regex::new(&format!(r"(?is){asks}.*\b(conversation|chat)\b|\b(conversation|chat)\b.*{asks}"))
-        .expect("a test compiles it")
+    let chat = r"\b(this|the|following) (conversation|chat)\b";
+    Regex::new(&format!(r"(?is){asks}.*{chat}|{chat}.*{asks}")).expect("a test compiles it")
 });
 
 pub fn answer(chat: &Chat, usual_title: &str) -> Option<String> {
@@ -46,7 +46,7 @@ mod tests {
             ("### Task:\nSuggest tags.\n<chat_history>\nUSER: yes\n</chat_history>", Some("yes")),
             ("### Task:\nAnswer from the context.\n<context>…</context>\nIs there parking?", None),
             ("What is the title of the film tonight? We had a chat about it.", None),
-            ("Write a short title for my review", None),
+            ("Write a short title for my talk on chat bots", None),
         ] {
             let body = json!({ "messages": [{ "role": "user", "content": prompt }] }).to_string();
             assert_eq!(answer(&Chat::read(body.as_bytes()).unwrap(), "Desk").as_deref(), expected, "{prompt}");

@@ -58,7 +58,7 @@ async fn answer(site: &Site, http: &HttpRequest, body: web::Payload) -> Result<H
     let user = access::client_user(site, http, named)?;
     let message = chat.message.as_deref().ok_or_else(|| Problem::invalid("The last message must be the user's."))?;
     let place = placing::find(site, http, user, &chat).await?;
-    answer.opening = place.unseen;
+    (answer.opening, answer.mark) = (place.unseen, place.mark);
     if let Some(id) = place.answered_in {
         let following = site.engine.follow(&place.key.user, &id, Default::default()).await?;
         return answer.of(following.ok_or_else(|| Problem::not_found("turn"))?).await;

@@ -5,7 +5,7 @@
 use actix_web::HttpRequest;
 use uuid::Uuid;
 
-use super::request::{Chat, EXCHANGES_READ};
+use super::request::{Chat, EXCHANGES_READ, MARK_DIGITS};
 use crate::{
     adapters::{
         SESSION_HEADER,
@@ -15,7 +15,7 @@ use crate::{
             site::Site,
         },
     },
-    app::StoreError,
+    app::{Refusal, StoreError},
     domain::{
         ids::{ConversationKey, UserId},
         record::TurnRecord,
@@ -28,6 +28,8 @@ use crate::{
 
 const CHAT_HEADERS: [&str; 3] = [SESSION_HEADER, "X-OpenWebUI-Chat-Id", "X-Conversation-Id"];
 const PREFIX: &str = "chat-";
+/// Begins the retry key of a request that came with a history.
+const RESENT: &str = "resent-";
 const CHATS_COMPARED: usize = 20;
 
 pub struct Place {
@@ -37,12 +39,15 @@ pub struct Place {
     pub answered_in: Option<String>,
     /// What reminders and work in the background have said since. These clients cannot be told of it sooner.
     pub unseen: String,
+    /// Without a chat header, it tells this chat from another with the same words.
+    pub mark: Option<String>,
 }
 
 pub async fn find(site: &Site, http: &HttpRequest, user: UserId, chat: &Chat) -> Result<Place, Problem> {
     let given_key = header(http, "Idempotency-Key");
     let named = CHAT_HEADERS.iter().find_map(|name| Some(parse_name(name, Some(header(http, name)?))));
-    let found = if named.is_none() { by_history(site, &user, chat).await? } else { None };
+    let is_named = named.is_some();
+    let found = if !is_named { by_history(site, &user, chat).await? } else { None };
     let (key, turns) = match found {
         Some(found) => found,
         None => {
@@ -53,8 +58,11 @@ pub async fn find(site: &Site, http: &HttpRequest, user: UserId, chat: &Chat) ->
             (key, turns)
         }
     };
-    // A client with a chat header and no history sends only what is new.
-    let last_seen = retold::place(&chat.history, &turns).map(|place| place.turn).or(chat.history.first().map(|_| 0));
+    // Otherwise the client sends only what is new. With one that resends, no history means the first message again.
+    let has_resent =
+        |turn: &TurnRecord| turn.ticket.request.retry_key.as_ref().is_some_and(|key| key.starts_with(RESENT));
+    let resends = !chat.history.is_empty() || turns.iter().any(has_resent);
+    let last_seen = retold::place(&chat.history, &turns).map(|place| place.turn).or(resends.then_some(0));
     let own_turns = turns.iter().filter(|turn| turn.ticket.request.input.is_from_user()).count();
     let said = chat.history.iter().flat_map(|one| [&one.message, &one.answer]).chain(&chat.message);
     let files: Vec<_> = chat.files.iter().map(|file| file.bytes.len()).collect();
@@ -63,11 +71,15 @@ pub async fn find(site: &Site, http: &HttpRequest, user: UserId, chat: &Chat) ->
         None if chat.history.is_empty() && own_turns > 1 => None,
         None => Some(format!("{} {:?} {files:?}", key.session, Vec::from_iter(said))),
     };
-    let wish = wish.map(|wish| sha256_hex(&wish));
+    let wish = wish.map(|wish| format!("{}{}", if chat.history.is_empty() { "" } else { RESENT }, sha256_hex(&wish)));
     let is_attempt = |turn: &&TurnRecord| {
         turn.ticket.request.retry_key.as_ref().zip(wish.as_ref()).is_some_and(|(key, wish)| key.starts_with(wish))
     };
     let attempts: Vec<_> = turns.iter().filter(is_attempt).collect();
+    if attempts.iter().any(|turn| turn.ticket.request.input.text().as_deref() != chat.message.as_deref().map(str::trim))
+    {
+        return Err(Refusal::KeyReused.into());
+    }
     // One that failed with nothing sent may be tried again.
     let stands = |turn: &&&TurnRecord| turn.report.as_ref().is_none_or(Report::has_an_outcome);
     let answered = attempts.last().filter(stands);
@@ -82,6 +94,7 @@ pub async fn find(site: &Site, http: &HttpRequest, user: UserId, chat: &Chat) ->
         last_seen: last_seen.or(last_own),
         retry_key: wish.map(|wish| format!("{wish}.{}", attempts.len())),
         answered_in: answered.map(|turn| turn.ticket.request.id.clone()),
+        mark: (!is_named).then(|| key.session[key.session.len().saturating_sub(MARK_DIGITS)..].to_owned()),
         unseen: paragraphs(news.into_iter().rev()),
         key,
     })
@@ -95,7 +108,8 @@ async fn by_history(
 ) -> Result<Option<(ConversationKey, Vec<TurnRecord>)>, Problem> {
     let Some(first) = chat.history.first().map(|first| one_line(&first.message, LONGEST_LIST)) else { return Ok(None) };
     let mut sessions = site.engine.sessions(user, "", None, LONGEST_LIST).await?;
-    sessions.retain(|session| session.id.starts_with(PREFIX));
+    sessions
+        .retain(|session| session.id.starts_with(PREFIX) && chat.mark.iter().all(|mark| session.id.ends_with(mark)));
     sessions.sort_by_key(|session| !first.starts_with(&session.title));
     let (mut best, mut most) = (None, 0);
     for session in sessions.into_iter().take(CHATS_COMPARED) {

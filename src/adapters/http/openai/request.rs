@@ -15,6 +15,8 @@ use crate::{
 /// Of a resent history, only the end is compared.
 pub const EXCHANGES_READ: usize = 200;
 
+pub const MARK_DIGITS: usize = 6;
+
 #[derive(Deserialize)]
 struct Body {
     messages: Vec<Message>,
@@ -39,6 +41,8 @@ pub struct Chat {
     pub message: Option<String>,
     pub files: Vec<RawFile>,
     pub instructions: String,
+    /// The latest in its history.
+    pub mark: Option<String>,
     pub user: Option<String>,
     pub streams: bool,
     pub wants_usage: bool,
@@ -66,6 +70,17 @@ fn file(part: &Value) -> Result<RawFile, Problem> {
     read.ok_or_else(|| Problem::invalid("A part must be text, or an image or a file as a data: URL in base64."))
 }
 
+pub fn mark_line(mark: &str) -> String {
+    format!("\n\n(ref {mark})")
+}
+
+fn take_mark(answer: &mut String) -> Option<String> {
+    let (rest, mark) = answer.trim_end().strip_suffix(')')?.rsplit_once("(ref ")?;
+    let (kept, mark) = (rest.len(), Some(mark.to_owned()).filter(|mark| mark.len() == MARK_DIGITS)?);
+    answer.truncate(kept);
+    Some(mark)
+}
+
 impl Chat {
     pub fn read(bytes: &[u8]) -> Result<Self, Problem> {
         let mut body: Body = serde_json::from_slice(bytes)
@@ -86,7 +101,9 @@ impl Chat {
         // A client keeps a failed request as an empty answer.
         let mut history: Vec<_> = history.filter(|retold| !retold.answer.trim().is_empty()).collect();
         history.drain(..history.len().saturating_sub(EXCHANGES_READ));
+        let mark = history.iter_mut().fold(None, |earlier, retold| take_mark(&mut retold.answer).or(earlier));
         Ok(Self {
+            mark,
             history,
             message: last.map(|last| last.text()),
             files,
