@@ -16,6 +16,8 @@ export default [
   { ignores: ["web/"], languageOptions: { globals: globals.node } },
   // Browser tests hold functions that run inside the page.
   { files: ["web/**", "tests/browser/**"], languageOptions: { globals: globals.browser } },
+  // Other sites load it with a plain script tag.
+  { files: ["web/widget.js"], languageOptions: { sourceType: "script" } },
   {
     files: ["web/**"],
     ignores: ["web/markdown.js"],

@@ -6,15 +6,26 @@ const BASE = new URL("..", import.meta.url);
 /** Filled in by auth.js. */
 export const credentials = {
   key: "",
+  /** A site's or a visitor's. */
+  token: "",
+  /** The browser sends a cookie, which a new sign-in replaces. */
+  isSession: false,
   /** Resolves to true once the request is worth repeating. @type {() => Promise<boolean>} */
   renew: async () => false,
 };
 
+/** @param {string} [token] @returns {Record<string, string>} */
+export function proof(token = credentials.token) {
+  const { key } = credentials;
+  return token ? { Authorization: `Bearer ${token}` } : key ? { "X-API-Key": key } : {};
+}
+
 export class ApiError extends Error {
-  /** @param {number} status @param {any} body */
-  constructor(status, body) {
+  /** @param {number} status @param {any} body @param {number} [waitSeconds] */
+  constructor(status, body, waitSeconds = 0) {
     super(typeof body?.error === "string" ? body.error : `HTTP ${status}`);
     this.status = status;
+    this.waitSeconds = waitSeconds;
     /** @type {Cause | undefined} */
     this.cause = body?.cause;
   }
@@ -22,7 +33,7 @@ export class ApiError extends Error {
 
 /** Whether the same request would be refused again, if the page kept trying. @param {unknown} error */
 export function isFinal(error) {
-  if (!(error instanceof ApiError)) return false;
+  if (!(error instanceof ApiError) || (error.status === 401 && credentials.isSession)) return false;
   return error.cause === "over_budget" || (error.status < 500 && ![408, 429].includes(error.status));
 }
 
@@ -59,20 +70,21 @@ export function addressOf(path, query) {
  * @param {string} method
  * @param {string} path
  * @param {Options} [options]
+ * @param {boolean} [mayRenew]
  * @returns {Promise<Response>} A successful response.
  */
-export async function request(method, path, options = {}) {
+export async function request(method, path, options = {}, mayRenew = true) {
   const { query = {}, body, signal } = options;
   const url = addressOf(path, query);
-  const headers = new Headers(options.headers);
-  if (credentials.key) headers.set("X-API-Key", credentials.key);
+  const headers = new Headers({ ...proof(), ...options.headers });
   if (body) headers.set("Content-Type", "application/json");
 
   const response = await fetch(url, { method, headers, signal, cache: "no-store", body: JSON.stringify(body) });
   noteServerTime(response);
   if (response.ok) return response;
-  if (response.status === 401 && (await credentials.renew())) return request(method, path, options);
-  throw new ApiError(response.status, await response.json().catch(() => null));
+  if (response.status === 401 && mayRenew && (await credentials.renew())) return request(method, path, options, false);
+  const waitSeconds = Number(response.headers.get("Retry-After")) || 0;
+  throw new ApiError(response.status, await response.json().catch(() => null), waitSeconds);
 }
 
 /** @param {string} method @param {string} path @param {Options} [options] @returns {Promise<any>} */

@@ -1,12 +1,19 @@
 import { byId, h } from "./dom.js";
 import { device } from "./storage.js";
 import { en } from "./strings/en.js";
+import { guestEn, guestVi } from "./strings/guest.js";
 import { vi } from "./strings/vi.js";
 import { viTerms } from "./strings/vi-terms.js";
 
 /** @typedef {keyof typeof en} StringName */
 
 let language = chosenLanguage() ?? (navigator.language.startsWith("vi") ? "vi" : "en");
+
+let strings = { en, vi };
+
+export function speakToGuests() {
+  strings = { en: { ...en, ...guestEn }, vi: { ...vi, ...guestVi } };
+}
 
 /** Null while the page follows the browser. @returns {string | null} */
 export function chosenLanguage() {
@@ -20,7 +27,7 @@ export function locale() {
 
 /** @param {StringName} name @param {Record<string, string | number>} [values] */
 export function t(name, values = {}) {
-  return (language === "vi" ? vi : en)[name].replace(/\{(\w+)\}/g, (_, key) => String(values[key]));
+  return strings[language === "vi" ? "vi" : "en"][name].replace(/\{(\w+)\}/g, (_, key) => String(values[key]));
 }
 
 /** Translates a common name of a tool, a field or an agent. @param {string} name */

@@ -1,8 +1,9 @@
 import { request } from "./api.js";
-import { loadInfo } from "./auth.js";
+import { refreshInfo } from "./auth.js";
 import { Chat } from "./chat/chat.js";
 import { wentWrong } from "./chat/outcome.js";
 import { byId } from "./dom.js";
+import { goTo, isWidget } from "./embedded.js";
 import { toggleLanguage } from "./i18n.js";
 import { watchForNews } from "./news.js";
 import { closeDrawer, openDrawer } from "./panels/drawers.js";
@@ -24,7 +25,7 @@ let place = currentPlace(info.user);
 
 const users = new UserPicker(place.user, info);
 const sessions = new SessionList(place, info);
-const memory = new MemoryPanel(place.user, info.memory, (facts) => chat.showFacts(facts));
+const memory = new MemoryPanel(place.user, info, (facts) => chat.showFacts(facts));
 const upcoming = new Upcoming(info, showNews);
 const chat = new Chat(info, {
   shown: (firstMessage, isWhole) => sessions.describeOpenChat(firstMessage, isWhole),
@@ -44,7 +45,7 @@ function showNews() {
 }
 
 async function refreshStatus() {
-  const latest = await loadInfo().catch(() => null);
+  const latest = await refreshInfo(info).catch(() => null);
   connected = latest !== null;
   info = latest ?? info;
   drawStatus(info, connected);
@@ -84,7 +85,7 @@ function openPlace() {
 }
 
 function newChat() {
-  location.assign(linkTo(place.user));
+  goTo(linkTo(place.user));
 }
 
 byId("new-chat").addEventListener("click", newChat);
@@ -115,6 +116,6 @@ setInterval(refreshQuietly, STATUS_EVERY_MS);
 watchForRecovery();
 if (info.timers) watchForNews(() => place.user, showNews);
 
-byId("staff").hidden = !info.approver_roles.length;
+byId("staff").hidden = !info.approver_roles.length || isWidget;
 drawStatus(info, connected);
 openPlace();

@@ -20,6 +20,7 @@ export function announce(text) {
 export function explain(error) {
   if (!(error instanceof ApiError)) return t("unreachable");
   if (error.cause === "over_budget") return t("over_budget");
+  if (error.status === 401) return t("signInExpired");
   if (error.status === 429) return t("tooMany");
   return error.status >= 500 ? t("serverTrouble") : t("refused", { reason: error.message });
 }

@@ -1,5 +1,6 @@
 // The user and session on show live in the address, so reload, Back and bookmarks work.
 /** @import { Place } from "./types.js" */
+import { isWidget } from "./embedded.js";
 import { device } from "./storage.js";
 
 /** The API's alphabet, less the ids that a URL would read as a relative path. @param {string} id */
@@ -26,7 +27,9 @@ export function currentPlace(signedInUser) {
   const named = new URLSearchParams(location.hash.slice(1));
   const valid = (/** @type {string | null} */ id) => (id && isValidId(id) ? id : null);
   const user = signedInUser ?? valid(named.get("user")) ?? valid(device.get("user")) ?? "guest";
-  const session = valid(named.get("session")) ?? randomId();
+  const session = valid(named.get("session")) ?? (isWidget ? valid(device.get(`chat/${user}`)) : null) ?? randomId();
+  // Each page of the site loads the frame anew, with no address of its own.
+  if (isWidget) device.set(`chat/${user}`, session);
   history.replaceState(null, "", linkTo(user, session));
   device.set("user", user);
   return { user, session };

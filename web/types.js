@@ -1,11 +1,20 @@
 // The shapes of docs/api.md. Only the type checker reads this file.
 
 /**
- * @typedef {object} Info
+ * @typedef {object} PublicInfo What a stranger is told.
  * @property {string} agent
+ * @property {boolean} [sign_in]
+ * @property {boolean} [takes_key]
+ * @property {{title: string | null, color: string | null, logo: boolean, guest: boolean, visitors: boolean}} [page]
+ */
+
+/**
+ * @typedef {PublicInfo & Details} Info
+ * @typedef {object} Details
  * @property {string} description
- * @property {"none" | "key" | "jwt"} auth
+ * @property {"none" | "key" | "jwt" | "session" | "visitor"} auth
  * @property {string | null} user
+ * @property {string | null} name
  * @property {string} llm_model
  * @property {Cause | null} llm_error How the last call of the model went.
  * @property {boolean} offline
@@ -99,7 +108,7 @@
  * @typedef {"failed" | "cancelled" | "interrupted" | "unavailable"} Failure
  * @typedef {{type: "turn", request_id: string}
  *   | {type: "token", text: string, model_busy_seconds?: number}
- *   | {type: "reset"}
+ *   | {type: "reset" | "pause"}
  *   | {type: "delegate", call: string, agent: string, request: string, at: number}
  *   | {type: "delegate_text", call: string, text: string, append: boolean}
  *   | {type: "tool", call: string, name: string, arguments: unknown, at: number}

@@ -1,5 +1,6 @@
 /** @import { Info, Message, Place } from "../types.js" */
 import { byId, isComposing } from "../dom.js";
+import { isWidget } from "../embedded.js";
 import { acceptFiles } from "../files/intake.js";
 import { Tray } from "../files/tray.js";
 import { t } from "../i18n.js";
@@ -58,6 +59,7 @@ export class Composer {
       this.focus();
     });
     byId("skip").addEventListener("click", () => this.#box.focus());
+    if (isWidget) addEventListener("focus", () => document.activeElement === document.body && this.focus());
     if (limits.files) this.#offerFiles();
   }
 
@@ -78,6 +80,8 @@ export class Composer {
 
   /** Not on a touch screen, where the keyboard would cover the reply. */
   focus() {
+    // A widget that a new page of the site reopens must not take the keyboard from it.
+    if (isWidget && !document.hasFocus()) return;
     if (matchMedia("(pointer: fine)").matches) this.#box.focus();
   }
 

@@ -155,7 +155,9 @@ export class Follower {
       turn.reconnecting = false;
       this.#lastEventId = null;
     } catch (error) {
-      if (isFinal(error)) Object.assign(turn, { state: "refused", refusal: error });
+      // An expired sign-in is no lost connection. The turn is read again after the next.
+      if (isFinal(error) || (error instanceof ApiError && error.status === 401))
+        Object.assign(turn, { state: "refused", refusal: error });
       else turn.reconnecting = true;
     }
   }

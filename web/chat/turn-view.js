@@ -5,6 +5,7 @@
 /** @import { UnsentControls } from "./unsent.js" */
 import { actionTitle } from "../actions/card.js";
 import { now } from "../api.js";
+import { brand } from "../brand.js";
 import { h, redraw } from "../dom.js";
 import { fileList } from "../files/list.js";
 import { t } from "../i18n.js";
@@ -188,8 +189,8 @@ export class TurnView {
     const problem = problemOf(turn);
     if (problem) {
       const repeatable = !acted && (turn.message !== null || turn.isCutOff);
-      const reference =
-        turn.state === "failed" && h("span", { class: "reference" }, t("reference", { id: turn.id ?? "" }));
+      const hasReference = turn.state === "failed" && !brand.isForGuests;
+      const reference = hasReference && h("span", { class: "reference" }, t("reference", { id: turn.id ?? "" }));
       const stopped = turn.state === "cancelled";
       return h(
         "div",

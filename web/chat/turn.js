@@ -1,6 +1,7 @@
 /** @import { Approval, Cause, Decision, Failure, Frame, Input, MemoryChange } from "../types.js" */
 /** @import { Origin, Receipt, Reply, StoredTurn, Submission } from "../types.js" */
 import { now } from "../api.js";
+import { brand } from "../brand.js";
 import { outcomeOf, pausedToAsk } from "./outcome.js";
 
 /**
@@ -146,6 +147,9 @@ export class Turn {
         this.steps = [];
         this.memory = {};
         break;
+      case "pause":
+        this.#endParagraph();
+        break;
       case "delegate":
         this.#begin({ call: frame.call, kind: "agent", name: frame.agent, input: frame.request, startedAt: frame.at });
         break;
@@ -182,7 +186,12 @@ export class Turn {
 
   /** @param {Omit<Step, "output" | "state" | "elapsed">} step */
   #begin(step) {
-    this.steps.push({ ...step, output: "", state: "running", elapsed: null });
+    // An operator's frames have the steps, but their page shows what a guest's would.
+    if (!brand.isForGuests) this.steps.push({ ...step, output: "", state: "running", elapsed: null });
+    this.#endParagraph();
+  }
+
+  #endParagraph() {
     if (this.#settledText) this.#settledText = `${this.#settledText.trimEnd()}\n\n`;
   }
 

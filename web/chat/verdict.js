@@ -1,4 +1,5 @@
 /** @import { Entry } from "./ledger.js" */
+import { brand } from "../brand.js";
 import { revealHidden } from "../format.js";
 import { t } from "../i18n.js";
 
@@ -14,7 +15,8 @@ export function verdictOf({ status, decided_by: by, decided_as: role }, user) {
   if (!by || status === "expired") return null;
   const rule = RULE.exec(by)?.[1];
   if (rule) return t(status === "declined" || status === "failed" ? "decidedByRule" : "allowedByRule", { rule });
-  const who = role ? revealHidden(`${by} (${role})`) : by === user ? t("yourself") : revealHidden(by);
+  const approver = brand.isForGuests ? role : `${by} (${role})`;
+  const who = role && approver ? revealHidden(approver) : by === user ? t("yourself") : revealHidden(by);
   if (status !== "declined") return t("approvedBy", { who });
   return t(role ? "refusedBy" : "declinedBy", { who });
 }

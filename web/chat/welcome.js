@@ -1,6 +1,6 @@
 /** @import { Info } from "../types.js" */
+import { brand, logo } from "../brand.js";
 import { h } from "../dom.js";
-import { titleOf } from "../format.js";
 import { t } from "../i18n.js";
 import { icon } from "../icons.js";
 
@@ -21,10 +21,10 @@ export function welcome(info, say) {
     return h("li", {}, h("button", { class: "starter", click: () => say(example) }, skill, h("span", {}, example)));
   });
   return [
-    h("img", { src: "assets/logo.svg", alt: "", width: "52", height: "52" }),
-    h("h2", {}, t("greeting", { agent: titleOf(info.agent) })),
+    logo(52),
+    h("h2", {}, t("greeting", { agent: brand.title })),
     h("p", { class: "lead" }, info.description),
     starters.length > 0 && h("ul", { class: "starters", "aria-label": t("starters") }, ...starters),
-    info.offline && h("p", { class: "callout warn" }, icon("alert"), t("offlineNote")),
+    info.offline && !brand.isForGuests && h("p", { class: "callout warn" }, icon("alert"), t("offlineNote")),
   ];
 }

@@ -2,7 +2,7 @@
 //
 // Invariant: a blob's address goes only into an image or a download, never where it could open as a page.
 /** @import { StoredFile, Uploaded } from "../types.js" */
-import { addressOf, ApiError, credentials, request, route } from "../api.js";
+import { addressOf, ApiError, credentials, proof, request, route } from "../api.js";
 import { structured } from "../format.js";
 import { download } from "../save.js";
 
@@ -10,14 +10,15 @@ import { download } from "../save.js";
  * @param {File} file
  * @param {string} user
  * @param {{signal: AbortSignal, onProgress: (share: number) => void}} options
+ * @param {boolean} [mayRenew]
  * @returns {Promise<Uploaded>}
  */
-export async function upload(file, user, options) {
+export async function upload(file, user, options, mayRenew = true) {
   options.signal.throwIfAborted();
   // `fetch` does not tell how much has been sent.
   const sending = new XMLHttpRequest();
   sending.open("POST", addressOf("api/files", { name: file.name, actor: user }));
-  if (credentials.key) sending.setRequestHeader("X-API-Key", credentials.key);
+  for (const [name, value] of Object.entries(proof())) sending.setRequestHeader(name, value);
   sending.setRequestHeader("Content-Type", file.type || "application/octet-stream");
   sending.upload.onprogress = ({ loaded, total }) => options.onProgress(total ? loaded / total : 0);
   options.signal.addEventListener("abort", () => sending.abort());
@@ -29,7 +30,7 @@ export async function upload(file, user, options) {
   const { status, responseText } = sending;
   const body = structured(responseText);
   if (status === 200 && body) return /** @type {Uploaded} */ (body);
-  if (status === 401 && (await credentials.renew())) return upload(file, user, options);
+  if (status === 401 && mayRenew && (await credentials.renew())) return upload(file, user, options, false);
   throw status >= 400 ? new ApiError(status, body) : new Error("The upload broke off.");
 }
 

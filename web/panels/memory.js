@@ -1,5 +1,6 @@
-/** @import { Fact, FactGroup } from "../types.js" */
+/** @import { Fact, FactGroup, Info } from "../types.js" */
 import { json, request } from "../api.js";
+import { nameOf } from "../brand.js";
 import { byId, h, redraw } from "../dom.js";
 import { sentenceCase } from "../format.js";
 import { t } from "../i18n.js";
@@ -45,12 +46,13 @@ export class MemoryPanel {
   /** @type {number[]} */
   #timers = [];
 
-  /** @param {string} user @param {boolean} enabled @param {(facts: Fact[]) => void} onChange */
-  constructor(user, enabled, onChange) {
+  /** @param {string} user @param {Info} info @param {(facts: Fact[]) => void} onChange */
+  constructor(user, info, onChange) {
+    this.info = info;
     this.user = user;
-    this.enabled = enabled;
+    this.enabled = info.memory;
     this.onChange = onChange;
-    byId("memory").hidden = byId("open-memory").hidden = !enabled;
+    byId("memory").hidden = byId("open-memory").hidden = !info.memory;
     byId("add-fact").addEventListener("click", () => this.#add());
     this.#search.addEventListener("input", () => {
       if (this.#search.value.trim()) return this.#matches.search(this.#search.value);
@@ -86,7 +88,7 @@ export class MemoryPanel {
     const hasNews = facts.some((fact) => this.#isNew(fact));
     this.onChange(facts);
     byId("open-memory").classList.toggle("has-news", hasNews);
-    byId("memory-about").textContent = t("memoryAbout", { user: this.user });
+    byId("memory-about").textContent = t("memoryAbout", { user: nameOf(this.info, this.user) });
     const matches = this.#matches;
     const inputs = [groups.map(([, { state }]) => state), matches.state, this.#overview.failed, hasNews];
     redraw(byId("facts"), inputs, () =>

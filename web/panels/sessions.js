@@ -1,9 +1,10 @@
 /** @import { Info, Place, Session } from "../types.js" */
 import { json, now, request, route } from "../api.js";
+import { brand } from "../brand.js";
 import { outbox } from "../chat/outbox.js";
 import { ask } from "../dialog.js";
 import { byId, h, redraw } from "../dom.js";
-import { days, titleOf } from "../format.js";
+import { days } from "../format.js";
 import { t } from "../i18n.js";
 import { iconButton } from "../icons.js";
 import { linkTo } from "../place.js";
@@ -52,7 +53,6 @@ export class SessionList {
   /** @param {Place} place @param {Info} info */
   constructor(place, info) {
     this.place = place;
-    this.agentName = titleOf(info.agent);
     this.ledgerDays = info.ledger_days;
     this.#search.addEventListener("input", () => this.#sessions.search(this.#search.value));
     outbox.watch((key) => {
@@ -89,7 +89,7 @@ export class SessionList {
     const { items, words, state } = this.#sessions;
     const title = items?.find(({ id }) => id === this.place.session)?.title || this.#firstMessage;
     byId("title").textContent = title || t("newChat");
-    document.title = title ? `${title} · ${this.agentName}` : this.agentName;
+    document.title = title ? `${title} · ${brand.title}` : brand.title;
 
     const unread = this.#unread();
     byId("open-sidebar").classList.toggle("has-unread", unread.length > 0);

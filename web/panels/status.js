@@ -1,4 +1,5 @@
 /** @import { Info } from "../types.js" */
+import { brand } from "../brand.js";
 import { byId, h, redraw } from "../dom.js";
 import { titleOf } from "../format.js";
 import { t } from "../i18n.js";
@@ -36,8 +37,10 @@ export function drawStatus({ agents, servers, offline, llm_model, llm_error }, c
   ];
   // What is down comes first, since a phone shows only the start of the strip.
   peers.sort((a, b) => Number(a.reachable) - Number(b.reachable));
+  byId("status").hidden = brand.isForGuests && connected;
   redraw(byId("status"), [peers, offline, llm_model, llm_error, connected], () => {
     if (!connected) return [h("li", { class: "pill bad" }, icon("alert"), t("disconnected"))];
+    if (brand.isForGuests) return [];
     const model = offline
       ? h("li", { class: "pill warn", title: t("offlineNote") }, t("offlinePlanner"))
       : modelPill(llm_model, llm_error);

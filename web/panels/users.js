@@ -1,5 +1,6 @@
 /** @import { Info } from "../types.js" */
 import { request, route } from "../api.js";
+import { brand, nameOf } from "../brand.js";
 import { outbox } from "../chat/outbox.js";
 import { ask } from "../dialog.js";
 import { byId } from "../dom.js";
@@ -21,7 +22,7 @@ export class UserPicker {
     this.user = user;
     this.info = info;
     // A token names the user.
-    const fixed = Boolean(info.user);
+    const fixed = Boolean(info.user) || brand.isForGuests;
     this.#button.disabled = fixed;
     byId("add-user").hidden = fixed;
     this.#button.addEventListener("click", () => showUsers(this.user));
@@ -37,11 +38,11 @@ export class UserPicker {
   }
 
   draw() {
-    const { user } = this;
+    const user = nameOf(this.info, this.user);
     byId("user-name").textContent = user;
-    byId("avatar").textContent = user.charAt(0).toUpperCase();
+    byId("avatar").textContent = [...user][0].toUpperCase();
     this.#button.setAttribute("aria-label", t("userNamed", { user }));
-    this.#button.title = t("switchUser");
+    this.#button.title = this.#button.disabled ? user : t("switchUser");
   }
 
   async #add() {
@@ -61,7 +62,8 @@ export class UserPicker {
 
   async #export() {
     const { user } = this;
-    download(`${user}.json`, await (await request("GET", route`api/actors/${user}/export`)).blob());
+    const exported = await request("GET", route`api/actors/${user}/export`);
+    download(`${nameOf(this.info, user)}.json`, await exported.blob());
   }
 
   async #erase() {
@@ -71,7 +73,7 @@ export class UserPicker {
     const sentence = signedIn ? "ledgerKeeps" : "ledgerKeepsNameless";
     const kept = ledger_days !== null && t(sentence, { days: days(ledger_days) });
     const erased = await ask({
-      title: t("eraseTitle", { user }),
+      title: t("eraseTitle", { user: nameOf(this.info, user) }),
       text: [t("eraseText"), bookings && t("eraseBookings"), kept].filter(Boolean).join(" "),
       confirm: t("erase"),
       destructive: true,

@@ -1,5 +1,5 @@
+import { brand } from "../brand.js";
 import { byId, h, redraw } from "../dom.js";
-import { titleOf } from "../format.js";
 import { t, toggleLanguage } from "../i18n.js";
 import { startPage } from "../start.js";
 import { Inbox } from "./inbox.js";
@@ -15,7 +15,7 @@ import { UsageSection } from "./usage/section.js";
  * @property {() => void} draw
  */
 
-const info = await startPage();
+const info = await startPage({ isForStaff: true });
 /** Those that the viewer may use. @type {Section[]} */
 const sections = [
   ...(info.operator || info.approver_roles.length ? [new Inbox()] : []),
@@ -30,8 +30,8 @@ function currentSection() {
 function draw() {
   const current = currentSection();
   const roles = info.operator ? [t("operator")] : info.approver_roles;
-  byId("viewer").textContent = [info.user, ...roles].filter(Boolean).join(" · ");
-  document.title = `${t(current ? `section_${current.name}` : "staffPage")} · ${titleOf(info.agent)}`;
+  byId("viewer").textContent = [info.name || info.user, ...roles].filter(Boolean).join(" · ");
+  document.title = `${t(current ? `section_${current.name}` : "staffPage")} · ${brand.title}`;
   redraw(byId("sections"), current?.name, () =>
     sections.map(({ name }) => {
       const link = { id: `to-${name}`, href: `#${name}`, "aria-current": name === current?.name && "page" };

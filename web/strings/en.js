@@ -1,15 +1,9 @@
+import { accessEn } from "./access.js";
 import { recorderEn } from "./recorder-en.js";
 
 export const en = {
+  ...accessEn,
   ...recorderEn,
-
-  // Start-up and signing in
-  waitingForServer: "The server is not answering. Trying again…",
-  keyTitle: "Enter the API key",
-  keyText: "This agent is protected. The key is kept in this tab only, until you close it.",
-  keyLabel: "API key",
-  keyWrong: "That key was not accepted.",
-  signInExpired: "Your sign-in has expired. Reload the page.",
 
   // Everywhere
   yes: "Yes",

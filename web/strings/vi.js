@@ -1,16 +1,10 @@
+import { accessVi } from "./access.js";
 import { recorderVi } from "./recorder-vi.js";
 
 /** @type {typeof import("./en.js").en} */
 export const vi = {
+  ...accessVi,
   ...recorderVi,
-
-  // Start-up and signing in
-  waitingForServer: "Máy chủ chưa phản hồi. Đang thử lại…",
-  keyTitle: "Nhập khóa API",
-  keyText: "Trợ lý này được bảo vệ. Khóa chỉ được giữ trong thẻ này cho đến khi bạn đóng thẻ.",
-  keyLabel: "Khóa API",
-  keyWrong: "Khóa này không đúng.",
-  signInExpired: "Phiên đăng nhập đã hết hạn. Hãy tải lại trang.",
 
   // Everywhere
   yes: "Có",

@@ -1,0 +1,48 @@
+// What the chat says to guests in place of words that are meant for developers.
+
+export const guestEn = {
+  exportUser: "Download my data",
+  eraseUser: "Erase my data",
+  eraseTitle: "Erase everything about you?",
+  eraseText: "All your chats and remembered facts will be gone for good. Other services keep what they were sent.",
+  eraseBookings: "Your table bookings are erased too, which frees the tables.",
+  deleteChatText: "“{title}” will be gone for good. Facts already saved from it stay in memory, where you can forget them.",
+  ledgerKeeps: "A record of the actions, with your name and the messages that led to them, is kept for {days}.",
+  memoryAbout: "What is remembered about you from one chat to the next.",
+  turn_failed: "Something went wrong on our side. Try again.",
+  turn_unavailable: "Something is wrong on our side just now. The page keeps trying.",
+  modelBusy: "It is busy here. Trying again in {seconds} s…",
+  modelSlow: "No answer for {seconds} s. You can wait, or stop and try again.",
+  model_busy: "It is busy here. Try again in a minute.",
+  model_refused_key: "The assistant is not available just now.",
+  model_silent: "No answer came in time. Try again.",
+  model_failed: "Something went wrong. Try again, or put it another way.",
+  agentAsks: "{text}",
+  allowedByRule: "Allowed automatically",
+  decidedByRule: "Decided automatically",
+  repeats: "Repeats",
+};
+
+/** @type {typeof guestEn} */
+export const guestVi = {
+  exportUser: "Tải dữ liệu của tôi",
+  eraseUser: "Xóa dữ liệu của tôi",
+  eraseTitle: "Xóa mọi dữ liệu về bạn?",
+  eraseText: "Mọi cuộc trò chuyện và điều đã ghi nhớ sẽ bị xóa vĩnh viễn. Các dịch vụ khác vẫn giữ những gì đã nhận.",
+  eraseBookings: "Các lượt đặt bàn của bạn cũng bị xóa, và bàn sẽ không còn được giữ.",
+  deleteChatText: "“{title}” sẽ bị xóa vĩnh viễn. Những điều đã ghi nhớ từ đó vẫn còn trong bộ nhớ, và bạn có thể xóa riêng.",
+  ledgerKeeps: "Bản ghi các thao tác, kèm tên bạn và các tin nhắn dẫn đến chúng, được giữ trong {days}.",
+  memoryAbout: "Những điều được ghi nhớ về bạn qua các cuộc trò chuyện.",
+  turn_failed: "Đã có lỗi từ phía chúng tôi. Hãy thử lại.",
+  turn_unavailable: "Hệ thống đang gặp sự cố. Trang sẽ tiếp tục thử lại.",
+  modelBusy: "Hệ thống đang bận. Sẽ thử lại sau {seconds} giây…",
+  modelSlow: "Chưa có trả lời sau {seconds} giây. Bạn có thể chờ, hoặc dừng và thử lại.",
+  model_busy: "Hệ thống đang bận. Hãy thử lại sau một phút.",
+  model_refused_key: "Trợ lý hiện không hoạt động.",
+  model_silent: "Không có trả lời kịp thời. Hãy thử lại.",
+  model_failed: "Đã có lỗi. Hãy thử lại, hoặc diễn đạt cách khác.",
+  agentAsks: "{text}",
+  allowedByRule: "Được cho phép tự động",
+  decidedByRule: "Được quyết định tự động",
+  repeats: "Lặp lại",
+};
