@@ -171,8 +171,13 @@ impl ToolCall {
 }
 
 impl Reasoning {
+    /// A provider is `host:port/model`. Older records have no port.
     pub fn may_go_to(&self, provider: &str) -> bool {
-        self.provider.as_ref().is_none_or(|author| author == provider)
+        let without_port = || {
+            let (address, model) = provider.split_once('/')?;
+            Some(format!("{}/{model}", address.rsplit_once(':')?.0))
+        };
+        self.provider.as_ref().is_none_or(|author| author == provider || without_port().as_ref() == Some(author))
     }
 }
 

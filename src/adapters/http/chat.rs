@@ -103,6 +103,9 @@ async fn start(site: &Site, http: &HttpRequest, body: ChatBody) -> Result<Follow
         user: access::user(http, None)?,
         session: parse_name(SESSION_HEADER, header(http, SESSION_HEADER))?,
     };
+    if body.decisions.is_none() {
+        visitors::count(site, http, &key.user)?;
+    }
     let mut files = Vec::new();
     for id in body.attachments.into_iter().flatten().collect::<indexmap::IndexSet<_>>() {
         files.push(site.file(&key.user, &id).await?);
@@ -118,9 +121,7 @@ async fn start(site: &Site, http: &HttpRequest, body: ChatBody) -> Result<Follow
                 .map_err(|error| Problem::invalid(error.to_string()))?
         }
     };
-    if input.decisions().is_empty() {
-        visitors::count(site, http, &key.user)?;
-    }
+
     let retry_key = header(http, "Idempotency-Key");
     if retry_key.is_some_and(|key| key.len() > LONGEST_RETRY_KEY || !key.bytes().all(|byte| byte.is_ascii_graphic())) {
         return Err(Problem::invalid(format!(

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use secrecy::SecretString;
 use serde::Deserialize;
-use url::{Position, Url};
+use url::Url;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 pub enum Api {
@@ -32,7 +32,8 @@ pub struct ModelEndpoint {
 impl ModelEndpoint {
     /// Whose reasoning it is. One gateway can serve many makers' models.
     pub fn provider(&self) -> String {
-        let host = &self.base_url[Position::BeforeHost..Position::AfterPort];
+        let (name, port) = (self.base_url.host_str(), self.base_url.port_or_known_default());
+        let host = format!("{}:{}", name.unwrap_or_default(), port.unwrap_or_default());
         match self.api {
             Api::Chat => format!("{host}/{}", self.model),
             api => format!("{host}/{}/{api:?}", self.model),

@@ -43,8 +43,7 @@ pub async fn write(db: &mut AnyConnection, conversation: i64, line: Line) -> sql
 
 async fn update(db: &mut AnyConnection, number: i64, line: &Line) -> sqlx::Result<()> {
     let (role, is_held_elsewhere) = match &line.stage {
-        Stage::Waiting { holder: Some(_), .. } => ("", 1_i64),
-        Stage::Waiting { role: Some(role), .. } => (role.as_str(), 0),
+        Stage::Waiting { role, holder, .. } => (role.as_deref().unwrap_or_default(), i64::from(holder.is_some())),
         _ => ("", 0),
     };
     let decided_by = line.decisions.last().map_or("", |decided| &decided.by);
