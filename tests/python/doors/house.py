@@ -1,6 +1,7 @@
 """An agent with every door open, and a second one that polls."""
 
 import sqlite3
+import time
 from contextlib import closing
 
 from harness import wait_until
@@ -65,8 +66,10 @@ def wait_for_outbox(desk):
     """A crash between a send and its record repeats the message, and only after a long wait."""
     [path] = desk.folder.rglob("*.db")
     with closing(sqlite3.connect(path)) as store:
-        waiting = "SELECT 1 FROM timers WHERE id LIKE 'chat/%'"
-        wait_until(lambda: not store.execute(waiting).fetchall(), "the outbox to empty")
+        # One that was given up stays, with no time to wake.
+        waiting = "SELECT 1 FROM timers WHERE id LIKE 'chat/%' AND wake_at < ?"
+        tomorrow = [(time.time() + 86_400) * 1_000_000]
+        wait_until(lambda: not store.execute(waiting, tomorrow).fetchall(), "the outbox to empty")
 
 
 class House:
