@@ -23,6 +23,7 @@ use crate::{
     domain::{text::one_line, thread::sha256_hex, visitors::PREFIX},
 };
 
+const SIGNED_OUT_COOKIE: &str = "signed-out";
 const ATTEMPT_SECONDS: u64 = 15 * 60;
 /// It goes into a cookie.
 const LONGEST_PLACE: usize = 1_000;
@@ -89,7 +90,11 @@ async fn login(site: Shared, http: HttpRequest, query: web::Query<Login>) -> Res
     let next = if query.next.len() <= LONGEST_PLACE { query.next.as_str() } else { "" };
     Ok(match sessions(&site)?.provider.begin(own(&site, &http, "auth/callback")?).await {
         Err(error) => failed(&error, &own(&site, &http, next)?),
-        Ok((link, attempt)) => {
+        Ok((mut link, attempt)) => {
+            // The provider's own session may live on, and would let the next person in as the last.
+            if browsers::cookie(&site, &http, SIGNED_OUT_COOKIE).is_some() {
+                link.query_pairs_mut().append_pair("prompt", "login");
+            }
             let kept = BASE64_URL_SAFE_NO_PAD.encode(json!((&attempt, next)).to_string());
             let cookie = new_cookie(&site, &http, &attempt_cookie(&attempt.state), kept, ATTEMPT_SECONDS);
             HttpResponse::SeeOther().insert_header(("Location", link.as_str())).cookie(cookie).finish()
@@ -118,6 +123,7 @@ async fn callback(site: Shared, http: HttpRequest, query: web::Query<Callback>) 
         Ok(value) => HttpResponse::SeeOther()
             .insert_header(("Location", next.as_str()))
             .cookie(new_cookie(&site, &http, &attempt_cookie(&state), String::new(), 0))
+            .cookie(new_cookie(&site, &http, SIGNED_OUT_COOKIE, String::new(), 0))
             .cookie(new_cookie(&site, &http, SESSION_COOKIE, value, LONGEST_SESSION.as_secs()))
             .finish(),
     })
@@ -135,6 +141,7 @@ async fn logout(site: Shared, http: HttpRequest) -> Result<HttpResponse, Problem
         closed => closed?,
     };
     Ok(HttpResponse::Ok()
+        .cookie(new_cookie(&site, &http, SIGNED_OUT_COOKIE, "1".into(), LONGEST_SESSION.as_secs()))
         .cookie(new_cookie(&site, &http, SESSION_COOKIE, String::new(), 0))
         .json(json!({ "url": url })))
 }

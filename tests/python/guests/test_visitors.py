@@ -46,7 +46,7 @@ def status(desk, token):
 
 def nudge(user, path="/invocations"):
     """It counts, and is refused before it costs anything."""
-    return user.http.post(path, content=b"")
+    return user.http.post(path, content=b"" if path == "/api/files" else b"{}")
 
 
 def assert_limit(answers, a_minute):

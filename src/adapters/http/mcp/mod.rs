@@ -109,6 +109,10 @@ async fn bind_session(
         return Ok(request.into_response(full.error_response()));
     }
     let mut response = next.call(request).await?.map_into_boxed_body();
+    // The official Python client takes rmcp's 202 for a failure.
+    if response.request().method() == "DELETE" && response.status() == StatusCode::ACCEPTED {
+        *response.response_mut().status_mut() = StatusCode::NO_CONTENT;
+    }
     if let Some(session) = response.headers().get(SESSION).and_then(|session| session.to_str().ok()) {
         let bound = HeaderValue::try_from(door.bound(session, &user))?;
         response.headers_mut().insert(SESSION, bound);
