@@ -36,9 +36,9 @@ export class AnyPage {
   }
 
   async expectAccessible() {
-    // The legacy mode differs only for frames, which the page has none of, and is much faster.
+    // The legacy mode is much faster, but does not look into a frame.
     const { violations } = await new AxeBuilder({ page: this.page })
-      .setLegacyMode()
+      .setLegacyMode(this.page.frames().length === 1)
       .options({ resultTypes: ["violations"] })
       .analyze();
     const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");

@@ -38,9 +38,10 @@ async function launch(args, folder, env, onLog) {
 }
 
 /** Runs `concierge` on a free port, in an empty folder, with none of the developer's settings. */
-export async function startConcierge(args, { env = {}, agentFile } = {}) {
+export async function startConcierge(args, { env = {}, agentFile, files = {} } = {}) {
   const folder = await mkdtemp(join(tmpdir(), "concierge-browser-"));
   if (agentFile) await writeFile(join(folder, "agent.toml"), agentFile);
+  for (const [name, content] of Object.entries(files)) await writeFile(join(folder, name), content);
   let log = "";
   const start = async () => {
     const started = await launch(args, folder, env, (chunk) => (log += chunk));

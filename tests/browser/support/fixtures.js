@@ -29,7 +29,7 @@ ${more}`;
 }
 
 /** Collects script errors, policy violations and requests to another origin. */
-function watch(page) {
+export function watch(page, ...allowed) {
   const problems = [];
   let origin;
   page.on("pageerror", (error) => problems.push(error.stack));
@@ -39,7 +39,7 @@ function watch(page) {
   page.on("request", (request) => {
     const requested = new URL(request.url()).origin;
     origin ??= requested;
-    if (requested !== origin) problems.push(`requested ${request.url()}`);
+    if (requested !== origin && !allowed.includes(requested)) problems.push(`requested ${request.url()}`);
   });
   return problems;
 }
@@ -74,13 +74,14 @@ export const test = base.extend({
 
   /** Starts one agent whose model, remote agent and tool server are scripted by the test. */
   scripted: async ({ own }, use) => {
-    await use(async ({ env = {}, agentName = "planner", agentDown = false, ...texts } = {}) => {
+    await use(async ({ env = {}, files, agentName = "planner", agentDown = false, ...texts } = {}) => {
       const [model, agent, tools] = await Promise.all([startModel(), startAgent(agentName), startTools()].map(own));
       agent.down = agentDown;
       const { url, crashAndRestart } = await own(
         startConcierge(["serve", "agent.toml"], {
           env: { LLM_BASE_URL: model.url, LLM_MODEL: "scripted", A2A_STREAMING: "1", ...env },
           agentFile: agentFile({ agent, tools, ...texts }),
+          files,
         }),
       );
       return { url, crashAndRestart, model, agent, tools };

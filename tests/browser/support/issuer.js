@@ -9,8 +9,8 @@ export async function startIssuer() {
   return {
     ...server,
     env: { AUTH_JWKS_URL: server.url, AUTH_ISSUER: server.url, AUTH_AUDIENCE: "desk" },
-    token(sub, roles) {
-      const claims = { sub, roles, iss: server.url, aud: "desk", exp: Math.floor(Date.now() / 1000) + 600 };
+    token(sub, roles, more = {}) {
+      const claims = { sub, roles, iss: server.url, aud: "desk", exp: Math.floor(Date.now() / 1000) + 600, ...more };
       const signed = [{ alg: "RS256", typ: "JWT", kid: "one" }, claims]
         .map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"))
         .join(".");
