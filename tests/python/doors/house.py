@@ -62,14 +62,16 @@ def serve(launch, model, tables, *services, env=None, keys=""):
     return desk
 
 
-def wait_for_outbox(desk):
-    """A crash between a send and its record repeats the message, and only after a long wait."""
+def next_tries(desk):
+    """In how many seconds each reply in the outbox is due."""
     [path] = desk.folder.rglob("*.db")
     with closing(sqlite3.connect(path)) as store:
-        # One that was given up stays, with no time to wake.
-        waiting = "SELECT 1 FROM timers WHERE id LIKE 'chat/%' AND wake_at < ?"
-        tomorrow = [(time.time() + 86_400) * 1_000_000]
-        wait_until(lambda: not store.execute(waiting, tomorrow).fetchall(), "the outbox to empty")
+        return [at / 1e6 - time.time() for (at,) in store.execute("SELECT wake_at FROM timers WHERE id LIKE 'chat/%'")]
+
+
+def wait_for_outbox(desk):
+    """A crash during a send repeats the message after a long wait. A reply that was given up is never due."""
+    wait_until(lambda: all(seconds > 86_400 for seconds in next_tries(desk)), "the outbox to empty")
 
 
 class House:

@@ -8,7 +8,7 @@ from safety.scenes import settled
 from timers.steps import after, remind
 
 from .guests import ChatGuest, unique
-from .house import LINES, pictures_seen, wait_for_outbox
+from .house import LINES, next_tries, pictures_seen, wait_for_outbox
 from .services import IDS, Refused, covered
 
 
@@ -51,11 +51,10 @@ def test_a_message_that_is_delivered_again_is_one_turn_and_one_reply(service):
 def test_a_long_reply_goes_on_in_order_after_a_failing_send_and_a_crash(house, service):
     guest = ChatGuest(service)
     service.obstacle, refused = refusing(LINES[250], 502)
-    failures = house.desk.log.count("next try")
     guest.say("menu")
     service.deliver(guest.update("Thanks"))
     settled(guest.user)
-    wait_until(lambda: house.desk.log.count("next try") > failures + 1, "a second try")
+    wait_until(lambda: any(0.5 < seconds < 5 for seconds in next_tries(house.desk)), "a pause between tries")
     house.desk.restart().wait_ready()
     service.obstacle = lambda message: None
 
