@@ -21,7 +21,7 @@ use crate::{
     ports::{StoreError, StoreResult},
 };
 
-/// The withdrawal is stored by then, and comes before the action's own turn.
+/// The withdrawal is stored by then, and comes before the turn of an action that is not yet due.
 const WITHDRAWAL_WAIT: Duration = Duration::from_secs(5);
 
 /// For a reminder that has come already. A minute later, its time is refused as past.
@@ -99,6 +99,8 @@ impl Engine {
         if latest.iter().any(|turn| is_its_turn(&turn.ticket.request.input)) {
             return Ok(reminder);
         }
+        // It may ring at once, so it counts as a message.
+        { self.rate.lock().take(&key.user, &Input::Message(Default::default()), now) }.map_err(Refusal::TooFast)?;
         if !timers.add(key, reminder.clone().into(), policy.per_user).await? {
             return Err(ReminderError::TooMany(policy.per_user));
         }
@@ -113,13 +115,15 @@ impl Engine {
         if let Some(((session, _), timers)) = reminders.into_iter().find(|(_, one)| one.id == id).zip(timers.as_ref()) {
             return timers.remove(&key(session), id).await?.then_some(()).ok_or(ReminderError::NotFound);
         }
-        let (session, _) = actions.into_iter().find(|(_, one)| one.id == id).ok_or(ReminderError::NotFound)?;
+        let (session, action) = actions.into_iter().find(|(_, one)| one.id == id).ok_or(ReminderError::NotFound)?;
         let request = TurnRequest { detached: true, ..self.request(Input::Decisions(vec![Decision::new(id, false)])) };
+        let is_due = action.send_at.is_some_and(|at| at <= request.received_at);
         let mut following = self.submit(key(session), request).await?;
         match timeout(WITHDRAWAL_WAIT, following.outcome()).await {
             Ok(Update::Ended(report)) if report.receipts.iter().any(|one| one.id == id && one.is_news()) => {
                 Err(ReminderError::TooLate)
             }
+            Err(_) if is_due => Err(ReminderError::TooLate),
             _ => Ok(()),
         }
     }

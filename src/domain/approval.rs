@@ -166,6 +166,11 @@ impl Approval {
         self.is_confirmed && self.approver.is_none()
     }
 
+    /// An id is that of its turn, and then its place in it.
+    pub fn is_proposed_with(&self, other: &Self) -> bool {
+        self.id.split('-').take(2).eq(other.id.split('-').take(2))
+    }
+
     pub fn scheduled_for(&self) -> Option<Timestamp> {
         self.send_at.filter(|_| self.waits_for_time())
     }

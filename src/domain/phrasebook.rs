@@ -88,6 +88,9 @@ pub struct Lines {
     pub missed_time: String,
     pub still_running: String,
     pub how_to_stop: String,
+    pub how_to_end_all: String,
+    pub already_scheduled: String,
+
     pub no_result_yet: String,
     pub stopped: String,
     pub reminder: String,

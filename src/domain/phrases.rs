@@ -132,19 +132,18 @@ impl Phrases {
         approvals.iter().filter_map(line).collect()
     }
 
-    /// The same, with how to withdraw them.
-    pub fn waiting(&self, approvals: &[Approval], dating: Dating) -> String {
-        let mut lines = self.waits(approvals, dating);
-        if !lines.is_empty() {
-            lines.push(self.lines.how_to_withdraw.replace("{withdraw}", &format!("**{}**", self.words.withdraw())));
-        }
-        paragraphs(lines)
-    }
-
-    pub fn background(&self, running: &[Running]) -> String {
-        let line = |one: &Running| format!("**{}** {}", self.lines.still_running, describe(&one.target, &one.action));
-        let how = self.lines.how_to_stop.replace("{withdraw}", &format!("**{}**", self.words.withdraw()));
-        paragraphs(running.iter().map(line).chain(running.first().map(|_| how)))
+    /// What runs and what waits, and how to end it. One word ends them all, and that is said.
+    pub fn under_way(&self, running: &[Running], waits: Vec<String>) -> String {
+        let lines = &self.lines;
+        let how = match (running.len(), waits.len()) {
+            (0, 0) => "",
+            (1, 0) => &lines.how_to_stop,
+            (0, 1) => &lines.how_to_withdraw,
+            _ => &lines.how_to_end_all,
+        };
+        let running =
+            running.iter().map(|one| format!("**{}** {}", lines.still_running, describe(&one.target, &one.action)));
+        paragraphs(running.chain(waits).chain([how.replace("{withdraw}", &format!("**{}**", self.words.withdraw()))]))
     }
 
     pub fn stopped(&self, target: &str, action: &Action) -> String {

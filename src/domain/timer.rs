@@ -1,5 +1,7 @@
 //! What waits for the clock. A turn's timers are stored with its entries, so none is lost and none outlives its cause.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 
 use super::{
@@ -14,6 +16,7 @@ use super::{
 };
 
 const CARDS: &str = "cards";
+const WHILE_QUEUED: Duration = Duration::from_mins(10);
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Timer {
@@ -114,9 +117,11 @@ impl Timer {
     pub fn ring(&self, random: uuid::Uuid, now: Timestamp) -> Option<(TurnRequest, Option<Self>)> {
         let request = |input| TurnRequest::new(input, random, now);
         match self.alarm.clone() {
-            Alarm::Cards { first, task, caller, .. } => {
+            Alarm::Cards { first, task, caller, scheduled } => {
+                // Scheduled actions are listed from it, so it stays until its turn has set it anew.
+                let kept = (!scheduled.is_empty()).then(|| Self { at: now + WHILE_QUEUED, ..self.clone() });
                 let input = Input::Recheck(Box::new(Recheck { id: first, approval: None, receipt: None }));
-                Some((TurnRequest { task, continues_task: true, caller, ..request(input) }, None))
+                Some((TurnRequest { task, continues_task: true, caller, ..request(input) }, kept))
             }
             Alarm::Reminder(reminder) => {
                 let (identity, accept_language) = (reminder.identity.clone(), Language::detect(&reminder.message));

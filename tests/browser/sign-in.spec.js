@@ -43,7 +43,8 @@ test("a session renews itself, and its expiry loses neither the message nor the 
   await expect(page.locator("body")).not.toContainText("sub~");
   const look = async () => (await page.request.get(`${desk.url}/api/sessions`)).status();
   await expect.poll(async () => [await look(), provider.renewals > 0]).toEqual([200, true]);
-  expect(provider.signIns).toBe(1);
+  // The first round gave no refresh token, so a second asked for the consent.
+  expect(provider.signIns).toBe(2);
 
   // With no stream, the page has to ask for the reply that is under way.
   await page.route(/\/(stream|events)$/, (route) => route.abort());
@@ -92,7 +93,7 @@ test("a sign-out leaves nothing for the next person, whose role opens the staff 
   }
   await other.page.close();
   await chat.expectAccessible();
-  expect(provider.signIns).toBe(1);
+  expect(provider.signIns).toBe(2);
 
   await page.goto(`${desk.url}/staff#approvals`);
   await chat.button("Sign in").click();
@@ -145,5 +146,5 @@ test("another site cannot use the cookie, and a lost cookie or provider starts n
   await context.route("**/api/info", (route) => route.fulfill({ json: forStrangers }));
   await page.reload();
   await expect(page.getByRole("main")).toContainText("The sign-in was not completed.");
-  expect(provider.signIns).toBe(2);
+  expect(provider.signIns).toBe(3);
 });

@@ -88,15 +88,16 @@ fn failed(error: &SignInError, back_to: &Url) -> HttpResponse {
 #[get("/auth/login")]
 async fn login(site: Shared, http: HttpRequest, query: web::Query<Login>) -> Result<HttpResponse, Problem> {
     let next = if query.next.len() <= LONGEST_PLACE { query.next.as_str() } else { "" };
-    Ok(match sessions(&site)?.provider.begin(own(&site, &http, "auth/callback")?).await {
-        Err(error) => failed(&error, &own(&site, &http, next)?),
-        Ok((mut link, attempt)) => {
-            // The provider's own session may live on, and would let the next person in as the last.
-            if browsers::cookie(&site, &http, SIGNED_OUT_COOKIE).is_some() {
-                link.query_pairs_mut().append_pair("prompt", "login");
-            }
+    // The provider's own session may outlive a sign-out, and would let the next person in as the last.
+    begin(&site, &http, next, browsers::cookie(&site, &http, SIGNED_OUT_COOKIE).is_some()).await
+}
+
+async fn begin(site: &Site, http: &HttpRequest, next: &str, must_log_in: bool) -> Result<HttpResponse, Problem> {
+    Ok(match sessions(site)?.provider.begin(own(site, http, "auth/callback")?, must_log_in).await {
+        Err(error) => failed(&error, &own(site, http, next)?),
+        Ok((link, attempt)) => {
             let kept = BASE64_URL_SAFE_NO_PAD.encode(json!((&attempt, next)).to_string());
-            let cookie = new_cookie(&site, &http, &attempt_cookie(&attempt.state), kept, ATTEMPT_SECONDS);
+            let cookie = new_cookie(site, http, &attempt_cookie(&attempt.state), kept, ATTEMPT_SECONDS);
             HttpResponse::SeeOther().insert_header(("Location", link.as_str())).cookie(cookie).finish()
         }
     })
@@ -108,8 +109,8 @@ async fn callback(site: Shared, http: HttpRequest, query: web::Query<Callback>) 
     let kept = browsers::cookie(&site, &http, &attempt_cookie(&state))
         .and_then(|kept| BASE64_URL_SAFE_NO_PAD.decode(kept).ok());
     let kept = kept.and_then(|kept| serde_json::from_slice::<(Attempt, String)>(&kept).ok());
-    let (attempt, next) = kept.filter(|(attempt, _)| attempt.state == state).unzip();
-    let (sessions, next) = (sessions(&site)?, own(&site, &http, &next.unwrap_or_default())?);
+    let (attempt, place) = kept.filter(|(attempt, _)| attempt.state == state).unzip();
+    let (sessions, next) = (sessions(&site)?, own(&site, &http, place.as_deref().unwrap_or_default())?);
     let Some(attempt) = attempt else {
         let advice = "This browser did not begin the sign-in, or it took too long.";
         return Ok(plain_page(StatusCode::BAD_REQUEST, "Not signed in", advice, Some(next.as_str())));
@@ -120,7 +121,8 @@ async fn callback(site: Shared, http: HttpRequest, query: web::Query<Callback>) 
     };
     Ok(match opened {
         Err(error) => failed(&error, &next),
-        Ok(value) => HttpResponse::SeeOther()
+        Ok(None) => begin(&site, &http, &place.unwrap_or_default(), false).await?,
+        Ok(Some(value)) => HttpResponse::SeeOther()
             .insert_header(("Location", next.as_str()))
             .cookie(new_cookie(&site, &http, &attempt_cookie(&state), String::new(), 0))
             .cookie(new_cookie(&site, &http, SIGNED_OUT_COOKIE, String::new(), 0))

@@ -6,6 +6,7 @@ use oauth2::{
     ExtraTokenFields, HttpRequest, HttpResponse, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, RefreshToken,
     RequestTokenError, Scope, StandardRevocableToken, StandardTokenResponse, TokenResponse, TokenUrl, basic,
 };
+use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -52,6 +53,9 @@ pub struct Provider {
     registration: Registration,
     /// At the first use, so that the agent starts while its provider is down.
     found: OnceCell<(Metadata, Issuer)>,
+    /// The standard gives a refresh token only with `prompt=consent`. Most providers need none, and some would then
+    /// ask an administrator, so it is sent only once it has been found wanting.
+    needs_consent: Mutex<Option<bool>>,
 }
 
 #[derive(Deserialize)]
@@ -72,6 +76,8 @@ pub struct Attempt {
     pub state: String,
     verifier: String,
     nonce: String,
+    /// `None` if it asked for no refresh token.
+    has_consent: Option<bool>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -160,7 +166,7 @@ async fn get(url: &Url, token: Option<&str>) -> Result<Value, SignInError> {
 
 impl Provider {
     pub fn new(registration: Registration) -> Self {
-        Self { registration, found: OnceCell::new() }
+        Self { registration, found: OnceCell::new(), needs_consent: Mutex::default() }
     }
 
     async fn found(&self) -> Result<&(Metadata, Issuer), SignInError> {
@@ -217,7 +223,7 @@ impl Provider {
     }
 
     /// Gives the page to send the browser to.
-    pub async fn begin(&self, callback: Url) -> Result<(Url, Attempt), SignInError> {
+    pub async fn begin(&self, callback: Url, must_log_in: bool) -> Result<(Url, Attempt), SignInError> {
         let offered = self.found().await?.0.scopes_supported.clone();
         let offered = offered.unwrap_or_else(|| vec!["profile".into(), "email".into()]);
         let usual = || offered.into_iter().filter(|scope| USUAL_SCOPES.contains(&scope.as_str())).collect();
@@ -228,17 +234,39 @@ impl Provider {
         let client = self.client().await?.set_redirect_uri(RedirectUrl::from_url(callback));
         let request =
             client.authorize_url(CsrfToken::new_random).set_pkce_challenge(challenge).add_extra_param("nonce", &nonce);
-        let (link, state) = request.add_scopes(["openid".to_owned()].into_iter().chain(scopes).map(Scope::new)).url();
-        Ok((link, Attempt { state: state.into_secret(), verifier: verifier.into_secret(), nonce }))
+        let scopes: Vec<_> = ["openid".to_owned()].into_iter().chain(scopes).collect();
+        let has_consent =
+            scopes.iter().any(|scope| scope == "offline_access").then(|| *self.needs_consent.lock() == Some(true));
+        let (mut link, state) = request.add_scopes(scopes.into_iter().map(Scope::new)).url();
+        let prompts = [must_log_in.then_some("login"), (has_consent == Some(true)).then_some("consent")];
+        let prompts: Vec<_> = prompts.into_iter().flatten().collect();
+        if !prompts.is_empty() {
+            link.query_pairs_mut().append_pair("prompt", &prompts.join(" "));
+        }
+        Ok((link, Attempt { state: state.into_secret(), verifier: verifier.into_secret(), nonce, has_consent }))
     }
 
-    pub(super) async fn finish(&self, callback: Url, attempt: Attempt, code: String) -> Result<Grant, SignInError> {
+    /// `None` if it must be begun once more, with the consent.
+    pub(super) async fn finish(
+        &self,
+        callback: Url,
+        attempt: Attempt,
+        code: String,
+    ) -> Result<Option<Grant>, SignInError> {
         let client = self.client().await?.set_redirect_uri(RedirectUrl::from_url(callback));
         let exchange = client.exchange_code(AuthorizationCode::new(code));
         let tokens = exchange.set_pkce_verifier(PkceCodeVerifier::new(attempt.verifier)).request_async(&post).await?;
         let grant = self.grant(tokens, None).await?;
-        let is_ours = grant.claims["nonce"] == attempt.nonce;
-        is_ours.then_some(grant).ok_or(SignInError::Refused("its ID token is from another sign-in".into()))
+        if grant.claims["nonce"] != attempt.nonce {
+            return Err(SignInError::Refused("its ID token is from another sign-in".into()));
+        }
+        let mut needs_consent = self.needs_consent.lock();
+        match attempt.has_consent.filter(|_| grant.refresh_token.is_none()) {
+            Some(false) if *needs_consent.get_or_insert(true) => return Ok(None),
+            Some(true) => *needs_consent = Some(false),
+            _ => {}
+        }
+        Ok(Some(grant))
     }
 
     pub(super) async fn renew(&self, old: Grant) -> Result<Grant, SignInError> {

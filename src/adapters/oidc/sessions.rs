@@ -57,14 +57,14 @@ impl Sessions {
         Self { provider, vault, renewing: Mutex::default() }
     }
 
-    /// Gives the cookie's value.
-    pub async fn open(&self, callback: Url, attempt: Attempt, code: String) -> Result<String, SignInError> {
-        let grant = self.provider.finish(callback, attempt, code).await?;
+    /// Gives the cookie's value, or `None` if the sign-in must be begun once more.
+    pub async fn open(&self, callback: Url, attempt: Attempt, code: String) -> Result<Option<String>, SignInError> {
+        let Some(grant) = self.provider.finish(callback, attempt, code).await? else { return Ok(None) };
         let (user, _) = self.provider.identify(&grant).await?;
         let cookie = format!("{user}.{}", CsrfToken::new_random_len(32).secret());
         let (session, end) = (Session::of(&cookie)?, Timestamp::now() + LONGEST_SESSION);
         self.vault.put_until(&user, &session.name, session.close(&grant, end)?, end).await?;
-        Ok(cookie)
+        Ok(Some(cookie))
     }
 
     async fn load(&self, session: &Session) -> Result<(Grant, Timestamp), SignInError> {

@@ -17,6 +17,7 @@ use crate::domain::{
     content::{Status, ToolResult},
     conversation::{Call, Hold, Pending},
     event::Event,
+    request::Input,
     rules::{Rule, Then},
 };
 
@@ -30,7 +31,12 @@ impl Turn {
         }
         let profile = self.setting.profile.clone();
         let lines = &profile.phrasebook.of(self.language()).lines;
-        let earlier: Vec<_> = self.calls_before(&call.id).filter(|call| call.was_released()).collect();
+        // The clock may release together what the user asked for apart.
+        let is_by_the_clock = matches!(self.open().ticket.request.input, Input::Recheck(_));
+        let is_related =
+            |other: &&Call| !is_by_the_clock || other.approval.iter().all(|other| other.is_proposed_with(&approval));
+        let earlier: Vec<_> =
+            self.calls_before(&call.id).filter(|call| call.was_released()).filter(is_related).collect();
         let waiting = earlier.iter().rfind(|earlier| self.waits_again(earlier));
         let behind = waiting.and_then(|earlier| Some(earlier.approval.as_ref()?.id.clone()));
         let follows_work = behind.as_ref().is_some_and(|id| {

@@ -176,8 +176,9 @@ impl Turn {
         let stated = report.receipts.iter().filter(|receipt| !(is_relay && is_routine(receipt) && says_more));
         lines.extend(stated.map(|receipt| phrases.receipt(receipt)));
         lines.extend(self.ends_of_work(has_answer));
-        lines.push(phrases.background(&report.background));
-        if report.state.is_answered() && !is_relay {
+        if !report.state.is_answered() || is_relay {
+            lines.push(phrases.under_way(&report.background, Vec::new()));
+        } else {
             let answering = Answering {
                 typed_yes: self.conduct().typed_yes,
                 keeps_approvals: self.keeps_approvals(),
@@ -192,7 +193,7 @@ impl Turn {
                 lines.push(format!("**{}**", phrases.lines.not_withdrawn));
             }
             lines.extend([
-                phrases.waiting(&report.approvals, dating),
+                phrases.under_way(&report.background, phrases.waits(&report.approvals, dating)),
                 phrases.question(&report.approvals, answering, dating),
             ]);
             lines.extend(report.approvals.iter().filter_map(|card| phrases.form(card, answering)));

@@ -59,6 +59,7 @@ impl Turn {
             approver: verdict.next_approver(&[]).and_then(|rule| rule.approver.clone()),
             editable: !matches!(job, Job::Memory { .. }),
             summary,
+            note: self.is_scheduled_elsewhere(&job).then(|| self.phrases().lines.already_scheduled.clone()),
             ..Approval::new(card_id, job.target(), job.action(), expires_at)
         };
         let ahead_of = self.replaced_by(&job).first().map(|replaced| replaced.approval.id.clone());

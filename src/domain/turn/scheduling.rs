@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Turn;
 use crate::domain::{
-    approval::LONGEST_SUMMARY,
+    approval::{Approval, LONGEST_SUMMARY},
     call::{CallError, CallResult, Job, Reply},
     conversation::Pending,
     reminder::{Occurrence, Reminder, ReminderPolicy},
@@ -75,6 +75,11 @@ impl Turn {
                 self.settle_time(&mut arguments);
                 let reminder = self.read_reminder(&arguments)?;
                 schedule::check_ahead(reminder.due, &reminder.zone(), self.now)?;
+                let policy = self.reminder_policy();
+                let is_too_soon = !policy.may_repeat || reminder.due < self.now + policy.min_interval;
+                if is_too_soon && self.open().ticket.request.input.is_unprompted() {
+                    return Err("a reminder may not follow another so soon unless the user asks".into());
+                }
                 Ok(reminder.arguments())
             }
             CANCEL_SCHEDULED => {
@@ -155,6 +160,13 @@ impl Turn {
         Ok(words)
     }
 
+    pub(super) fn is_scheduled_elsewhere(&self, job: &Job) -> bool {
+        let is_it = |one: &Approval| one.target == job.target() && one.action == job.action();
+        let has_it =
+            |timer: &Timer| matches!(&timer.alarm, Alarm::Cards { scheduled, .. } if scheduled.iter().any(is_it));
+        self.setting.upcoming.iter().any(has_it)
+    }
+
     /// Each with its id.
     fn scheduled(&self) -> Vec<(String, String)> {
         let is_scheduled = |pending: &&Pending| pending.approval.waits_for_time();
@@ -173,7 +185,7 @@ impl Turn {
             let when = action.send_at.map_or("after the action before it".into(), |at| self.dated(at));
             all.push((action.id.clone(), format!("{}: {when}", action.action.quoted())));
         }
-        let running = self.state.background.iter().filter_map(|suspended| suspended.shown());
+        let running = self.running_work().into_iter();
         all.extend(running.map(|one| (one.id, format!("{}: running at {}", one.action.quoted(), one.target))));
         all
     }

@@ -1,6 +1,6 @@
 //! Calls that outlast their turn: letting them go on, taking their result, and stopping them.
 //!
-//! Invariant: such a call is never sent again, and what was approved after it waits for its end.
+//! Invariant: such a call is never sent again, and what was approved with it, to follow it, waits for its end.
 
 use super::{Effect, Turn};
 use crate::domain::{

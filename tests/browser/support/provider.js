@@ -14,12 +14,13 @@ export async function startProvider(accounts) {
   let provider;
 
   async function interact(request, response) {
-    const { params } = await provider.interactionDetails(request, response);
-    if (request.method === "GET") {
+    const { params, prompt, session } = await provider.interactionDetails(request, response);
+    const isSignedIn = prompt.name === "consent";
+    if (request.method === "GET" && !isSignedIn) {
       const form = '<form method="post"><input name="account" aria-label="Account"><button>Enter</button></form>';
       return response.writeHead(200, { "Content-Type": "text/html" }).end(form);
     }
-    const accountId = subjectOf(new URLSearchParams(await text(request)).get("account"));
+    const accountId = isSignedIn ? session.accountId : subjectOf(new URLSearchParams(await text(request)).get("account"));
     const grant = new provider.Grant({ accountId, clientId: params.client_id });
     grant.addOIDCScope(params.scope);
     grants.push(await grant.save());
@@ -40,7 +41,6 @@ export async function startProvider(accounts) {
       cookies: { keys: [randomUUID()] },
       findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, ...accounts[sub.split("|")[1]] }) }),
       pkce: { required: () => true },
-      issueRefreshToken: () => true,
       rotateRefreshToken: true,
       ttl: {
         AccessToken: () => state.lifetime,

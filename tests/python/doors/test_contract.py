@@ -73,7 +73,6 @@ def crashed(shared_house):
 def test_a_crash_keeps_the_card_and_a_write_that_it_cuts_off_is_reported_and_not_repeated(house, crashed, door):
     guest, table = crashed[door]
     told = guest.repeat()
-    # An MCP host's new call is no redelivery, so its user hears of it on the next card.
-    assert door.startswith("mcp") or ("unknown" in told and table in told)
+    assert "unknown" in told and table in told
     assert "An earlier attempt may already have gone through." in guest.say(f"book {table}")
     assert house.bookings(table) == 1

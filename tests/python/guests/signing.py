@@ -32,7 +32,12 @@ class Provider(World):
 
     def come_back(self, desk, account, place=""):
         address, cookie = self.callback(desk, account, place)
-        return finish(desk, address, cookie)
+        ended = finish(desk, address, cookie)
+        # With no refresh token, the agent asks once more, for the consent.
+        if "prompt=consent" in ended.headers.get("Location", ""):
+            address = self.authorize(ended.headers["Location"], account)
+            return finish(desk, address, ended.headers["Set-Cookie"].split(";")[0])
+        return ended
 
     def cookie(self, desk, account):
         return session_of(self.come_back(desk, account)).split(";")[0]

@@ -25,6 +25,7 @@ use crate::{
     },
     app::Update,
     domain::{
+        approval::ReceiptStatus,
         ids::{ConversationKey, UserId},
         language::Language,
         report::Report,
@@ -131,6 +132,7 @@ impl Agent {
                 Vec::new(),
                 site.engine.profile().conduct.message_chars,
             );
+            call.recall_doubts().await?;
             call.run(message.map_err(|why| Problem::invalid(why.to_string()))?).await?;
         }
         let has_sessions = context.protocol_version().is_none_or(|version| version.has_initialize());
@@ -162,6 +164,21 @@ impl Call<'_> {
             self.key = key;
             self.turns.push((id.to_owned(), report));
         }
+        Ok(())
+    }
+
+    /// The call that sent a write may have been cut off, and its host never told.
+    async fn recall_doubts(&mut self) -> Result<(), Problem> {
+        let last = self
+            .site
+            .engine
+            .turns(&self.key, u64::MAX, 1)
+            .await?
+            .pop()
+            .filter(|turn| turn.ticket.request.input.text().is_none());
+        let has_doubt =
+            |report: &Report| report.receipts.iter().any(|receipt| receipt.status == ReceiptStatus::Unknown);
+        self.turns.extend(last.and_then(|turn| Some((turn.ticket.request.id, turn.report.filter(has_doubt)?))));
         Ok(())
     }
 

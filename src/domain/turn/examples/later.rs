@@ -5,6 +5,7 @@ use serde_json::json;
 use super::scene::Scene;
 use crate::domain::{
     approval::ReceiptStatus::*,
+    call::CallError,
     ledger::Stage,
     rules::{
         Rule,
@@ -114,4 +115,28 @@ fn a_timer_that_rings_before_its_cards_time_is_set_again() {
     let expires_at = scene.card_is_raised().timers[0].at;
     scene.timers[0].at = scene.now;
     assert_eq!((scene.timer_rings().waits_for().len(), scene.timers[0].at), (1, expires_at));
+}
+
+#[test]
+fn it_stays_listed_while_its_turn_waits_in_the_queue() {
+    let mut scene = scheduled();
+    let (_, kept) = scene.clock_shows(DUE).timers[0].clone().ring(uuid::Uuid::nil(), scene.now).unwrap();
+    assert!(kept.is_some_and(|timer| timer.alarm.count() == 1 && timer.at > scene.now));
+}
+
+#[test]
+fn one_that_was_asked_for_apart_does_not_fall_with_another() {
+    let mut scene = scheduled();
+    let later = json!({ "tool": "book", "arguments": { "party": 3 }, "at": DUE });
+    scene.user_says("And another").model_calls("schedule_action", later).model_says("Here.").user_says("yes");
+    assert!(scene.report().notice.ends_with("to end all of these."));
+    scene.clock_shows(DUE).timer_rings().call_returns(Err(CallError::Refused("full".into()))).call_answers("B-17");
+    assert_eq!(scene.statuses(), [Failed, Done]);
+}
+
+#[test]
+fn a_card_says_that_another_chat_has_scheduled_the_same() {
+    let mut scene = Scene::new();
+    scene.other_chats = scheduled().timers;
+    assert!(proposed(scene, "book").model_says("Here.").report().notice.contains("already scheduled"));
 }

@@ -99,3 +99,11 @@ fn the_limit_holds_at_the_yes_too() {
     scene.user_says("Remind me").model_writes_and_calls("", &calls).model_says("Here.");
     assert_eq!((scene.user_says("yes").model_says("Fine.").statuses(), scene.timers.len()), (vec![Done, Failed], 1));
 }
+
+#[test]
+fn its_turn_cannot_set_the_next_one_at_once() {
+    let mut scene = set(once());
+    let again = json!({ "message": "Pills", "in_minutes": 1 });
+    scene.clock_shows("2026-12-26T09:00").timer_rings().model_calls("set_reminder", again);
+    assert!(scene.last_result().contains("so soon"));
+}

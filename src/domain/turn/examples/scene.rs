@@ -49,6 +49,7 @@ pub struct Scene {
     pub recent: Option<Vec<Action>>,
     /// As the store would hold them.
     pub timers: Vec<Timer>,
+    pub other_chats: Vec<Timer>,
     journal: Vec<Event>,
     ticket: Option<Ticket>,
     turn: Option<Turn>,
@@ -121,6 +122,7 @@ impl Scene {
             uncertain_targets,
             recent,
             timers: Vec::new(),
+            other_chats: Vec::new(),
             journal,
             ticket,
             turn,
@@ -236,7 +238,8 @@ impl Scene {
         let state = self.state();
         let (profile, catalog) = (self.profile.clone().into(), self.catalog.clone().into());
         let (user, uncertain_targets) = ("alice".parse().unwrap(), self.uncertain_targets.clone());
-        let upcoming = self.timers.iter().filter(|timer| matches!(timer.alarm, Alarm::Reminder(_))).cloned().collect();
+        let upcoming = self.timers.iter().filter(|timer| matches!(timer.alarm, Alarm::Reminder(_)));
+        let upcoming = upcoming.chain(&self.other_chats).cloned().collect();
         let setting = Setting { profile, catalog, user, uncertain_targets, upcoming };
         let turn = self.turn.insert(Turn::new(state, setting, self.now));
         turn.begin(self.ticket.clone().unwrap(), stop);
