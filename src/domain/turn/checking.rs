@@ -31,7 +31,10 @@ impl Turn {
 
     /// `said` is all that the model wrote in this turn.
     pub(super) fn correction(&self, said: &str) -> Option<Correction> {
-        let has_used_time_tool = |call: &Call| call.has_reply() && call.job.as_ref().is_some_and(Job::is_time_tool);
+        // A list bears the claim out only if it has a reminder in it.
+        let has_any = self.setting.upcoming.iter().any(|timer| !timer.is_for_cards());
+        let has_used_time_tool =
+            |call: &Call| has_any && call.has_reply() && call.job.as_ref().is_some_and(Job::is_time_tool);
         if self.setting.profile.reminders.is_some()
             && self.occurrence().is_none()
             && promises_a_reminder(said)

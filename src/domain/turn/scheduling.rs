@@ -15,7 +15,7 @@ use crate::domain::{
     reminder::{Occurrence, Reminder, ReminderPolicy},
     request::{Caller, Input},
     schedule::{self, given},
-    text::{is_found, one_line},
+    text::{is_found, one_line, spaced},
     time_tools::{CANCEL_SCHEDULED, SET_REMINDER},
     timer::{Alarm, Timer, TimerChange},
 };
@@ -110,6 +110,13 @@ impl Turn {
 
     fn settle_time(&self, arguments: &mut Value) {
         let minutes = arguments["in_minutes"].as_u64().or_else(|| given(arguments, "in_minutes")?.parse().ok());
+        // Models fill in both, and count badly. The one that the user said is right.
+        let said = spaced(&self.message());
+        if minutes.is_some_and(|count| {
+            [format!(" in {count} min"), format!(" {count} phut nua ")].iter().any(|words| said.contains(words))
+        }) {
+            arguments["at"] = Value::Null;
+        }
         match (given(arguments, "at"), minutes.filter(|minutes| (1..=u32::MAX.into()).contains(minutes))) {
             // A small model ends every time with a Z.
             (Some(at), _) if self.conduct().guided => arguments["at"] = at.trim_end_matches('Z').to_owned().into(),
@@ -198,7 +205,9 @@ impl Turn {
     fn find_scheduled(&self, wanted: &str) -> Result<(String, String), String> {
         let mut all = self.scheduled();
         let is_id = wanted.starts_with("rem-") || wanted.starts_with("ap-");
-        all.retain(|(id, words)| if is_id { id == wanted } else { is_found(wanted, words) });
+        all.retain(|(id, words)| {
+            if is_id { id == wanted } else { is_found(&wanted.replace('_', " ").replace("reminder", ""), words) }
+        });
         match all.pop().filter(|_| all.is_empty()) {
             Some(found) => Ok(found),
             None => Err(format!("no single one fits that. The user has these:\n{}", self.listing())),

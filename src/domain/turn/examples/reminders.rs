@@ -107,3 +107,18 @@ fn its_turn_cannot_set_the_next_one_at_once() {
     scene.clock_shows("2026-12-26T09:00").timer_rings().model_calls("set_reminder", again);
     assert!(scene.last_result().contains("so soon"));
 }
+
+#[test]
+fn the_minutes_that_the_user_said_beat_the_models_own_sum() {
+    let mut scene = Scene::new().keeping_time();
+    let both = json!({ "message": "Call", "at": "2026-12-25T10:58", "in_minutes": 5 });
+    scene.user_says("Remind me in 5 minutes").model_calls("set_reminder", both).model_says("Here.").user_says("yes");
+    assert_eq!(scene.timers[0].at, "2026-12-25T10:05Z".parse().unwrap());
+}
+
+#[test]
+fn an_empty_list_does_not_bear_out_a_promise() {
+    let mut scene = Scene::new().keeping_time();
+    scene.user_says("Remind me").model_calls("list_scheduled", json!({})).model_says("I have set your reminder.");
+    assert_eq!(scene.report().correction.as_deref(), Some("No reminder was set in this reply."));
+}
