@@ -22,7 +22,7 @@ const COMMON_WORDS: [(Language, &str); 5] = [
     (
         Language::English,
         "a about and any are at book booking but can cancel change could days did do does find for from get give have \
-        hello help hey hi how i in is it list make me my need next no of on order our people plan please refund room \
+        hello help hey hi how i in is it list make me my need next no of on order our people plan please refund remind room \
         send should show table tell thanks that the there this time to today tomorrow tonight us want we what when \
         where which with would yes you your",
     ),
