@@ -207,7 +207,7 @@ impl Engine {
 
     fn add_outbox(&self, entry: &mut Entry, key: &ConversationKey, request: &TurnRequest, profile: &Profile) {
         if !profile.webhooks.is_empty() {
-            let notices = notice::notices(request, entry, self.now());
+            let notices = notice::notices(request, &entry.lines, &entry.receipts(), entry.report(), self.now());
             entry.timers.extend(timer::deliveries(&notices, &profile.webhooks, entry.seq));
         }
         if profile.pushes && request.caller != Caller::Person && entry.report().is_some() {

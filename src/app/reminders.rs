@@ -2,7 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use serde_json::Value;
 use tokio::time::timeout;
 use uuid::Uuid;
 
@@ -11,7 +10,7 @@ use crate::{
     domain::{
         approval::{Approval, Decision},
         ids::{ConversationKey, SessionId, UserId},
-        reminder::Reminder,
+        reminder::{Reminder, Wish},
         request::{Input, TurnRequest, request_id},
         rules::Identity,
         schedule,
@@ -78,7 +77,7 @@ impl Engine {
     pub async fn remind(
         &self,
         key: &ConversationKey,
-        wish: &Value,
+        wish: &Wish,
         identity: Identity,
         retry_key: Option<&str>,
     ) -> Result<Reminder, ReminderError> {

@@ -108,6 +108,13 @@ impl Entry {
         self.events.last().and_then(Event::report)
     }
 
+    pub fn receipts(&self) -> Vec<&Receipt> {
+        self.events
+            .iter()
+            .filter_map(|event| if let Event::Settled(receipt) = event { Some(receipt) } else { None })
+            .collect()
+    }
+
     pub fn has_snapshot(&self) -> bool {
         self.events.iter().any(|event| matches!(event, Event::Snapshot(_)))
     }

@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{
-    event::{Entry, Event},
+    approval::Receipt,
     ledger::{Decided, Line, Stage},
+    report::Report,
     request::TurnRequest,
 };
 
@@ -88,25 +89,26 @@ impl News {
 }
 
 /// Of one entry. An action that changed twice in it is told as it stands.
-pub fn notices(request: &TurnRequest, entry: &Entry, at: Timestamp) -> Vec<Notice> {
+pub fn notices(
+    request: &TurnRequest,
+    lines: &[Line],
+    receipts: &[&Receipt],
+    report: Option<&Report>,
+    at: Timestamp,
+) -> Vec<Notice> {
     let mut latest: Vec<Line> = Vec::new();
-    for line in &entry.lines {
+    for line in lines {
         let earlier = latest.extract_if(.., |earlier| earlier.id == line.id).next();
         latest.push(earlier.into_iter().fold(line.clone(), Line::after));
     }
     // An action that was sent had its yes in an earlier entry.
     for line in latest.iter_mut().filter(|line| line.decisions.is_empty()) {
-        let decided = |event: &Event| match event {
-            Event::Settled(receipt) if receipt.id == line.id => {
-                let (role, reason) = (receipt.decided_as.clone(), receipt.reason.clone());
-                Some(Decided { by: receipt.decided_by.clone()?, role, approve: true, reason, at })
-            }
-            _ => None,
-        };
-        line.decisions.extend(entry.events.iter().find_map(decided));
+        line.decisions.extend(receipts.iter().find(|receipt| receipt.id == line.id).and_then(|receipt| {
+            let (role, reason) = (receipt.decided_as.clone(), receipt.reason.clone());
+            Some(Decided { by: receipt.decided_by.clone()?, role, approve: true, reason, at })
+        }));
     }
-    let message =
-        entry.report().map(|report| News::Message { cause: request.input.kind().into(), text: report.response() });
+    let message = report.map(|report| News::Message { cause: request.input.kind().into(), text: report.response() });
     let news = latest.into_iter().map(|line| News::Action(line.into())).chain(message);
     news.map(|news| Notice { request_id: request.id.clone(), at, news }).collect()
 }

@@ -58,6 +58,9 @@ pub struct Reminder {
     pub identity: Identity,
 }
 
+/// A reminder as a user or a model writes it.
+pub type Wish = Value;
+
 /// The time that has come.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Occurrence {
@@ -73,7 +76,7 @@ pub struct Occurrence {
 
 impl Reminder {
     /// From `message`, `at` or `cron`, and `timezone`. The error is for whoever wrote them.
-    pub fn read(arguments: &Value, usual: &TimeZone, policy: ReminderPolicy, now: Timestamp) -> Result<Self, String> {
+    pub fn read(arguments: &Wish, usual: &TimeZone, policy: ReminderPolicy, now: Timestamp) -> Result<Self, String> {
         let message = given(arguments, "message").unwrap_or_default().replace('\0', "");
         if !(1..=LONGEST_MESSAGE).contains(&message.chars().count()) {
             return Err(format!("`message` must be 1 to {LONGEST_MESSAGE} characters"));
