@@ -63,7 +63,7 @@ test("a session renews itself, and its expiry loses neither the message nor the 
   provider.lifetime = 600;
   desk.model.says("Two.");
   await chat.button("Sign in").click();
-  await enterAs(page, "one");
+  // The provider still knows them, so it asks nothing.
   await expect(chat.turns).toHaveText([/First\s*One\./, /Second\s*Two\./]);
   await expect(chat.box).toHaveValue("Half a thought");
   expect(chat.session).toBe("from-a-link");
