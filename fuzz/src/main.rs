@@ -37,6 +37,8 @@ mod adapters {
     }
     pub mod stored;
     pub mod wire;
+
+    pub const USER_HEADER: &str = "X-GreenNode-AgentBase-User-Id";
 }
 
 use std::sync::LazyLock;
