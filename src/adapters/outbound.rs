@@ -60,6 +60,11 @@ pub fn cause(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
 }
 
+/// The wait that `response` asks for.
+pub fn asked_wait(response: &reqwest::Response) -> Option<Duration> {
+    retry_after(response.headers().get("Retry-After").and_then(|value| value.to_str().ok()))
+}
+
 /// Seconds, or a date.
 pub fn retry_after(header: Option<&str>) -> Option<Duration> {
     let header = header?.trim();

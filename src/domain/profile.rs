@@ -16,7 +16,7 @@ use super::{
     page::Page,
     phrasebook::Phrasebook,
     reminder::ReminderPolicy,
-    rules::Rule,
+    rules::{Identity, Rule},
     thread::ContextForm,
 };
 
@@ -86,6 +86,15 @@ pub struct Conduct {
 impl Profile {
     pub fn title(&self) -> String {
         self.page.title.clone().unwrap_or_else(|| super::text::title(&self.name))
+    }
+
+    /// What is stored with a turn: all of it for rules to read, and otherwise only what the model is told.
+    pub fn needed_of(&self, mut identity: Identity) -> Identity {
+        if self.rules.is_empty() {
+            identity.roles.clear();
+            identity.claims.retain(|name, _| self.claims.contains(name));
+        }
+        identity
     }
 
     /// That of the agent or server that `job` goes to.

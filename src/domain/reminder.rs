@@ -42,7 +42,7 @@ impl Default for ReminderPolicy {
 impl ReminderPolicy {
     /// Anyone can be a visitor, many times over, and each occurrence costs a model call.
     pub fn for_user(self, user: &str) -> Self {
-        Self { may_repeat: !user.starts_with(super::visitors::PREFIX), ..self }
+        Self { may_repeat: !super::visitors::is_visitor(user), ..self }
     }
 }
 

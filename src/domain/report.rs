@@ -117,6 +117,11 @@ pub struct Delegation {
 }
 
 impl Report {
+    /// A turn that was not answered shows no cards.
+    pub fn shown_cards(&self) -> &[Approval] {
+        if self.state.is_answered() { &self.approvals } else { &[] }
+    }
+
     /// Without what its calls were and what they brought, but for their files and links.
     pub fn hide_workings(&mut self) {
         self.outputs.0.retain(|part| matches!(part, Part::File(_) | Part::Link(_)));

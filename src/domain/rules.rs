@@ -23,18 +23,6 @@ pub struct Identity {
     pub claims: Map<String, Value>,
 }
 
-impl Identity {
-    /// What is stored with a turn: all of it for rules to read, and otherwise only what the model is told.
-    pub fn needed(&self, has_rules: bool, told: &[String]) -> Self {
-        let mut needed = self.clone();
-        if !has_rules {
-            needed.roles.clear();
-            needed.claims.retain(|name, _| told.contains(name));
-        }
-        needed
-    }
-}
-
 #[derive(Debug)]
 pub struct Rule {
     /// Its place in the agent file, from 1.

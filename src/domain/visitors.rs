@@ -8,6 +8,10 @@ use super::{ids::UserId, rate::TurnRate};
 
 pub const PREFIX: &str = "visitor~";
 
+pub fn is_visitor(user: &str) -> bool {
+    user.starts_with(PREFIX)
+}
+
 /// Each is for a minute.
 const ARRIVALS_FROM_AN_ADDRESS: u32 = 10;
 const REQUESTS_OF_A_VISITOR: u32 = 20;

@@ -50,7 +50,7 @@ pub fn final_status(of: &TaskRef, request_id: &str, report: &Report, receipts: O
         TurnState::InputRequired => report.response(),
         _ => paragraphs([&format!("{} (request {request_id})", why_unanswered(report)), &report.notice]),
     };
-    let approvals = if report.state.is_answered() { report.approvals.as_slice() } else { &[] };
+    let approvals = report.shown_cards();
     let data = receipts.map(|receipts| {
         let approvals: Vec<wire::Approval> = wire::all(approvals.to_vec());
         let receipts: Vec<wire::Receipt> = wire::all(receipts.to_vec());

@@ -11,7 +11,7 @@ use url::Url;
 use super::iam::Iam;
 use crate::adapters::credentials::TokenSource;
 use crate::{
-    adapters::outbound::{cause, client_for, read_body, retry_after},
+    adapters::outbound::{asked_wait, cause, client_for, read_body},
     domain::{retry::backoff, thread::sha256_hex},
     ports::{StoreError, StoreResult},
 };
@@ -163,7 +163,7 @@ impl Service {
         let lists_events = call.method == Method::GET && call.path.last() == Some(&"events");
         let _permit = if lists_events { self.listings.acquire().await.ok() } else { None };
         let response = request.send().await.map_err(reqwest::Error::without_url)?;
-        let wait = retry_after(response.headers().get("Retry-After").and_then(|value| value.to_str().ok()));
+        let wait = asked_wait(&response);
         Ok((response.status().as_u16(), wait, read_body(response, LARGEST_REPLY).await?))
     }
 }

@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use crate::{
-    adapters::outbound::{cause, client_for, read_body, retry_after},
+    adapters::outbound::{asked_wait, cause, client_for, read_body},
     domain::{channel::Channel, text::one_line, thread::sha256_hex},
     ports::{DELIVERY_TIMEOUT, Undelivered},
 };
@@ -72,7 +72,7 @@ impl Bot {
         let response =
             self.http.post(self.address("", method)).json(&parameters).timeout(wait).send().await.map_err(lost)?;
         let status = response.status().as_u16();
-        let asked = retry_after(response.headers().get("Retry-After").and_then(|value| value.to_str().ok()));
+        let asked = asked_wait(&response);
         let mut reply: Value =
             serde_json::from_slice(&read_body(response, LARGEST_REPLY).await.map_err(lost)?).unwrap_or_default();
         if reply["ok"] == true {

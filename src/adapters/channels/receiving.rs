@@ -245,7 +245,7 @@ impl Door {
             retry_key: Some(sha256_hex(&format!("{} {} {}", self.bot.id(), key.session, arrival.delivery))),
             message_id: arrival.message_id.clone(),
             accept_language: arrival.language,
-            identity: Identity { claims, ..Identity::default() }.needed(!profile.rules.is_empty(), &profile.claims),
+            identity: profile.needed_of(Identity { claims, ..Identity::default() }),
             last_seen,
             ..engine.request(input)
         };

@@ -201,7 +201,7 @@ pub fn user(request: &HttpRequest, named: Option<&str>) -> Result<UserId, Proble
 /// What the rules and the model may know of the caller. Nothing else of a token is stored.
 pub fn identity(request: &HttpRequest, profile: &Profile) -> Identity {
     match principal(request) {
-        Some(Principal::User(_, identity)) => identity.needed(!profile.rules.is_empty(), &profile.claims),
+        Some(Principal::User(_, identity)) => profile.needed_of(Identity::clone(&identity)),
         _ => Identity::default(),
     }
 }

@@ -20,7 +20,7 @@ use crate::{
         oidc::{Attempt, LONGEST_SESSION, Sessions, SignInError},
         visitors::Visitors,
     },
-    domain::{text::one_line, thread::sha256_hex, visitors::PREFIX},
+    domain::{text::one_line, thread::sha256_hex, visitors::is_visitor},
 };
 
 const SIGNED_OUT_COOKIE: &str = "signed-out";
@@ -156,7 +156,7 @@ async fn visit(site: Shared, http: HttpRequest) -> Result<web::Json<Visitor>, Pr
         || Problem::new(StatusCode::NOT_FOUND, "This agent takes no visitors. Its [page] needs `visitors = true`.");
     let all = site.visitors.as_ref().ok_or_else(off)?;
     let user = match access::principal(&http) {
-        Some(Principal::User(user, _)) if user.starts_with(PREFIX) => user,
+        Some(Principal::User(user, _)) if is_visitor(&user) => user,
         _ => visitors::count_arrival(&site, &http).map(|()| Visitors::new_user())?,
     };
     let token =

@@ -13,7 +13,10 @@ use super::{
     problem::Problem,
     site::Shared,
 };
-use crate::{app::Reachability, domain::page::Page};
+use crate::{
+    app::Reachability,
+    domain::{ids::UserId, page::Page, visitors::is_visitor},
+};
 
 /// The claims that a person is shown by, best first.
 const NAMES: [&str; 3] = ["name", "preferred_username", "email"];
@@ -102,6 +105,18 @@ async fn ready(site: Shared, http: HttpRequest) -> HttpResponse {
     }
 }
 
+/// How the caller was let in, as whom, and the name to show.
+fn caller(principal: Principal, site: &Shared, http: &HttpRequest) -> (&'static str, Option<UserId>, Option<String>) {
+    match principal {
+        Principal::User(user, _) if is_visitor(&user) => ("visitor", Some(user), None),
+        Principal::User(user, identity) => {
+            let name = NAMES.iter().find_map(|claim| identity.claims.get(*claim)?.as_str().map(str::to_owned));
+            (if http.headers().contains_key("Authorization") { "jwt" } else { "session" }, Some(user), name)
+        }
+        Principal::Trusted => (if site.access.is_required() { "key" } else { "none" }, None, None),
+    }
+}
+
 /// Which agent this is.
 #[utoipa::path(security((), ("apiKey" = []), ("bearer" = [])), responses((status = 200, description = "The agent", body = Info)))]
 #[get("/api/info")]
@@ -109,12 +124,7 @@ async fn info(site: Shared, http: HttpRequest) -> web::Json<Info> {
     let profile = &site.engine.profile();
     let mut details = access::principal(&http).map_or(json!({}), |principal| {
         let (agents, servers): (Vec<_>, Vec<_>) = site.engine.setup().directory.known().into_iter().partition(|source| source.is_agent);
-        let (auth, user, name) = match principal {
- Principal::User(user, _) if user.starts_with(crate::domain::visitors::PREFIX) => ("visitor", Some(user), None),
- Principal::User(user, identity) => {
-   let name = NAMES.iter().find_map(|claim| identity.claims.get(*claim)?.as_str().map(str::to_owned));
-   (if http.headers().contains_key("Authorization") { "jwt" } else { "session" }, Some(user), name) }
- Principal::Trusted => (if site.access.is_required() { "key" } else { "none" }, None, None), };
+        let (auth, user, name) = caller(principal, &site, &http);
         let staff = access::staff(&http);
         json!({
             "description": profile.description,

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use actix_web::{HttpRequest, http::StatusCode};
 
 use super::{problem::Problem, site::Site};
-use crate::domain::{ids::UserId, visitors::PREFIX};
+use crate::domain::{ids::UserId, visitors::is_visitor};
 
 pub const PATH: &str = "/api/visitors";
 
@@ -56,7 +56,7 @@ pub fn count_request(site: &Site, request: &HttpRequest, user: &UserId) -> Resul
 }
 
 pub fn count(site: &Site, request: &HttpRequest, user: &UserId) -> Result<(), Problem> {
-    let Some(visitors) = site.visitors.as_ref().filter(|_| user.starts_with(PREFIX)) else { return Ok(()) };
+    let Some(visitors) = site.visitors.as_ref().filter(|_| is_visitor(user)) else { return Ok(()) };
     let length = request.headers().get("Content-Length").and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
     let is_upload =
         request.match_info().as_str() == "/api/files" || length.is_some_and(|length| length > site.largest_body);

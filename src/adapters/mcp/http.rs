@@ -23,7 +23,7 @@ use super::{
 use crate::adapters::{
     credentials::Credentials,
     foreign_text::{mended, mended_lines},
-    outbound::{cause, read_body, retry_after},
+    outbound::{asked_wait, cause, read_body},
 };
 
 const MOST_REDIRECTS: usize = 3;
@@ -72,7 +72,7 @@ async fn json_body(response: Response) -> Result<Value, Failure> {
 /// With the JSON of its body, or null.
 async fn refusal(response: Response) -> (Failure, Value) {
     let (status, challenge) = (response.status().as_u16(), header(&response, "www-authenticate"));
-    let retry_after = retry_after(header(&response, "retry-after").as_deref());
+    let retry_after = asked_wait(&response);
     let body = if status == 429 { Value::Null } else { json_body(response).await.unwrap_or_default() };
     let said = match body["error"]["message"].as_str() {
         _ if (300..400).contains(&status) => ": a redirect that leaves its origin, or has no end".into(),

@@ -12,7 +12,7 @@ pub use webhook::Webhook;
 
 use super::{
     channels::{self, Bot},
-    outbound::{cause, client_for, retry_after},
+    outbound::{asked_wait, cause, client_for},
 };
 use crate::{
     domain::profile::Profile,
@@ -54,7 +54,7 @@ async fn send(request: reqwest::RequestBuilder) -> Result<(), Refusal> {
         Refusal::Other(Undelivered::ForNow(format!("{host}: {}", cause(&error.without_url())), None))
     })?;
     let (status, host) = (response.status().as_u16(), response.url().host_str().unwrap_or_default());
-    let asked = retry_after(response.headers().get("Retry-After").and_then(|value| value.to_str().ok()));
+    let asked = asked_wait(&response);
     match status {
         200..300 => Ok(()),
         410 => Err(Refusal::Gone),

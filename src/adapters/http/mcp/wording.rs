@@ -36,7 +36,7 @@ fn dated(at: jiff::Timestamp, report: &Report, profile: &Profile) -> String {
 }
 
 fn open_cards(report: &Report) -> Vec<&Approval> {
-    report.approvals.iter().filter(|card| !card.is_confirmed && report.state.is_answered()).collect()
+    report.shown_cards().iter().filter(|card| !card.is_confirmed).collect()
 }
 
 impl Question {
@@ -83,7 +83,7 @@ pub fn result(reports: &[&Report], profile: &Profile, conversation: &str, link: 
     let told = paragraphs(reports.iter().map(|report| report.response()));
     let untold = receipts.values().map(|receipt| phrases.receipt(receipt)).filter(|line| !told.contains(line));
     let failure = (!last.state.is_answered()).then(|| wire::why_unanswered(last).to_owned());
-    let cards = if last.state.is_answered() { last.approvals.as_slice() } else { &[] };
+    let cards = last.shown_cards();
     let questions = cards.iter().filter_map(|card| card.form.as_ref()).map(|form| code_span(&form.message));
     let on_the_page = (!cards.is_empty()).then(|| format!("{} {link}", phrases.lines.decide_on_page));
     let waiting = [phrases.cards(cards, dating)].into_iter().chain(phrases.waits(cards, dating)).chain(questions);
