@@ -1,0 +1,1 @@
+"""The manual itself: its tutorial works, and its links lead somewhere."""
