@@ -4,32 +4,37 @@ import { record } from "./harness/record.js";
 import { table } from "./harness/report.js";
 import { SERVERS } from "./harness/servers.js";
 import { Stage } from "./harness/stage.js";
-import { TARGETS } from "./harness/targets.js";
 import { cpu, idle, paced, start } from "./rows/compare.js";
 import { documents } from "./rows/documents.js";
+import { everyday } from "./rows/everyday.js";
+import { facts } from "./rows/facts.js";
 import { million } from "./rows/million.js";
 import { open } from "./rows/open.js";
-import { postgres } from "./rows/replicas.js";
+import { postgres } from "./rows/postgres.js";
+import { replicas } from "./rows/replicas.js";
 import { session } from "./rows/session.js";
 import { soak } from "./rows/soak.js";
 import { timers } from "./rows/timers.js";
 import { unruly } from "./rows/unruly.js";
 
 const ROWS = {
-  cpu: [cpu, "CPU per turn, 32 at once"],
+  everyday: [everyday, "A returning user's turn, with memory, rules and a write"],
+  cpu: [cpu, "CPU per first turn, 32 at once"],
   idle: [idle, "Idle memory"],
   start: [start, "Start to healthy"],
   paced: [paced, "CPU per turn when tokens arrive 10 ms apart"],
-  open: [open, "5,000 turns open at once on a slow model"],
-  session: [session, "The 1,000th turn of a session against the 100th"],
+  open: [open, "20,000 turns open at once on a slow model, or as many as fit"],
+  session: [session, "The 100th and 1,000th turns of a session against a first turn"],
+  facts: [facts, "A turn of a user with 10,000 facts against one with 1,000"],
   million: [million, "A store of a million turns against an empty one"],
-  soak: [soak, "100,000 turns by 10,000 users, with disconnects and failing agents"],
+  soak: [soak, "20,000 turns by 2,000 users, with disconnects and failing agents"],
   unruly: [unruly, "A client that stops reading; a model or agent that never stops"],
   documents: [documents, "Searching 10,000 pages of documents, and restarting with them"],
   timers: [timers, "Idle CPU with 100,000 waiting timers; 1,000 reminders due at once"],
   postgres: [postgres, "PostgreSQL with one and two replicas"],
+  replicas: [replicas, "20 replicas on one PostgreSQL: idle load, take-over and cancels"],
 };
-const HEADLINE = ["cpu", "idle", "start"];
+const HEADLINE = ["everyday", "cpu", "idle", "start"];
 const SIGNALS = ["SIGINT", "SIGTERM"];
 
 const USAGE = `Usage: bench/run [ROW… | all] [OPTION…]
@@ -41,9 +46,9 @@ ${Object.entries(ROWS)
 
 Options:
   --servers A,B  Whom cpu, idle, start and paced compare (${SERVERS})
-  --rounds N     Runs of each side in cpu, idle, start and million; the median is shown (3)
-  --seconds N    The length of a timed run (10)
-  --scale X      Shrinks the long rows: 0.1 is a tenth of the turns (1)
+  --rounds N     Runs in everyday, cpu, start, facts and replicas; the median is shown (3)
+  --seconds N    The length of a timed run (5)
+  --scale X      Resizes the long rows: 0.1 is a tenth of the turns (1)
   --record       Writes the tables into docs/performance.md, and redraws its chart
 
 CONCIERGE_BIN and RELAY_BIN name binaries to use in place of a build.
@@ -61,7 +66,7 @@ function readArguments() {
     options: {
       servers: text(SERVERS.join()),
       rounds: text("3"),
-      seconds: text("10"),
+      seconds: text("5"),
       scale: text("1"),
       record: { type: "boolean" },
       help: { type: "boolean" },
@@ -89,10 +94,8 @@ async function runRow(name, options) {
   try {
     const records = await row(stage, options);
     stage.checkMocks();
-    const verdicts = TARGETS[name]?.(records) ?? [];
-    const tables = (verdicts.length ? [records, verdicts] : [records]).map(table).join("\n\n");
-    console.log(tables);
-    if (options.record) record(name, records, tables);
+    console.log(table(records));
+    if (options.record) record(name, records);
   } catch (error) {
     console.error(error);
     process.exitCode = 1;

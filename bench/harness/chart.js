@@ -8,7 +8,7 @@ const LABELS = {
   "pydantic-ai": "Pydantic AI",
 };
 const [WIDTH, LEFT, LONGEST_BAR, TOP, ROW] = [680, 150, 440, 52, 34];
-const TITLE = "Server CPU per turn, 32 turns at once (shorter is better)";
+const TITLE = "Server CPU per first turn, 32 turns at once (shorter is better)";
 
 export function chart(records) {
   const costs = records.map((record) => [record.server, record["CPU ms/turn"]]).sort((a, b) => a[1] - b[1]);

@@ -1,7 +1,7 @@
 // One turn as a client sees it, and the check that it was answered correctly.
 import { Agent, request } from "node:http";
 import { TAIL_BYTES } from "../mocks/completion.js";
-import { AGENTS, answer, question, reference } from "../mocks/script.js";
+import { AGENTS, answer, question, reference, writesIn } from "../mocks/script.js";
 
 const SILENCE_MS = 180_000;
 // Idle connections are dropped before any server drops them, so that no request races a close.
@@ -15,7 +15,7 @@ const scatter = (number) => (Math.imul(number, 2654435761) >>> 0).toString(16).p
 function send({ port }, options, body) {
   return new Promise((resolve, reject) => {
     const outgoing = request({ host: "127.0.0.1", port, agent, ...options }, (response) => {
-      if (response.statusCode === 200) return resolve(response);
+      if (response.statusCode < 300) return resolve(response);
       response.resume();
       reject(new Error(`${options.path} answered ${response.statusCode}`));
     });
@@ -47,17 +47,19 @@ export async function metric(server, name) {
   return [...series].reduce((sum, [, value]) => sum + Number(value), 0);
 }
 
-/** Sends a turn and returns its unread stream. Without `user`, the turn is a new user's first. */
-export async function openTurn(server, { mode = "plain", user } = {}) {
+/** Sends a turn and returns its unread stream. Without `user`, it is a new user's first. `aside` opens the message. */
+export async function openTurn(server, { mode = "plain", user, session, aside, detach } = {}) {
   const ref = reference(mode, ++turns);
   user ??= `${scatter(turns)}-visitor`;
+  session ??= `trip-of-${user}`;
   const headers = {
     "content-type": "application/json",
     "x-greennode-agentbase-user-id": user,
-    "x-greennode-agentbase-session-id": `trip-of-${user}`,
+    "x-greennode-agentbase-session-id": session,
   };
-  const body = JSON.stringify({ message: question(ref) });
-  return { ref, mode, response: await send(server, { method: "POST", path: "/api/chat/stream", headers }, body) };
+  const body = JSON.stringify({ message: aside ? `${aside} ${question(ref)}` : question(ref), detach });
+  const response = await send(server, { method: "POST", path: "/api/chat/stream", headers }, body);
+  return { ref, mode, user, session, response };
 }
 
 export function parseEvents(bytes) {
@@ -74,17 +76,22 @@ function isCorrect(bytes, { ref, mode }) {
       .map(({ text }) => text)
       .join("") === answer(ref) &&
     ofType("delegate_done").filter(({ ok }) => ok).length === answered &&
-    ofType("tool").length === 1 &&
+    ofType("tool").length === 1 + writesIn(mode) &&
     events.at(-1).type === "done" &&
     events.at(-1).response.startsWith(answer(ref))
   );
 }
 
-/** Reads an open turn to its end, and throws unless it is correct. */
+/** Reads an open turn to its end and returns its bytes. Throws unless it is correct. */
 export async function finishTurn(server, turn) {
   const bytes = await readAll(turn.response);
   const correct = server.name === "relay" ? bytes.includes(TAIL_BYTES) : isCorrect(bytes, turn);
   if (!correct) throw new Error(`${server.name} got ${turn.ref} wrong; its stream ended: ${bytes.subarray(-700)}`);
+  return bytes;
 }
+
+/** Resolves at an open turn's first token. */
+export const firstToken = ({ response }) =>
+  new Promise((resolve) => response.on("data", (chunk) => chunk.includes('"token"') && resolve()));
 
 export const runTurn = async (server, options) => finishTurn(server, await openTurn(server, options));

@@ -1,4 +1,4 @@
-// A throwaway PostgreSQL server with default settings, so commits are synced.
+// A throwaway PostgreSQL server with default settings but for those given, so commits are synced.
 import { execFileSync, spawnSync } from "node:child_process";
 import { chownSync } from "node:fs";
 import { join } from "node:path";
@@ -12,7 +12,7 @@ function account() {
   return { uid: Number(output("id", "-u", "postgres")), gid: Number(output("id", "-g", "postgres")) };
 }
 
-export async function startPostgres(stage) {
+export async function startPostgres(stage, settings = {}) {
   const tool = (name) => join(output("pg_config", "--bindir"), name);
   // On disk, and within reach of the account `postgres`.
   const folder = stage.folder("/var/tmp");
@@ -22,11 +22,14 @@ export async function startPostgres(stage) {
 
   const port = String(await freePort());
   const command = [tool("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", folder];
+  command.push(...Object.entries(settings).map(([name, value]) => `--${name}=${value}`));
   const server = stage.spawn("postgres", command, { ...options, stopSignal: "SIGINT" });
   const url = `postgres://bench@127.0.0.1:${port}/postgres`;
   await until("PostgreSQL", () => {
     server.check();
     return spawnSync(tool("pg_isready"), ["-d", url]).status === 0;
   });
-  return { ...server, url, query: (sql) => output(tool("psql"), url, "-XAtc", sql) };
+  const query = (sql) => output(tool("psql"), url, "-XAtc", sql);
+  const others = "SELECT count(*) - 1 FROM pg_stat_activity WHERE backend_type = 'client backend'";
+  return { ...server, url, query, connections: () => Number(query(others)) };
 }

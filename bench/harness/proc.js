@@ -36,6 +36,15 @@ const statusMiB = (pid, field) =>
 export const residentMiB = (pid) => statusMiB(pid, "VmRSS");
 export const peakMiB = (pid) => statusMiB(pid, "VmHWM");
 
+export const openFileLimit = (pid) =>
+  Number(/Max open files\s+(\d+)/.exec(readFileSync(`/proc/${pid}/limits`, "utf8"))[1]);
+
+/** How many connections this machine can have to one address. */
+export function localPorts() {
+  const [first, last] = readFileSync("/proc/sys/net/ipv4/ip_local_port_range", "utf8").split(/\s+/);
+  return last - first + 1;
+}
+
 export function sockets(pid) {
   const isSocket = (fd) => {
     try {

@@ -7,13 +7,28 @@ export function percentile(values, percent) {
 
 export const median = (values) => percentile(values, 50);
 
-/** The median of each field over several runs. */
-export const medians = (runs) =>
-  Object.fromEntries(Object.keys(runs[0]).map((field) => [field, median(runs.map((run) => run[field]))]));
+const ofEachField = (summarise) => (runs) =>
+  Object.fromEntries(Object.keys(runs[0]).map((field) => [field, summarise(runs.map((run) => run[field]))]));
+
+export const medians = ofEachField(median);
+export const highest = ofEachField((values) => Math.max(...values));
 
 export function format(value) {
   if (typeof value !== "number") return value ?? "";
   return value.toLocaleString("en", { maximumFractionDigits: value < 10 ? 2 : value < 100 ? 1 : 0 });
+}
+
+/** One figure against another, as "2.5 times" or "1/40". */
+export function ratio(figure, base) {
+  const times = figure / base;
+  if (!(times > 0 && Number.isFinite(times))) return "";
+  return times < 0.5 ? `1/${format(1 / times)}` : `${format(times)} times`;
+}
+
+/** Adds a column that sets the CPU per turn of each later record against that of the first. */
+export function againstFirst(column, [first, ...later]) {
+  const cost = (record) => record["CPU ms/turn"];
+  return [first, ...later.map((record) => ({ ...record, [column]: ratio(cost(record), cost(first)) }))];
 }
 
 export function table(records) {

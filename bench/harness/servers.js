@@ -33,6 +33,7 @@ const RECIPES = {
       A2A_AGENT_BUDDY_URL: urls.agents[0],
       A2A_AGENT_RESTAURANT_URL: urls.agents[1],
       MCP_STOCK_URL: urls.mcp,
+      MCP_TABLES_URL: urls.tables,
       TURNS_PER_MINUTE: "1000000",
     },
   }),
@@ -45,6 +46,13 @@ const RECIPES = {
 };
 
 export const SERVERS = Object.keys(RECIPES);
+
+/** Writes agent.toml into `folder` with more tables at its end, and returns its path. */
+export function extendedAgent(folder, tables) {
+  const path = join(folder, "agent.toml");
+  writeFileSync(path, `${readFileSync(benchFile("agent.toml"), "utf8")}\n${tables}\n`);
+  return path;
+}
 
 /** Starts a server, on an empty store unless given one, and waits until it is healthy. */
 export async function startServer(stage, name, { env: settings, store, agentFile, log = name } = {}) {

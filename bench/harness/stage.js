@@ -44,7 +44,7 @@ export class Stage {
     if (!this.mocks.connected) throw new Error("the mocks have ended");
   }
 
-  /** Sends `counts` or `release` to the mocks, and returns how many calls they have had. */
+  /** Sends `counts`, `hold` or `release` to the mocks, and returns how many calls they have had. */
   async tellMocks(command) {
     this.checkMocks();
     this.mocks.send(command);

@@ -2,11 +2,22 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { serveAgent } from "./agent.js";
-import { serveMcp } from "./mcp.js";
-import { release, serveModel } from "./model.js";
+import { serveMcp, STOCK, TABLES } from "./mcp.js";
+import { hold, serveModel } from "./model.js";
 import { AGENTS } from "./script.js";
 
-const counts = { model: 0, summaries: 0, agents: 0, tools: 0, reminders: 0, lastReminderAt: 0 };
+const counts = {
+  model: 0,
+  summaries: 0,
+  extractions: 0,
+  agents: 0,
+  tools: 0,
+  writes: 0,
+  reminders: 0,
+  lastReminderAt: 0,
+  held: 0,
+  lastHeldAt: 0,
+};
 
 async function listen(serve) {
   const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
@@ -24,11 +35,12 @@ async function listen(serve) {
 
 process.on("disconnect", () => process.exit());
 process.on("message", (command) => {
-  if (command === "release") release();
+  if (command !== "counts") hold(command === "hold");
   process.send(counts);
 });
 process.send({
   model: `${await listen(serveModel)}/v1`,
   agents: await Promise.all(AGENTS.map((name) => listen(serveAgent(name)))),
-  mcp: `${await listen(serveMcp)}/mcp`,
+  mcp: `${await listen(serveMcp(STOCK))}/mcp`,
+  tables: `${await listen(serveMcp(TABLES))}/mcp`,
 });

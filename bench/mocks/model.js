@@ -1,7 +1,20 @@
-// The scripted model: it asks for two delegations and a tool, and answers only if all three results are right.
+// The scripted model: it asks for two delegations and a tool, and answers only if all the results are right.
 import { closing, delta, opening, TAIL_BYTES, TAIL_FRAMES } from "./completion.js";
 import { queryFor } from "./pages.js";
-import { AGENTS, agentSignature, ANSWER_TOKENS, findReference, modeOf, TOOL, TOP_STOCK, words } from "./script.js";
+import {
+  AGENTS,
+  agentSignature,
+  ANSWER_TOKENS,
+  findNewFact,
+  findReference,
+  HOLD,
+  modeOf,
+  TOOL,
+  TOP_STOCK,
+  words,
+  WRITE,
+  writesIn,
+} from "./script.js";
 import { EVENT_STREAM, sendForever } from "./wire.js";
 
 const PACED_TOKEN_MS = 10;
@@ -10,9 +23,9 @@ const SUMMARY = words(120).join("");
 
 let holding = true;
 
-/** Lets the answers of `held` turns finish. */
-export function release() {
-  holding = false;
+/** With `false`, lets the answers of `held` turns finish. */
+export function hold(isOn) {
+  holding = isOn;
 }
 
 const textOf = ({ content }) => (typeof content === "string" ? content : JSON.stringify(content));
@@ -24,6 +37,7 @@ function toolCalls(ref, tools) {
   return callFrames(ref, [
     ...AGENTS.map((agent) => [agent, { request: `Do your part for Da Lat. ${ref}`, ...marked }]),
     [TOOL, { limit: 3 }],
+    ...(writesIn(modeOf(ref)) ? [[WRITE, { guests: 2, note: ref }]] : []),
   ]);
 }
 
@@ -40,6 +54,7 @@ function callFrames(ref, calls) {
 function resultsAreRight(results, ref) {
   const [healthy, faulty] = AGENTS.map((agent) => agentSignature(agent, ref));
   const expected = [healthy, modeOf(ref)?.startsWith("agent-") ? "TOOL_ERROR" : faulty, TOP_STOCK];
+  if (writesIn(modeOf(ref))) expected.push(HOLD);
   return results.length === expected.length && expected.every((part) => results.some((text) => text.includes(part)));
 }
 
@@ -61,12 +76,20 @@ function searchReply(ref, results, promptTokens) {
   return callFrames(ref, [["search_documents", { query: queryFor(ref) }]]) + closing("tool_calls", promptTokens, 20);
 }
 
-function sendAnswer(response, ref, end) {
+function extracted({ message }) {
+  const text = findNewFact(message);
+  return JSON.stringify({ facts: text ? [{ quote: text, text, strategy: "user-preferences", replaces: [] }] : [] });
+}
+
+function sendAnswer(response, ref, end, counts) {
   response.write(opening(ref ?? ""));
   switch (modeOf(ref)) {
     case "paced":
+    case "everyday-paced":
       return trickle(response, PACED_TOKEN_MS, () => true, end);
     case "held":
+      counts.held++;
+      counts.lastHeldAt = Date.now();
       return trickle(response, HELD_TOKEN_MS, () => holding, end);
     case "model-endless":
       return sendForever(response, delta({ content: SUMMARY }));
@@ -87,6 +110,10 @@ export function serveModel({ body, size }, response, counts) {
     counts.summaries++;
     return response.end(opening(SUMMARY) + closing("stop", promptTokens, 120));
   }
+  if (textOf(messages[0]).startsWith("Extract lasting facts")) {
+    counts.extractions++;
+    return response.end(opening(extracted(JSON.parse(textOf(messages.at(-1))))) + closing("stop", promptTokens, 30));
+  }
   counts.model++;
   const asked = messages.findLastIndex(({ role }) => role === "user");
   const ref = asked < 0 ? undefined : findReference(textOf(messages[asked]));
@@ -103,6 +130,6 @@ export function serveModel({ body, size }, response, counts) {
   if (results.length === 0) return response.end(toolCalls(ref, tools) + closing("tool_calls", promptTokens, 60));
 
   const end = closing("stop", promptTokens, ANSWER_TOKENS);
-  if (resultsAreRight(results, tools ? ref : undefined)) return sendAnswer(response, ref, end);
+  if (resultsAreRight(results, tools ? ref : undefined)) return sendAnswer(response, ref, end, counts);
   response.end(opening(`Wrong results: ${JSON.stringify(results.map((text) => text.slice(0, 120)))}`) + end);
 }

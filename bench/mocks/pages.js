@@ -1,6 +1,9 @@
-// Pages of made-up words, the same in every process. Frequencies follow Zipf's law, so most queries match most pages.
+// Pages and facts of made-up words, the same in every process.
+// Frequencies follow Zipf's law, so most queries match most of them.
 
 const VOCABULARY = 50_000;
+const FACT_VOCABULARY = 5000;
+const WORDS_PER_FACT = 12;
 const WORDS_PER_PAGE = 400;
 const WORDS_PER_SENTENCE = 16;
 const WORDS_PER_QUERY = 6;
@@ -18,9 +21,9 @@ function word(rank) {
   return Array.from({ length }, () => SYLLABLES[Math.floor(next() * SYLLABLES.length)]).join("");
 }
 
-function draw(seed, length) {
+function draw(seed, length, vocabulary = VOCABULARY) {
   const next = chance(seed);
-  return Array.from({ length }, () => word(Math.floor(VOCABULARY ** next())));
+  return Array.from({ length }, () => word(Math.floor(vocabulary ** next())));
 }
 
 export function page(number) {
@@ -28,6 +31,8 @@ export function page(number) {
   const ended = words.map((one, at) => ((at + 1) % WORDS_PER_SENTENCE ? one : `${one}.`));
   return `## Page ${number}\n\n${ended.join(" ")}\n\n`;
 }
+
+export const factWords = (number) => draw(number, WORDS_PER_FACT, FACT_VOCABULARY);
 
 /** The first words of the page that has the turn's number. */
 export const queryFor = (ref) => draw(Number(ref.split(":")[2]), WORDS_PER_QUERY).join(" ");

@@ -5,8 +5,8 @@ import { openTurn, parseEvents, readAll } from "../harness/client.js";
 import { forTurns, load } from "../harness/load.js";
 import { peakMiB } from "../harness/proc.js";
 import { percentile } from "../harness/report.js";
-import { startServer } from "../harness/servers.js";
-import { benchFile, until, workFile } from "../harness/stage.js";
+import { extendedAgent, startServer } from "../harness/servers.js";
+import { until, workFile } from "../harness/stage.js";
 import { page, queryFor } from "../mocks/pages.js";
 
 const FILES = 1000;
@@ -21,9 +21,7 @@ function writeAgent(folder, files) {
     const pages = Array.from({ length: PAGES_EACH }, (_, at) => page(file * PAGES_EACH + at));
     writeFileSync(join(folder, "pages", `${file}.md`), pages.join(""));
   }
-  const agentFile = join(folder, "agent.toml");
-  writeFileSync(agentFile, `${readFileSync(benchFile("agent.toml"), "utf8")}\n[documents]\nfolder = "pages"\n`);
-  return agentFile;
+  return extendedAgent(folder, '[documents]\nfolder = "pages"');
 }
 
 /** Throws unless the best source holds a word of the query. */

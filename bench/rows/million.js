@@ -3,8 +3,7 @@ import { execFileSync } from "node:child_process";
 import { statSync } from "node:fs";
 import { runTurn } from "../harness/client.js";
 import { forTurns, load, measureTurns } from "../harness/load.js";
-import { peakMiB } from "../harness/proc.js";
-import { medians } from "../harness/report.js";
+import { againstFirst } from "../harness/report.js";
 import { startServer } from "../harness/servers.js";
 import { benchFile } from "../harness/stage.js";
 
@@ -24,15 +23,13 @@ async function fillStore(stage, turns) {
   return { store: server.store, turns: Number(stored), bytes: statSync(server.store).size };
 }
 
-export async function million(stage, { rounds, seconds, scale }) {
-  const cases = [{ turns: 0, bytes: 0 }, await fillStore(stage, TURNS * scale)].map((one) => ({ ...one, runs: [] }));
-  for (let round = 0; round < rounds; round++) {
-    for (const { store, runs } of cases) {
-      const server = await startServer(stage, "concierge", { store });
-      const cost = await measureTurns(stage, { servers: [server] }, { seconds });
-      runs.push({ ...cost, "peak MiB": peakMiB(server.pid), "start ms": server.startMs });
-      await server.stop();
-    }
+export async function million(stage, { seconds, scale }) {
+  const records = [];
+  for (const { store, turns, bytes } of [{ turns: 0, bytes: 0 }, await fillStore(stage, TURNS * scale)]) {
+    const server = await startServer(stage, "concierge", { store });
+    const cost = await measureTurns(stage, { servers: [server] }, { seconds });
+    records.push({ "turns stored": turns, GiB: bytes / 2 ** 30, ...cost, "start ms": server.startMs });
+    await server.stop();
   }
-  return cases.map(({ turns, bytes, runs }) => ({ "turns stored": turns, GiB: bytes / 2 ** 30, ...medians(runs) }));
+  return againstFirst("against empty", records);
 }

@@ -1,22 +1,22 @@
 // Thousands of turns open at once, on a model that sends a token every two seconds until all are streaming.
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { finishTurn, get, metric, openTurn } from "../harness/client.js";
-import { forSeconds, forTurns, load, measure } from "../harness/load.js";
-import { peakMiB, sockets } from "../harness/proc.js";
-import { percentile } from "../harness/report.js";
+import { finishTurn, firstToken, get, metric, openTurn, runTurn } from "../harness/client.js";
+import { forSeconds, forTurns, load } from "../harness/load.js";
+import { localPorts, openFileLimit, peakMiB, residentMiB } from "../harness/proc.js";
+import { format, percentile } from "../harness/report.js";
 import { startServer } from "../harness/servers.js";
 
-const TURNS = 5000;
-const HOLD_SECONDS = 10;
+const TURNS = 20_000;
+const OPENING_AT_ONCE = 64;
+// For the store, and for the calls to agents and tools of the turns that are opening.
+const SPARE = 400;
 
 /** Opens a turn and waits for its first token. Returns the promise of its checked end, wrapped. */
 async function openUntilStreaming(server) {
   const turn = await openTurn(server, { mode: "held" });
-  const streaming = new Promise((resolve) =>
-    turn.response.on("data", (chunk) => chunk.includes('"token"') && resolve()),
-  );
-  const finished = finishTurn(server, turn);
+  const streaming = firstToken(turn);
+  const finished = finishTurn(server, turn).then(() => {});
   // The race also keeps a later failure from going unhandled before the row awaits it.
   await Promise.race([streaming, finished]);
   return { finished };
@@ -29,24 +29,42 @@ async function probeHealth(server, seconds) {
     await get(server, "/health");
     latencies.push(performance.now() - began);
   }
-  return { "/health p50 ms": percentile(latencies, 50), "/health p99 ms": percentile(latencies, 99) };
+  return percentile(latencies, 99);
 }
 
-export async function open(stage, { scale }) {
-  const server = await startServer(stage, "concierge");
+/** An open turn holds two of the server's sockets: one from its client, and one to the model. */
+function whatFits(server, wanted) {
+  const [files, ports] = [openFileLimit(server.pid), localPorts()];
+  const bounds = [
+    { count: wanted },
+    { count: Math.floor((files - SPARE) / 2), limit: `${format(files)} open files` },
+    { count: ports - SPARE, limit: `${format(ports)} local ports` },
+  ];
+  return bounds.sort((a, b) => a.count - b.count)[0];
+}
+
+export async function open(stage, { seconds, scale }) {
+  const wanted = Math.ceil(TURNS * scale);
+  const server = await startServer(stage, "concierge", { env: { MAX_TURNS_IN_FLIGHT: wanted + SPARE } });
+  const { count, limit } = whatFits(server, wanted);
+  await runTurn(server);
+  const idleMiB = residentMiB(server.pid);
+
   const turns = [];
-  let whileOpen;
-  const cost = await measure(stage, { servers: [server] }, async () => {
-    const turn = async () => turns.push(await openUntilStreaming(server));
-    const latencies = await load({ atOnce: 128, more: forTurns(TURNS * scale), turn });
-    whileOpen = { ...(await probeHealth(server, HOLD_SECONDS)), sockets: sockets(server.pid) };
-    assert.equal(await metric(server, "concierge_turns_in_flight"), turns.length, "not every turn is still open");
-    await stage.tellMocks("release");
-    await Promise.all(turns.map(({ finished }) => finished));
-    return latencies;
-  });
-  const { "cores busy elsewhere": elsewhere } = cost;
+  const turn = async () => turns.push(await openUntilStreaming(server));
+  await load({ atOnce: OPENING_AT_ONCE, more: forTurns(count), turn });
+  const healthMs = await probeHealth(server, seconds);
+  assert.equal(await metric(server, "concierge_turns_in_flight"), count, "not every turn is still open");
+  await stage.tellMocks("release");
+  await Promise.all(turns.map(({ finished }) => finished));
+
+  const peak = peakMiB(server.pid);
+  const eachMiB = (peak - idleMiB) / count;
+  const shortfall = limit && {
+    "limited by": limit,
+    [`MiB for ${format(wanted)}, extrapolated`]: idleMiB + eachMiB * wanted,
+  };
   return [
-    { completed: turns.length, "peak MiB": peakMiB(server.pid), ...whileOpen, "cores busy elsewhere": elsewhere },
+    { "open turns": count, "peak MiB": peak, "KiB/turn": eachMiB * 1024, "/health p99 ms": healthMs, ...shortfall },
   ];
 }

@@ -1,6 +1,7 @@
-// The cost of a turn late in a session against early in it.
+// The cost of a turn early and late in a long session, against a first turn on the same server.
 import { runTurn } from "../harness/client.js";
 import { forTurns, load, measure } from "../harness/load.js";
+import { againstFirst } from "../harness/report.js";
 import { startServer } from "../harness/servers.js";
 
 const SESSIONS = 8;
@@ -25,5 +26,7 @@ export async function session(stage, { scale }) {
     const summaries = (await stage.tellMocks("counts")).summaries - before.summaries;
     records.push({ "turns of the session": `${done - WINDOW + 1} to ${done}`, ...cost, summaries });
   }
-  return records;
+  const firstTurns = () => load({ atOnce: SESSIONS, more: forTurns(SESSIONS * WINDOW), turn: () => runTurn(server) });
+  const first = { "turns of the session": "1", ...(await measure(stage, { servers: [server] }, firstTurns)) };
+  return againstFirst("against a first turn", [first, ...records]);
 }

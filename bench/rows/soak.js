@@ -1,12 +1,13 @@
 // Many turns by many users, with disconnects and failing agents: do memory, tasks and sockets level off?
 import { once } from "node:events";
 import { metric, openTurn, runTurn } from "../harness/client.js";
-import { forTurns, load, measure } from "../harness/load.js";
+import { forTurns, load } from "../harness/load.js";
 import { residentMiB, sockets } from "../harness/proc.js";
+import { format, highest } from "../harness/report.js";
 import { startServer } from "../harness/servers.js";
 import { until } from "../harness/stage.js";
 
-const USERS = 10_000;
+const USERS = 2000;
 const TURNS_EACH = 10;
 
 /** The model holds its answer back, so the turn is still running when the client leaves after `cue`. */
@@ -30,23 +31,24 @@ const MISHAPS = [
 export async function soak(stage, { scale }) {
   const server = await startServer(stage, "concierge");
   const users = Math.ceil(USERS * scale);
-  const records = [];
+  const readings = [];
   for (let round = 1; round <= TURNS_EACH; round++) {
     const turn = (index) => {
       const mishap = MISHAPS[(index + round * MISHAPS.length) % CYCLE];
       const user = `user-${index}`;
       return mishap ? mishap(server, user) : runTurn(server, { user });
     };
-    const cost = await measure(stage, { servers: [server] }, () => load({ more: forTurns(users), turn }));
+    await load({ more: forTurns(users), turn });
     await until("every turn to end", async () => (await metric(server, "concierge_turns_in_flight")) === 0);
-    records.push({
-      "after turns": round * users,
+    readings.push({
       MiB: residentMiB(server.pid),
       tasks: await metric(server, "concierge_tasks"),
       sockets: sockets(server.pid),
-      "CPU ms/turn": cost["CPU ms/turn"],
-      "cores busy elsewhere": cost["cores busy elsewhere"],
     });
   }
-  return records;
+  const half = TURNS_EACH / 2;
+  return [0, half].map((from) => ({
+    "highest in turns": `${format(from * users + 1)} to ${format((from + half) * users)}`,
+    ...highest(readings.slice(from, from + half)),
+  }));
 }

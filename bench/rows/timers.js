@@ -1,13 +1,11 @@
 // What waiting timers cost an idle server, and how soon a crowd of reminders for one instant has started.
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { callAs, metric } from "../harness/client.js";
 import { forTurns, load } from "../harness/load.js";
 import { cpuMs, residentMiB } from "../harness/proc.js";
-import { startServer } from "../harness/servers.js";
-import { benchFile, until } from "../harness/stage.js";
+import { extendedAgent, startServer } from "../harness/servers.js";
+import { until } from "../harness/stage.js";
 import { reference } from "../mocks/script.js";
 
 const WAITING = 100_000;
@@ -16,7 +14,7 @@ const DUE_AT_ONCE = 1000;
 const DAY_MS = 86_400_000;
 const SETTLE_MS = 2000;
 /** Ample for setting one reminder. */
-const SETTING_MS = 10;
+const SETTING_MS = 5;
 const SESSION = "reminders";
 
 const remind = (server, user, message, at) =>
@@ -60,8 +58,7 @@ async function ringTogether(stage, server, count) {
 }
 
 export async function timers(stage, { seconds, scale }) {
-  const agentFile = join(stage.folder(), "agent.toml");
-  writeFileSync(agentFile, `${readFileSync(benchFile("agent.toml"), "utf8")}\n[reminders]\nper_user = ${EACH}\n`);
+  const agentFile = extendedAgent(stage.folder(), `[reminders]\nper_user = ${EACH}`);
   const count = Math.ceil(DUE_AT_ONCE * scale);
   const records = [];
   for (const waiting of [0, Math.ceil(WAITING * scale)]) {
@@ -70,7 +67,7 @@ export async function timers(stage, { seconds, scale }) {
     records.push({
       "timers waiting": waiting,
       // An idle server uses so little that /proc's ticks need a longer run.
-      ...(await idleCost(server, 3 * seconds)),
+      ...(await idleCost(server, 2 * seconds)),
       "due at once": count,
       "last started s": await ringTogether(stage, server, count),
     });

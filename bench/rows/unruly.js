@@ -30,7 +30,8 @@ async function misbehave(server, { mode }, after, readable) {
   return ending?.state ?? ending?.type ?? "disconnected";
 }
 
-export async function unruly(stage, { seconds }) {
+export async function unruly(stage, options) {
+  const seconds = options.seconds / 2;
   const records = [];
   for (const trouble of CASES) {
     const server = await startServer(stage, "concierge", { env: trouble.env });
@@ -52,7 +53,6 @@ export async function unruly(stage, { seconds }) {
       "ended as": [...new Set(endings)].join(", "),
       "peak MiB": peakMiB(server.pid),
       "others' turns": cost.turns,
-      "others' p50 ms": cost["p50 ms"],
       "others' p99 ms": cost["p99 ms"],
       "cores busy elsewhere": cost["cores busy elsewhere"],
     });
