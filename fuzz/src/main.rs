@@ -23,6 +23,20 @@ mod adapters {
     pub mod agentbase {
         pub mod checkpoint;
     }
+    pub mod channels {
+        pub mod markup;
+    }
+    pub mod config {
+        pub mod condition;
+        pub mod rule;
+    }
+    pub mod documents {
+        pub mod splitting;
+    }
+    pub mod files {
+        pub const PAGE_BREAK: char = '\u{c}';
+    }
+    pub mod foreign_text;
     pub mod models {
         pub mod assembly;
         pub mod calls;
@@ -35,108 +49,89 @@ mod adapters {
         pub mod responses;
         pub mod thinking;
     }
+    pub mod offline;
     pub mod stored;
     pub mod wire;
 
     pub const USER_HEADER: &str = "X-GreenNode-AgentBase-User-Id";
 }
+#[path = "../../src/app"]
+mod app {
+    pub mod feed;
+    pub mod updates;
+
+    /// Only `app` may drive a projector.
+    pub fn resume(from: updates::Cursor, progress: &feed::Progress) -> Vec<(updates::Cursor, updates::Update)> {
+        updates::UpdateProjector::new(from).catch_up(progress)
+    }
+}
+
+mod agents;
+mod answers;
+mod documents;
+mod messages;
+mod models;
+mod operators;
+mod resuming;
+mod stores;
+mod times;
+mod tools;
 
 use std::sync::LazyLock;
 
-use adapters::{
-    a2a::{card, model::Version, progress::Progress, read},
-    agentbase::checkpoint,
-    models::{assembly::Assembly, endpoint::Api},
-    stored,
-};
-use base64::{Engine, prelude::BASE64_STANDARD};
-use domain::{consent::is_plain_yes, event::Event, ids::Name, step::Step, thread::Thread};
-use serde_json::json;
+use adapters::a2a::model::Version;
+use jiff::Timestamp;
 
 static TARGET: LazyLock<String> = LazyLock::new(|| std::env::var("FUZZ_TARGET").expect("FUZZ_TARGET"));
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let text = String::from_utf8_lossy(bytes);
-    match TARGET.as_str() {
-        "model-stream" => {
-            [Api::Chat, Api::Responses, Api::Messages].into_iter().for_each(|api| model_stream(&text, api))
-        }
-        "a2a-0.3" => a2a(&text, Version::V0_3),
-        "a2a-1.0" => a2a(&text, Version::V1),
-        "card" => agent_card(&text),
-        "checkpoint" => python_checkpoint(bytes),
-        "typed-yes" => typed_yes(&text),
-        other => panic!("no target named {other}"),
-    }
+    dispatch(&TARGET, bytes);
 });
 
-/// What cannot be read back would leave its conversation stuck.
-fn assert_storable(step: Step) {
-    stored::read_events(stored::FORMAT, &stored::write_events(&[Event::Replied(step)]).unwrap()).unwrap();
-}
-
-fn model_stream(text: &str, api: Api) {
-    let (mut assembly, mut shown) = (Assembly::new(api), String::new());
-    for line in text.lines() {
-        if assembly.read(None, line).is_err() {
-            return;
-        }
-        if let Some((news, append)) = assembly.answer.news() {
-            shown = if append { shown + news } else { news.to_owned() };
-        }
-    }
-    if let Ok(completion) = assembly.finish(&[], "model", "provider".into()) {
-        assert!(completion.step.text().starts_with(&shown));
-        assert_storable(completion.step);
-    }
-}
-
-fn a2a(text: &str, version: Version) {
-    let mut progress = Progress::new(Thread { context: "context".into(), task: None });
-    for event in text.lines().filter_map(|line| read::event(&serde_json::from_str(line).ok()?)) {
-        assert!(read::event(&version.event(&event)).is_some(), "what was read cannot be written back");
-        progress.take(event);
-    }
-    let thread = progress.into_reply(true).thread.unwrap();
-    let ids = [Some(&thread.context), thread.task.as_ref()];
-    assert!(ids.into_iter().flatten().all(|id| (1..=512).contains(&id.len())), "an agent's ids are opaque, but stored");
-}
-
-fn agent_card(text: &str) {
-    if let Ok(Ok(remote)) = serde_json::from_str(text).map(|value| card::read(&value)) {
-        remote.card.name.parse::<Name>().unwrap();
-        assert!(
-            remote.card.description.chars().count() <= 1_000 && !remote.card.description.contains(char::is_control)
-        );
+/// Each target has a folder of its name in `seeds`.
+fn dispatch(target: &str, bytes: &[u8]) {
+    let lossy = String::from_utf8_lossy(bytes);
+    let text: &str = &lossy;
+    match target {
+        "a2a-0.3" => agents::events(text, Version::V0_3),
+        "a2a-1.0" => agents::events(text, Version::V1),
+        "addresses" => answers::addresses(text),
+        "call-arguments" => models::call_arguments(text),
+        "card" => agents::agent_card(text),
+        "chat-markup" => answers::chat_markup(text),
+        "checkpoint" => stores::python_checkpoint(bytes),
+        "claims" => answers::claims(text),
+        "clauses" => messages::clauses(text),
+        "condition" => operators::condition(text),
+        "dates" => times::dates(text),
+        "document" => documents::document(text),
+        "event-cursor" => resuming::event_cursor(text),
+        "extraction" => models::extraction(text),
+        "foreign-json" => tools::foreign_json(bytes),
+        "form" => tools::form(text),
+        "format-1" => stores::format_1(text),
+        "history" => resuming::history(text),
+        "long-text" => documents::long_text(text),
+        "model-error" => models::error(text),
+        "model-stream" => models::stream(text),
+        "offline-planner" => messages::offline_planner(text),
+        "phrases" => operators::phrases(text),
+        "reminder" => times::reminder(text),
+        "rule" => operators::rule(text),
+        "schema" => tools::schema(text),
+        "split" => models::split(text),
+        "thinking" => models::thinking(text),
+        "typed-yes" => messages::typed_yes(text),
+        other => panic!("no target named {other}"),
     }
 }
 
-/// The bytes are tried as the whole channel, and as one message in it.
-fn python_checkpoint(bytes: &[u8]) {
-    let pack = |value: rmpv::Value| {
-        let mut packed = Vec::new();
-        rmpv::encode::write_value(&mut packed, &value).unwrap();
-        packed
-    };
-    let typed = |packed: &[u8]| json!({ "type": "msgpack", "data": BASE64_STANDARD.encode(packed) });
-    let map = |name: &str, value| rmpv::Value::Map(vec![(name.into(), value)]);
-    let versions = pack(map("channel_versions", map("messages", "1".into())));
-    let one_message = pack(vec![rmpv::Value::Ext(5, bytes.to_vec())].into());
-    for (checkpoint, channel) in [(&*versions, bytes), (&*versions, &*one_message), (bytes, &*one_message)] {
-        let events = [
-            json!({ "event_type": "checkpoint", "checkpoint_id": "1", "checkpoint_data": typed(checkpoint) }),
-            json!({ "event_type": "channel_data", "channel": "messages", "version": "1", "value": typed(channel) }),
-        ];
-        let transcript = checkpoint::read(&events).unwrap_or_default();
-        transcript.turns.into_iter().flat_map(|(_, steps)| steps).chain(transcript.cut_turn).for_each(assert_storable);
-    }
+/// The first line and the rest, for a target that takes two inputs.
+fn halves(text: &str) -> (&str, &str) {
+    text.split_once('\n').unwrap_or((text, ""))
 }
 
-fn typed_yes(text: &str) {
-    if is_plain_yes(text) {
-        assert!(!text.contains(|letter: char| letter == '?' || letter.is_ascii_digit()));
-        for doubt in ["no", "not", "but", "don't", "không", "đừng", "dung", "chưa"] {
-            assert!(!is_plain_yes(&format!("{doubt} {text}")) && !is_plain_yes(&format!("{text} {doubt}")));
-        }
-    }
+/// Two days before the clocks in Europe go forward.
+fn now() -> Timestamp {
+    "2027-03-26T10:00:00Z".parse().unwrap()
 }
