@@ -27,7 +27,7 @@ const ROWS = {
   session: [session, "The 100th and 1,000th turns of a session against a first turn"],
   facts: [facts, "A turn of a user with 10,000 facts against one with 1,000"],
   million: [million, "A store of a million turns against an empty one"],
-  soak: [soak, "20,000 turns by 2,000 users, with disconnects and failing agents"],
+  soak: [soak, "20,000 turns by thousands of users, with disconnects and failing agents"],
   unruly: [unruly, "A client that stops reading; a model or agent that never stops"],
   documents: [documents, "Searching 10,000 pages of documents, and restarting with them"],
   timers: [timers, "Idle CPU with 100,000 waiting timers; 1,000 reminders due at once"],

@@ -1,11 +1,11 @@
 // The scripted model: it asks for two delegations and a tool, and answers only if all the results are right.
 import { closing, delta, opening, TAIL_BYTES, TAIL_FRAMES } from "./completion.js";
-import { queryFor } from "./pages.js";
 import {
   AGENTS,
   agentSignature,
   ANSWER_TOKENS,
   findNewFact,
+  findQuery,
   findReference,
   HOLD,
   modeOf,
@@ -71,9 +71,9 @@ function trickle(response, tickMs, slowly, end) {
 }
 
 /** A turn in the mode `search` has one call, and its answer is the reference. */
-function searchReply(ref, results, promptTokens) {
+function searchReply(ref, query, results, promptTokens) {
   if (results.length) return opening(ref) + closing("stop", promptTokens, 1);
-  return callFrames(ref, [["search_documents", { query: queryFor(ref) }]]) + closing("tool_calls", promptTokens, 20);
+  return callFrames(ref, [["search_documents", { query }]]) + closing("tool_calls", promptTokens, 20);
 }
 
 function extracted({ message }) {
@@ -121,7 +121,9 @@ export function serveModel({ body, size }, response, counts) {
     .slice(asked + 1)
     .filter(({ role }) => role === "tool")
     .map(textOf);
-  if (modeOf(ref) === "search") return response.end(searchReply(ref, results, promptTokens));
+  if (modeOf(ref) === "search") {
+    return response.end(searchReply(ref, findQuery(textOf(messages[asked])), results, promptTokens));
+  }
   if (modeOf(ref) === "reminder") {
     counts.reminders++;
     counts.lastReminderAt = Date.now();

@@ -34,5 +34,5 @@ export function page(number) {
 
 export const factWords = (number) => draw(number, WORDS_PER_FACT, FACT_VOCABULARY);
 
-/** The first words of the page that has the turn's number. */
-export const queryFor = (ref) => draw(Number(ref.split(":")[2]), WORDS_PER_QUERY).join(" ");
+/** The first words of a page. */
+export const queryFor = (number) => draw(number, WORDS_PER_QUERY).join(" ");

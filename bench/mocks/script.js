@@ -28,6 +28,8 @@ export const question = (ref) => `Plan a weekend in Da Lat, find a table for two
 /** A sentence that the model extracts as a fact. */
 export const newFact = (thing) => `I love ${thing}.`;
 export const findNewFact = (message) => /I love [^.]+\./.exec(message)?.[0];
+export const lookUp = (query) => `Look up ${query}.`;
+export const findQuery = (message) => /Look up ([^.]+)\./.exec(message)[1];
 export const agentSignature = (agent, ref = "") => `${agent} answers ${ref}`;
 export const agentReply = (agent, ref) => agentSignature(agent, ref) + AGENT_PROSE;
 export const answer = (ref) => ref + ANSWER_TAIL_TEXT;

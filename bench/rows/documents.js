@@ -8,6 +8,7 @@ import { percentile } from "../harness/report.js";
 import { extendedAgent, startServer } from "../harness/servers.js";
 import { until, workFile } from "../harness/stage.js";
 import { page, queryFor } from "../mocks/pages.js";
+import { lookUp } from "../mocks/script.js";
 
 const FILES = 1000;
 const PAGES_EACH = 10;
@@ -25,10 +26,10 @@ function writeAgent(folder, files) {
 }
 
 /** Throws unless the best source holds a word of the query. */
-async function search(server) {
-  const { ref, response } = await openTurn(server, { mode: "search" });
+async function search(server, query) {
+  const { ref, response } = await openTurn(server, { mode: "search", aside: lookUp(query) });
   const done = parseEvents(await readAll(response)).at(-1);
-  const isAsked = (word) => queryFor(ref).split(" ").includes(word);
+  const isAsked = (word) => query.split(" ").includes(word);
   if (!done.sources?.[0].text.split(/\W+/).some(isAsked)) throw new Error(`${ref} ended: ${JSON.stringify(done)}`);
 }
 
@@ -42,14 +43,16 @@ export async function documents(stage, { scale }) {
   const files = Math.ceil(FILES * scale);
   const folder = stage.folder();
   const settings = { agentFile: writeAgent(folder, files), store: join(folder, "store.db") };
+  let asked = 0;
+  const nextQuery = () => queryFor(asked++ % (files * PAGES_EACH));
   const records = [];
   for (const start of ["first", "restart"]) {
     const [began, log] = [performance.now(), `documents-${start}`];
     const server = await startServer(stage, "concierge", { ...settings, log });
     const read = await filesRead(server, log);
-    await search(server);
+    await search(server, nextQuery());
     const firstAnswer = (performance.now() - began) / 1000;
-    const searches = (count) => load({ atOnce: 1, more: forTurns(count), turn: () => search(server) });
+    const searches = (count) => load({ atOnce: 1, more: forTurns(count), turn: () => search(server, nextQuery()) });
     await searches(WARM_UP);
     const latencies = await searches(SEARCHES);
     records.push({

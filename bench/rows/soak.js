@@ -31,12 +31,16 @@ const MISHAPS = [
 export async function soak(stage, { scale }) {
   const server = await startServer(stage, "concierge");
   const users = Math.ceil(USERS * scale);
+  // After an unknown outcome, a user's next request to that agent needs a yes. So a new user takes their place.
+  const replaced = Array(users).fill(0);
   const readings = [];
   for (let round = 1; round <= TURNS_EACH; round++) {
     const turn = (index) => {
       const mishap = MISHAPS[(index + round * MISHAPS.length) % CYCLE];
-      const user = `user-${index}`;
-      return mishap ? mishap(server, user) : runTurn(server, { user });
+      const user = `user-${index}-${replaced[index]}`;
+      if (!mishap) return runTurn(server, { user });
+      replaced[index]++;
+      return mishap(server, user);
     };
     await load({ more: forTurns(users), turn });
     await until("every turn to end", async () => (await metric(server, "concierge_turns_in_flight")) === 0);
