@@ -7,6 +7,7 @@ pub mod cli;
 pub mod config;
 pub mod credentials;
 pub mod documents;
+pub mod event_loop;
 pub mod files;
 pub mod foreign_text;
 pub mod http;

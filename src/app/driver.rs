@@ -59,9 +59,16 @@ impl Engine {
         first_feed.iter().for_each(|feed| self.close_feed(feed));
     }
 
-    async fn run_queue(self: &Arc<Self>, lease: &Lease, mut first: Option<(Due, Arc<Feed>)>) -> StoreResult<()> {
-        let mut state = Conversation::default();
-        let mut unfinished = Vec::new();
+    /// The conversation's state, and the entries of a turn that has not ended.
+    async fn restore(&self, lease: &Lease, first: Option<&Due>) -> StoreResult<(Conversation, Vec<Entry>)> {
+        let (mut state, mut unfinished) = (Conversation::default(), Vec::new());
+        if first.is_some_and(|due| due.ticket.number == 1) {
+            return Ok((state, unfinished));
+        }
+        // Every lease raises the fence, so nobody else has written since.
+        if let Some(rested) = self.resting.lock().take(&(lease.conversation, lease.fence)) {
+            return Ok((rested, unfinished));
+        }
         for entry in self.ports.journal.load(lease).await? {
             entry.events.iter().for_each(|event| state.apply(event));
             if state.open.is_none() || unfinished.first().is_some_and(|first: &Entry| first.turn != entry.turn) {
@@ -69,6 +76,19 @@ impl Engine {
             }
             unfinished.extend(state.open.is_some().then_some(entry));
         }
+        Ok((state, unfinished))
+    }
+
+    fn rest(&self, lease: &Lease, state: Conversation) {
+        // One turn is quick to read again, and many conversations never have a second.
+        if state.exchanges.len() > 1 {
+            let bytes = state.rough_bytes();
+            self.resting.lock().put((lease.conversation, lease.fence + 1), state, bytes, self.now());
+        }
+    }
+
+    async fn run_queue(self: &Arc<Self>, lease: &Lease, mut first: Option<(Due, Arc<Feed>)>) -> StoreResult<()> {
+        let (mut state, mut unfinished) = self.restore(lease, first.as_ref().map(|(due, _)| due)).await?;
         loop {
             let (due, feed) = match first.take() {
                 Some(first) => first,
@@ -87,7 +107,10 @@ impl Engine {
             self.close_feed(&feed);
             self.memory.iter().for_each(|memory| memory.wake_upkeep());
             match driven? {
-                Driven { lease_is_held: false, .. } => return Ok(()),
+                Driven { lease_is_held: false, state, .. } => {
+                    self.rest(lease, state);
+                    return Ok(());
+                }
                 driven => state = driven.state,
             }
         }

@@ -19,6 +19,8 @@ use super::{Cursor, Following, MemoryService, Parts, Setup, feed::Feed, timekeep
 use crate::{
     domain::{
         admission::{LONGEST_QUEUE, NoNewTurn, Rates},
+        cache::Cache,
+        conversation::Conversation,
         ids::{ConversationKey, UserId},
         model::Cause,
         request::{Input, MOST_HOPS, Ticket, TurnRequest},
@@ -32,6 +34,8 @@ use crate::{
 
 /// After the grace period, for attached turns to record that they were interrupted.
 const LAST_WORDS: Duration = Duration::from_secs(1);
+
+const RESTING_BYTES: usize = 32 << 20;
 
 #[derive(Clone)]
 pub struct Ports {
@@ -84,6 +88,8 @@ pub struct Engine {
     pub(super) feeds: Mutex<HashMap<(UserId, String), Arc<Feed>>>,
     /// Conversations whose lease we may hold with nothing running, after a store failure.
     pub(super) leases_to_reclaim: Mutex<HashSet<ConversationKey>>,
+    /// Idle conversations as their last turn here left them, by the lease that would come next.
+    pub(super) resting: Mutex<Cache<(i64, i64), Conversation>>,
     pub(super) rate: Mutex<Rates>,
     pub(super) draining: CancellationToken,
     /// A turn has left an action with another agent's approver.
@@ -112,6 +118,7 @@ impl Engine {
             instance: Uuid::new_v4().simple().to_string(),
             feeds: Mutex::default(),
             leases_to_reclaim: Mutex::default(),
+            resting: Mutex::new(Cache::new(RESTING_BYTES)),
             rate: Mutex::new(Rates::new(capacity.turns_per_minute)),
             draining: CancellationToken::new(),
             action_is_held: Notify::new(),
@@ -265,16 +272,13 @@ impl Engine {
         self.draining.is_cancelled()
     }
 
-    pub fn task_count(&self) -> usize {
-        self.runtime.metrics().num_alive_tasks()
-    }
-
     pub(super) fn stop_where(&self, stop: Stop, chosen: impl Fn(&Feed) -> bool) {
         self.feeds.lock().values().filter(|feed| chosen(feed)).for_each(|feed| feed.stop(stop));
     }
 
+    /// On the caller's thread, if that still runs tasks.
     pub(super) fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.tasks.spawn_on(work, &self.runtime);
+        self.tasks.spawn_on(work, Handle::try_current().as_ref().unwrap_or(&self.runtime));
     }
 
     pub(super) fn feed(&self, user: &UserId, id: &str) -> Option<Arc<Feed>> {

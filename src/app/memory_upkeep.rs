@@ -19,6 +19,8 @@ use crate::{
 };
 
 const IDLE: Duration = Duration::from_secs(1);
+/// While there is no work, the pause doubles from `IDLE` up to this. Only a retry or a crash leaves work unannounced.
+const SLOWEST_POLL: Duration = Duration::from_secs(16);
 const USERS_AT_ONCE: usize = 16;
 const VECTORS_AT_ONCE: usize = 64;
 const KNOWN_TOKENS: usize = 1_500;
@@ -52,6 +54,7 @@ impl MemoryUpkeep {
 
     async fn keep_extracting(self: Arc<Self>) {
         let (mut next_purge, mut running, mut busy) = (Instant::now(), JoinSet::new(), HashMap::new());
+        let mut pause = IDLE;
         loop {
             if Instant::now() >= next_purge && self.index.purge_expired().await.is_ok() {
                 next_purge = Instant::now() + PURGE_EVERY;
@@ -63,10 +66,14 @@ impl MemoryUpkeep {
                     busy.insert(running.spawn(self.clone().attempt(job)).id(), user);
                 }
             }
-            tokio::select! {
-                Some(ended) = running.join_next_with_id() => drop(busy.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id))),
-                _ = timeout(IDLE, self.memory.turn_ended.notified()) => {}
-            }
+            pause = tokio::select! {
+                Some(ended) = running.join_next_with_id() => {
+                    busy.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+                    IDLE
+                }
+                () = self.memory.turn_ended.notified() => IDLE,
+                () = sleep(pause) => SLOWEST_POLL.min(2 * pause),
+            };
         }
     }
 

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{
     approval::{Approval, Receipt, ReceiptStatus},
     call::{Job, MemoryOperation, Risk},
-    content::{Content, Reasoning, Status, ToolCall, ToolResult},
+    content::{Content, Reasoning, Status, ToolCall, ToolResult, value_tokens},
     file::FileRef,
     language::Language,
     report::{Running, TurnState},
@@ -297,6 +297,19 @@ impl Exchange {
 }
 
 impl Conversation {
+    /// What it takes in memory, within a small factor.
+    pub fn rough_bytes(&self) -> usize {
+        const OF_A_RECORD: usize = 1_000;
+        let steps = || self.exchanges.iter().flat_map(|exchange| &exchange.steps);
+        let results = steps().flat_map(|step| step.content.calls()).filter_map(|call| call.result.as_ref());
+        let texts = (steps().map(|step| 4 * step.content.tokens()))
+            .chain(results.map(|result| result.whole.as_ref().map_or(0, |whole| whole.text.len())))
+            .chain(self.exchanges.iter().map(|exchange| exchange.message().len()))
+            .chain(self.receipts.iter().map(|receipt| receipt.result.len()))
+            .chain(self.pending.iter().map(|pending| 12 * pending.call.arguments.as_ref().map_or(0, value_tokens)));
+        texts.map(|bytes| bytes + OF_A_RECORD).sum()
+    }
+
     /// The model's call with this id, and the step that made it.
     pub fn find_call(&self, id: &str) -> Option<(&Step, &ToolCall)> {
         let mut steps = self.exchanges.iter().flat_map(|exchange| &exchange.steps).rev();

@@ -5,6 +5,7 @@
 pub mod addresses;
 pub mod admission;
 pub mod approval;
+pub mod cache;
 pub mod call;
 pub mod catalog;
 pub mod channel;

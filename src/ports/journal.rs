@@ -55,6 +55,8 @@ pub trait Journal: Send + Sync {
     async fn request_cancel(&self, user: &UserId, turn: &str) -> StoreResult<()>;
     /// The open turns that someone has asked to cancel.
     async fn cancel_requests(&self) -> StoreResult<Vec<(UserId, String)>>;
+    /// Returns when `adopt` or `cancel_requests` may have something new. A crash makes no call, and a call can be lost.
+    async fn wait_for_call(&self);
     /// Lets other processes take over at once.
     async fn close(&self);
 }

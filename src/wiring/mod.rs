@@ -18,7 +18,7 @@ use crate::{
     adapters::{
         cli::{self, Bundled, Command, chat::Chat, local_url},
         config::{self, AgentConfig, Env, Settings, StandIns},
-        files, http,
+        event_loop, files, http,
         mcp::server::{Handler, Keys},
         sql::Database,
         telemetry::{LogLevel, Telemetry},
@@ -54,8 +54,8 @@ fn start(command: Command) -> Result<bool> {
     let telemetry =
         Telemetry::start(config::telemetry(&env, if prints_a_report { LogLevel::Warn } else { LogLevel::Info })?)?;
     env.warn_of_misspellings();
-    let runtime = tokio::runtime::Runtime::new()?;
-    let outcome = runtime.block_on(run(command, env, &telemetry));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = tokio::task::LocalSet::new().block_on(&runtime, run(command, env, &telemetry));
     runtime.shutdown_timeout(Duration::from_millis(200));
     telemetry.flush();
     outcome
@@ -63,6 +63,7 @@ fn start(command: Command) -> Result<bool> {
 
 /// Whether all went well.
 async fn run(command: Command, env: Env, telemetry: &Telemetry) -> Result<bool> {
+    event_loop::enlist();
     match command {
         Command::Up { agent } => up(&agent, &env, telemetry).await?,
         Command::Serve { agent, watch } => serve(&agent, watch, &env, telemetry).await?,

@@ -31,7 +31,7 @@ use crate::{
     specialists::restaurant::Restaurant,
 };
 
-/// Reading requests and writing frames is the smaller share of a turn.
+/// A worker runs the turns that it takes. The other cores are for the store, and for work that blocks.
 const CORES_PER_WORKER: usize = 2;
 
 pub struct System {
@@ -169,7 +169,7 @@ impl System {
             let memory = MemoryService::new(policy, Arc::new(PlatformMemory::new(service, strategies)), None, clock);
             return Ok(Engine::start(parts, ports, Some(memory.into()), capacity));
         }
-        let index = Arc::new(SqlMemory { database: self.database().await?, space: policy.space.clone() });
+        let index = Arc::new(SqlMemory::new(self.database().await?, policy.space.clone()));
         let memory = Arc::new(MemoryService::new(policy, index.clone(), embedder(&self.settings)?, clock));
         let engine = Engine::start(parts, ports, Some(memory.clone()), capacity);
         if extracts {
@@ -181,7 +181,6 @@ impl System {
     pub(super) async fn seal(&mut self) -> Result<Seal> {
         let Some(key) = &self.settings.secrets_key else {
             let file = self.database().await?.file.clone();
-
             return Seal::from_file(&file.context("SECRETS_KEY must be set")?.with_added_extension("key"));
         };
         Ok(Seal::new(key))

@@ -16,7 +16,7 @@ const LAYERS: [(&str, &str, Option<&str>); 5] = [
         "domain",
         "",
         Some(
-            "croner indexmap jiff pulldown_cmark regex rust_stemmers serde serde_json sha2 thiserror toml unicode_normalization uuid whatlang",
+            "croner hashlink indexmap jiff pulldown_cmark regex rust_stemmers serde serde_json sha2 thiserror toml unicode_normalization uuid whatlang",
         ),
     ),
     ("ports", "domain", Some("async_trait jiff serde_json thiserror tracing")),

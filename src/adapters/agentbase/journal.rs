@@ -81,6 +81,11 @@ impl PlatformJournal {
         })
     }
 
+    fn take_up(&self, key: ConversationKey) {
+        self.imported.lock().push(key);
+        self.index.call();
+    }
+
     async fn post(&self, key: &ConversationKey, payload: Value, repeat: Repeat) -> StoreResult<()> {
         let path = ["actors", &actor_id(&key.user), "sessions", &session_id(&key.session), "events"];
         self.service
@@ -164,7 +169,7 @@ impl PlatformJournal {
         self.index.import(key, tickets, entries).await?;
         // Among replicas, an open turn may well be running elsewhere. It is taken over only for a new message.
         if self.duties.is_alone {
-            self.imported.lock().push(key.clone());
+            self.take_up(key.clone());
         }
         Ok(())
     }
@@ -234,7 +239,7 @@ impl Journal for PlatformJournal {
         }
         // The turn that this request waits for may be one that a dead replica left open.
         if matches!(admission, Admission::Queued(_, None) | Admission::NotQueued(NoNewTurn::Repeat(_))) {
-            self.imported.lock().push(key.clone());
+            self.take_up(key.clone());
         }
         Ok(admission)
     }
@@ -286,12 +291,16 @@ impl Journal for PlatformJournal {
     async fn request_cancel(&self, user: &UserId, turn: &str) -> StoreResult<()> {
         self.index.request_cancel(user, turn).await?;
         let cancelled = self.index.turn(user, turn).await?;
-        self.imported.lock().extend(cancelled.map(|turn| turn.key));
+        cancelled.into_iter().for_each(|turn| self.take_up(turn.key));
         Ok(())
     }
 
     async fn cancel_requests(&self) -> StoreResult<Vec<(UserId, String)>> {
         self.index.cancel_requests().await
+    }
+
+    async fn wait_for_call(&self) {
+        self.index.wait_for_call().await;
     }
 
     async fn close(&self) {

@@ -73,7 +73,10 @@ impl Chat {
             if is_interactive {
                 eprintln!();
             }
-            let line = match tokio::task::block_in_place(|| editor.readline(if is_interactive { "> " } else { "" })) {
+            let reading = move || (editor.readline(if is_interactive { "> " } else { "" }), editor);
+            let line;
+            (line, editor) = tokio::task::spawn_blocking(reading).await?;
+            let line = match line {
                 Err(ReadlineError::Eof | ReadlineError::Interrupted) => return Ok(()),
                 line => line?,
             };

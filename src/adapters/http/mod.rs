@@ -44,6 +44,7 @@ pub fn serve(site: Site, listener: TcpListener, workers: usize) -> std::io::Resu
     let site = web::Data::new(site);
     let mcp = mcp::Door::new(site.clone());
     let app = move || {
+        super::event_loop::enlist();
         App::new()
             .app_data(site.clone())
             .app_data(

@@ -175,6 +175,6 @@ async fn metrics(site: Shared, http: HttpRequest) -> Result<HttpResponse, Proble
     if site.engine.profile().page.is_for_guests {
         access::operator(&http, "Only an operator may read the metrics.")?;
     }
-    let text = site.metrics.render(site.engine.task_count());
+    let text = site.metrics.render(crate::adapters::event_loop::task_count());
     Ok(HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text))
 }

@@ -1,4 +1,4 @@
-//! Sending one request. Those to OpenAI's APIs go through async-openai, without its retries and its reading of the reply.
+//! Sending one request. Chat completions and embeddings go through async-openai, without its retries and its reading of the reply.
 
 use std::sync::Arc;
 
@@ -97,11 +97,11 @@ impl Connection {
                 )
                 .await
             }
+            // The library's module for this API would add much to every build, only to name the path.
             Api::Responses => {
-                self.exchange(|client| async move {
-                    client.responses().create_stream_byot::<_, IgnoredAny>(body).await.is_ok()
-                })
-                .await
+                let address = self.client.config();
+                let request = self.http.post(address.url("/responses")).query(&address.query).json(body);
+                self.accept(self.in_time(request.headers(address.headers()).send()).await?).await
             }
             Api::Messages => {
                 let address = self.client.config();

@@ -2,9 +2,7 @@
 //!
 //! Invariant: an entry is written only while its writer's fence is the conversation's, checked under a lock.
 
-use sqlx::AnyConnection;
-
-use super::{Chores, jobs, ledger, recorder, rows, signed, sql, timers};
+use super::{Chores, Connection, jobs, ledger, recorder, rows, signed, sql, timers, unwritable};
 use crate::{
     adapters::stored::{self, FORMAT},
     domain::{
@@ -13,7 +11,7 @@ use crate::{
         recording::Recording,
         timer::TimerChange,
     },
-    ports::JobKind,
+    ports::{JobKind, StoreResult},
 };
 
 /// An entry, and what the other tables must learn from it.
@@ -37,7 +35,7 @@ pub struct Appending {
 }
 
 impl Appending {
-    pub fn new(conversation: i64, fence: i64, user: &str, entry: &Entry, chores: Chores) -> sqlx::Result<Self> {
+    pub fn new(conversation: i64, fence: i64, user: &str, entry: &Entry, chores: Chores) -> StoreResult<Self> {
         let asked = entry.events.iter().filter_map(|event| match event {
             Event::Asked(pending) => Some(pending.approval.id.clone()),
             Event::Suspended { id, .. } => Some(id.clone()),
@@ -50,7 +48,7 @@ impl Appending {
             fence,
             turn: signed(entry.turn),
             seq: signed(entry.seq),
-            events: stored::write_events(&entry.events).map_err(|error| sqlx::Error::Encode(error.into()))?,
+            events: stored::write_events(&entry.events).map_err(unwritable)?,
             asked: asked.collect(),
             left_open: cards.chain(work).cloned().collect(),
             timers: entry.timers.clone(),
@@ -64,7 +62,7 @@ impl Appending {
     }
 
     /// Whether the lease is still held, or `None` if it was lost before the entry was written.
-    pub async fn run(mut self, db: &mut AnyConnection) -> sqlx::Result<Option<bool>> {
+    pub async fn run(mut self, db: &mut Connection) -> StoreResult<Option<bool>> {
         macro_rules! insert {
             ($lock:literal) => {
                 concat!(
@@ -74,15 +72,15 @@ impl Appending {
                 )
             };
         }
-        let insert = if db.backend_name() == "SQLite" { insert!("") } else { insert!(" FOR UPDATE") };
+        let insert = if db.is_postgres() { insert!(" FOR UPDATE") } else { insert!("") };
         let Self { conversation, fence, turn, seq, .. } = self;
         let inserting = sql!(insert, conversation, turn, seq, fence, FORMAT, std::mem::take(&mut self.events));
-        if inserting.execute(&mut *db).await?.rows_affected() == 0 {
+        if inserting.execute(db).await? == 0 {
             return self.earlier_attempt(db).await;
         }
         for approval in &self.asked {
             let index = "INSERT INTO approvals (conversation, id) VALUES ($1, $2) ON CONFLICT DO NOTHING";
-            sql!(index, conversation, &**approval).execute(&mut *db).await?;
+            sql!(index, conversation, &**approval).execute(db).await?;
         }
         for line in std::mem::take(&mut self.lines) {
             ledger::write(db, conversation, line).await?;
@@ -95,24 +93,24 @@ impl Appending {
         recorder::write_charges(db, &self.chores.team, &self.user, true, charges).await?;
         if self.has_snapshot {
             self.drop_superseded_snapshots(db).await?;
-            sql!("UPDATE conversations SET snapshot = $2 WHERE id = $1", conversation, turn).execute(&mut *db).await?;
+            sql!("UPDATE conversations SET snapshot = $2 WHERE id = $1", conversation, turn).execute(db).await?;
         }
         let Some((state, at)) = self.end else { return Ok(Some(true)) };
         let end = "UPDATE turns SET state = $3, last_seq = $4, updated_at = $5, cancelled = 0 WHERE conversation = $1 AND number = $2";
-        sql!(end, conversation, turn, state, seq, at).execute(&mut *db).await?;
+        sql!(end, conversation, turn, state, seq, at).execute(db).await?;
         for approval in &self.left_open {
             // It takes another decision, which must not be read as a repeat of this turn's.
             let reopen = "UPDATE approvals SET decided_in = NULL WHERE conversation = $1 AND id = $3
                 AND decided_in = (SELECT id FROM turns WHERE conversation = $1 AND number = $2)";
-            sql!(reopen, conversation, turn, &**approval).execute(&mut *db).await?;
+            sql!(reopen, conversation, turn, &**approval).execute(db).await?;
         }
         if self.chores.counts_recent {
-            sql!("DELETE FROM judged WHERE conversation = $1", conversation).execute(&mut *db).await?;
+            sql!("DELETE FROM judged WHERE conversation = $1", conversation).execute(db).await?;
         }
         if self.chores.extracts {
             let queue = "INSERT INTO jobs (conversation, turn, kind, agent, user_id, queued_at)
                 SELECT conversation, id, $3, agent, user_id, updated_at FROM turns WHERE conversation = $1 AND number = $2";
-            sql!(queue, conversation, turn, jobs::name(JobKind::Extract)).execute(&mut *db).await?;
+            sql!(queue, conversation, turn, jobs::name(JobKind::Extract)).execute(db).await?;
         }
         let release = "UPDATE conversations SET finished = $2, owner = CASE WHEN accepted > $2 THEN owner END
             WHERE id = $1 RETURNING accepted";
@@ -120,7 +118,7 @@ impl Appending {
         Ok(Some(accepted > turn))
     }
 
-    async fn drop_superseded_snapshots(&self, db: &mut AnyConnection) -> sqlx::Result<()> {
+    async fn drop_superseded_snapshots(&self, db: &mut Connection) -> StoreResult<()> {
         let earlier = "SELECT turn, seq, events FROM entries WHERE conversation = $1
             AND (turn, seq) < ($2, $3) AND (turn = (SELECT snapshot FROM conversations WHERE id = $1)
                 OR format = 1 AND events LIKE '%{\"snapshot\":%')";
@@ -129,13 +127,13 @@ impl Appending {
         for (turn, seq, events) in earlier {
             let Some(events) = stored::without_snapshots(&events) else { continue };
             let rewrite = "UPDATE entries SET events = $4 WHERE conversation = $1 AND turn = $2 AND seq = $3";
-            sql!(rewrite, self.conversation, turn, seq, events).execute(&mut *db).await?;
+            sql!(rewrite, self.conversation, turn, seq, events).execute(db).await?;
         }
         Ok(())
     }
 
     /// A commit can succeed and its answer be lost.
-    async fn earlier_attempt(&self, db: &mut AnyConnection) -> sqlx::Result<Option<bool>> {
+    async fn earlier_attempt(&self, db: &mut Connection) -> StoreResult<Option<bool>> {
         let query = "SELECT c.fence, c.owner FROM entries e JOIN conversations c ON c.id = e.conversation
             WHERE e.conversation = $1 AND e.turn = $2 AND e.seq = $3 AND e.fence = $4";
         let found: Option<(i64, Option<i64>)> =

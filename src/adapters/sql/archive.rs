@@ -2,16 +2,13 @@
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use sqlx::{
-    Any, AnyConnection,
-    any::AnyArguments,
-    query::{Query, QueryAs},
-};
 
 use super::{
-    SqlJournal,
+    Connection, SqlJournal,
     columns::{EntryRow, read_entry, read_key, read_ticket, set_aside_error},
-    files, ledger, rows, signed, sql, timestamp,
+    files, ledger,
+    query::Query,
+    rows, signed, sql, timestamp,
 };
 use crate::{
     domain::{
@@ -59,7 +56,7 @@ macro_rules! matching_tasks {
     };
 }
 
-fn read_turn((user, session, ticket, state, format, events): TurnRow) -> sqlx::Result<TurnRecord> {
+fn read_turn((user, session, ticket, state, format, events): TurnRow) -> StoreResult<TurnRecord> {
     let last = format.zip(events).map(|(format, events)| read_entry((0, 0, format, events))).transpose()?;
     Ok(TurnRecord {
         key: read_key(user, session)?,
@@ -70,16 +67,16 @@ fn read_turn((user, session, ticket, state, format, events): TurnRow) -> sqlx::R
 }
 
 impl SqlJournal {
-    async fn fetch_turns(&self, query: QueryAs<'_, Any, TurnRow, AnyArguments>) -> StoreResult<Vec<TurnRecord>> {
-        let found = self.database.read(query.fetch_all(&self.database.pool)).await?;
-        Ok(found.into_iter().map(read_turn).collect::<sqlx::Result<_>>()?)
+    async fn fetch_turns(&self, query: Query<TurnRow>) -> StoreResult<Vec<TurnRecord>> {
+        let found = query.fetch_all(&self.database).await?;
+        Ok(found.into_iter().map(read_turn).collect::<StoreResult<_>>()?)
     }
 
     /// Says whether any conversation was deleted.
-    async fn delete(&self, user: &UserId, conversations: Query<'static, Any, AnyArguments>) -> StoreResult<bool> {
+    async fn delete(&self, user: &UserId, conversations: Query) -> StoreResult<bool> {
         let (agent, user, chores) = (self.agent.clone(), user.clone(), self.chores());
-        let work = async move |db: &mut AnyConnection| {
-            let deleted = conversations.execute(&mut *db).await?.rows_affected();
+        let work = async move |db: &mut Connection| {
+            let deleted = conversations.execute(db).await?;
             files::release(db, &agent, &user).await?;
             ledger::release(db, &agent, chores).await.map(|()| deleted > 0)
         };
@@ -108,8 +105,8 @@ impl Archive for SqlJournal {
             "SELECT e.turn, e.seq, e.format, e.events FROM conversations c JOIN entries e ON e.conversation = c.id
             WHERE c.agent = $1 AND c.user_id = $2 AND c.session = $3 AND e.turn = $4 AND e.seq >= $5 ORDER BY e.seq";
         let lookup = rows!(query, &*self.agent, &*key.user, &*key.session, signed(turn), signed(seq));
-        let found: Vec<EntryRow> = self.database.read(lookup.fetch_all(&self.database.pool)).await?;
-        Ok(found.into_iter().map(read_entry).collect::<sqlx::Result<_>>()?)
+        let found: Vec<EntryRow> = lookup.fetch_all(&self.database).await?;
+        Ok(found.into_iter().map(read_entry).collect::<StoreResult<_>>()?)
     }
 
     async fn turns(&self, key: &ConversationKey, before: u64, limit: usize) -> StoreResult<Vec<TurnRecord>> {
@@ -130,7 +127,7 @@ impl Archive for SqlJournal {
         let (before, last) =
             filter.after.as_ref().map_or((i64::MAX, ""), |(at, id)| (at.as_microsecond(), id.as_str()));
         let page = rows!(query, &*self.agent, user, state, before, last.replace('\0', " "), signed(filter.limit));
-        let page = self.database.read(page.fetch_all(&self.database.pool)).await?;
+        let page = page.fetch_all(&self.database).await?;
         Ok(page.into_iter().filter_map(|row| read_turn(row).ok()).collect())
     }
 
@@ -164,9 +161,9 @@ impl Archive for SqlJournal {
         );
         let count =
             concat!("SELECT count(*) FROM turns t JOIN conversations c ON c.id = t.conversation ", matching_tasks!());
-        let count = rows!(count, &*self.agent, &**user, session, &*states, since).fetch_one(&self.database.pool);
-        let (total,): (i64,) = self.database.read(count).await?;
-        let page = self.database.read(page.fetch_all(&self.database.pool)).await?;
+        let count = rows!(count, &*self.agent, &**user, session, &*states, since).fetch_one(&self.database);
+        let (total,): (i64,) = count.await?;
+        let page = page.fetch_all(&self.database).await?;
         // One unreadable conversation must not hide the others.
         Ok((page.into_iter().filter_map(|row| read_turn(row).ok()).collect(), total.cast_unsigned()))
     }
@@ -180,8 +177,8 @@ impl Archive for SqlJournal {
         let query = "SELECT session, title, updated_at FROM conversations WHERE agent = $1 AND user_id = $2
             AND (updated_at, session) < ($3, $4) ORDER BY updated_at DESC, session DESC LIMIT $5";
         let (before, last) = after.map_or((i64::MAX, String::new()), |(at, id)| (at.as_microsecond(), id));
-        let lookup = rows!(query, &*self.agent, &**user, before, last, signed(limit)).fetch_all(&self.database.pool);
-        let found: Vec<(String, String, i64)> = self.database.read(lookup).await?;
+        let lookup = rows!(query, &*self.agent, &**user, before, last, signed(limit)).fetch_all(&self.database);
+        let found: Vec<(String, String, i64)> = lookup.await?;
         let record = |(id, title, at): (String, _, _)| {
             Some(SessionRecord { id: id.try_into().ok()?, title, updated_at: timestamp(at) })
         };
@@ -192,7 +189,7 @@ impl Archive for SqlJournal {
         let query =
             "SELECT DISTINCT user_id FROM conversations WHERE agent = $1 AND user_id > $2 ORDER BY user_id LIMIT $3";
         let lookup = rows!(query, &*self.agent, after.as_deref().unwrap_or_default(), signed(limit));
-        let found: Vec<(String,)> = self.database.read(lookup.fetch_all(&self.database.pool)).await?;
+        let found: Vec<(String,)> = lookup.fetch_all(&self.database).await?;
         Ok(found.into_iter().filter_map(|(user,)| user.try_into().ok()).collect())
     }
 
@@ -212,7 +209,7 @@ impl Archive for SqlJournal {
         let (mut deleted, mut after) = (Vec::new(), (String::new(), String::new()));
         loop {
             let page = rows!(last_turns, &*self.agent, before.as_microsecond(), after.0, after.1, IDLE_AT_ONCE);
-            let page: Vec<TurnRow> = self.database.read(page.fetch_all(&self.database.pool)).await?;
+            let page: Vec<TurnRow> = page.fetch_all(&self.database).await?;
             let Some((user, session, ..)) = page.last() else { break };
             after = (user.clone(), session.clone());
             // What cannot be read may hold an open card.
@@ -234,7 +231,7 @@ impl Archive for SqlJournal {
         self.drop_unused_files().await?;
         let unname = "UPDATE usage SET user_id = '' WHERE team = $1 AND day < $2 AND user_id <> ''";
         let unnaming = sql!(unname, self.agent.clone(), before.strftime("%F").to_string());
-        self.database.write(move |db| Box::pin(unnaming.execute(db))).await?;
+        unnaming.commit(&self.database).await?;
         if !deleted.is_empty() {
             self.database.scrub().await;
         }
@@ -249,7 +246,7 @@ impl Archive for SqlJournal {
             "DELETE FROM files WHERE agent = $1 AND user_id = $2",
         ] {
             let deleting = sql!(delete, self.agent.clone(), user.to_string());
-            self.database.write(move |db| Box::pin(deleting.execute(db))).await?;
+            deleting.commit(&self.database).await?;
         }
         self.delete(user, deleting).await?;
         // After the conversations, so that no running turn names them again.
@@ -258,7 +255,7 @@ impl Archive for SqlJournal {
         let over = (Timestamp::now() - jiff::SignedDuration::from_hours(24)).strftime("%F").to_string();
         let unnaming =
             sql!(unname, self.chores().team.to_string(), user.to_string(), over, uuid::Uuid::new_v4().to_string());
-        self.database.write(move |db| Box::pin(unnaming.execute(db))).await?;
+        unnaming.commit(&self.database).await?;
         self.database.scrub().await;
         Ok(())
     }

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use sqlx::AnyConnection;
 
-use super::{Database, database::lock_name, from_json, rows, sql, to_json};
+use super::{Connection, Database, database::lock_name, from_json, rows, sql, to_json};
 use crate::{
-    ports::StoreError,
+    ports::{StoreError, StoreResult},
     specialists::{
         Refusal,
         restaurant::{Booking, Bookings, Change, Obstacle},
@@ -18,7 +17,7 @@ const ON_DATE: &str = "SELECT booking FROM bookings WHERE date = $1";
 
 pub struct SqlBookings(pub Arc<Database>);
 
-fn read(rows: Vec<(String,)>) -> sqlx::Result<Vec<Booking>> {
+fn read(rows: Vec<(String,)>) -> StoreResult<Vec<Booking>> {
     rows.iter().map(|(json,)| from_json(json)).collect()
 }
 
@@ -27,7 +26,7 @@ fn failed(error: StoreError) -> Refusal {
     Refusal::StoreFailed
 }
 
-async fn apply(db: &mut AnyConnection, dates: Vec<String>, change: Change) -> sqlx::Result<Result<Booking, Obstacle>> {
+async fn apply(db: &mut Connection, dates: Vec<String>, change: Change) -> StoreResult<Result<Booking, Obstacle>> {
     let mut booked = Vec::new();
     for date in &dates {
         lock_name(db, format!("bookings/{date}")).await?;
@@ -38,7 +37,7 @@ async fn apply(db: &mut AnyConnection, dates: Vec<String>, change: Change) -> sq
         let (id, guest) = (&*booking.id, &*booking.guest_id);
         for date in dates {
             sql!("DELETE FROM bookings WHERE date = $1 AND id = $2 AND guest_id = $3", date, id, guest)
-                .execute(&mut *db)
+                .execute(db)
                 .await?;
         }
         sql!("INSERT INTO bookings VALUES ($1, $2, $3, $4)", id, guest, &*booking.date, to_json(booking)?)
@@ -51,12 +50,12 @@ async fn apply(db: &mut AnyConnection, dates: Vec<String>, change: Change) -> sq
 #[async_trait]
 impl Bookings for SqlBookings {
     async fn on(&self, date: &str) -> Result<Vec<Booking>, Refusal> {
-        self.0.read(async { read(rows!(ON_DATE, date).fetch_all(&self.0.pool).await?) }).await.map_err(failed)
+        rows!(ON_DATE, date).fetch_all(&self.0).await.and_then(read).map_err(failed)
     }
 
     async fn of(&self, guest: &str) -> Result<Vec<Booking>, Refusal> {
         let query = rows!("SELECT booking FROM bookings WHERE guest_id = $1", guest);
-        self.0.read(async { read(query.fetch_all(&self.0.pool).await?) }).await.map_err(failed)
+        query.fetch_all(&self.0).await.and_then(read).map_err(failed)
     }
 
     async fn change(&self, dates: Vec<String>, change: Change) -> Result<Result<Booking, Obstacle>, Refusal> {
@@ -65,7 +64,7 @@ impl Bookings for SqlBookings {
 
     async fn erase(&self, guest: &str) -> Result<(), Refusal> {
         let deleting = sql!("DELETE FROM bookings WHERE guest_id = $1", guest.to_owned());
-        self.0.write(move |db| Box::pin(deleting.execute(db))).await.map_err(failed)?;
+        deleting.commit(&self.0).await.map_err(failed)?;
         self.0.scrub().await;
         Ok(())
     }

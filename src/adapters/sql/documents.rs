@@ -2,22 +2,20 @@
 
 use std::collections::HashMap;
 
-use sqlx::AnyConnection;
-
-use super::{SqlJournal, rows, sql};
+use super::{Connection, SqlJournal, rows, sql};
 use crate::ports::StoreResult;
 
 impl SqlJournal {
     /// By digest.
     pub async fn documents(&self) -> StoreResult<HashMap<String, String>> {
         let query = rows!("SELECT digest, passages FROM documents WHERE agent = $1", &*self.agent);
-        Ok(self.database.read(query.fetch_all(&self.database.pool)).await?.into_iter().collect())
+        Ok(query.fetch_all(&self.database).await?.into_iter().collect())
     }
 
     /// A digest with no passages is removed.
     pub async fn change_documents(&self, changes: Vec<(String, Option<String>)>) -> StoreResult<()> {
         let agent = self.agent.clone();
-        let work = async move |db: &mut AnyConnection| {
+        let work = async move |db: &mut Connection| {
             for (digest, passages) in changes {
                 let upsert =
                     "INSERT INTO documents VALUES ($1, $2, $3) ON CONFLICT (agent, digest) DO UPDATE SET passages = $3";
@@ -25,7 +23,7 @@ impl SqlJournal {
                     Some(passages) => sql!(upsert, &*agent, digest, passages),
                     None => sql!("DELETE FROM documents WHERE agent = $1 AND digest = $2", &*agent, digest),
                 };
-                change.execute(&mut *db).await?;
+                change.execute(db).await?;
             }
             Ok(())
         };

@@ -4,9 +4,13 @@ use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use sqlx::AnyConnection;
 
-use super::{Database, database::lock_name, now, rows, signed, sql, timestamp};
+use super::{
+    Connection, Database,
+    database::lock_name,
+    fact_search::{FactSearch, raise_revision},
+    now, rows, signed, sql, timestamp,
+};
 use crate::{
     domain::{
         ids::UserId,
@@ -16,14 +20,13 @@ use crate::{
             identity::{digest, gives_away, trace},
             needs::is_safety_need,
             outlasting,
-            rank::{Indexed, cosine, quantise, rank},
+            rank::{cosine, quantise},
             terms::terms,
         },
     },
     ports::{Embedding, Memory, MemoryIndex, NewFact, StoreError, StoreResult},
 };
 
-/// PostgreSQL indexes no row above 2,700 bytes.
 const LONGEST_TERMS: usize = 2_200;
 
 type FactRow = (i64, String, String, Option<String>, i64, i64, Option<i64>, Option<i64>);
@@ -66,8 +69,9 @@ fn stored_terms(text: &str) -> String {
 }
 
 pub struct SqlMemory {
-    pub database: Arc<Database>,
-    pub space: String,
+    database: Arc<Database>,
+    space: String,
+    search: FactSearch,
 }
 
 /// Changes to one user's facts, inside a transaction.
@@ -77,11 +81,11 @@ struct Shelf {
 }
 
 impl Shelf {
-    async fn lock(&self, db: &mut AnyConnection) -> sqlx::Result<()> {
+    async fn lock(&self, db: &mut Connection) -> StoreResult<()> {
         lock_name(db, format!("facts/{}/{}", self.space, self.user)).await
     }
 
-    async fn add(self, db: &mut AnyConnection, new: NewFact) -> sqlx::Result<StoreResult<Option<Fact>>> {
+    async fn add(self, db: &mut Connection, new: NewFact) -> StoreResult<StoreResult<Option<Fact>>> {
         self.lock(db).await?;
         let NewFact { fact, said_at, replaces } = new;
         let (space, user) = (&*self.space, &*self.user);
@@ -125,13 +129,16 @@ impl Shelf {
             i64::from(pinned)
         );
         let stored = read_fact(inserting.fetch_one(&mut *db).await?);
+        if stored.created_at != timestamp(at) {
+            raise_revision(db, space, user).await?;
+        }
         for id in replaces.iter().filter(|id| **id != stored.id) {
             self.remove(db, number(id), at).await?;
         }
         Ok(Ok(Some(stored)))
     }
 
-    async fn edit(self, db: &mut AnyConnection, number: i64, text: String) -> sqlx::Result<Option<Fact>> {
+    async fn edit(self, db: &mut Connection, number: i64, text: String) -> StoreResult<Option<Fact>> {
         self.lock(db).await?;
         let (space, user) = (&*self.space, &*self.user);
         let before = rows!(concat!("SELECT", columns!(), live!(), "AND number = $4"), space, user, now(), number);
@@ -141,7 +148,7 @@ impl Shelf {
         let until =
             before.expires_at.filter(|_| !pinned).map(|at| outlasting(&text, Timestamp::now(), at).as_microsecond());
         let twin = "DELETE FROM facts WHERE space = $1 AND user_id = $2 AND digest = $3 AND number <> $4";
-        sql!(twin, space, user, digest(&text), number).execute(&mut *db).await?;
+        sql!(twin, space, user, digest(&text), number).execute(db).await?;
         let update = concat!(
             "UPDATE facts SET text = $2, digest = $3, terms = $4, source = NULL, relayed = 0, vector = NULL, vector_model = '',
             pinned = $5, expires_at = $6 WHERE number = $1 RETURNING",
@@ -151,7 +158,7 @@ impl Shelf {
         Ok(Some(read_fact(updating.fetch_one(db).await?)))
     }
 
-    async fn remove(&self, db: &mut AnyConnection, number: i64, at: i64) -> sqlx::Result<Option<Fact>> {
+    async fn remove(&self, db: &mut Connection, number: i64, at: i64) -> StoreResult<Option<Fact>> {
         let delete =
             concat!("DELETE FROM facts WHERE space = $1 AND user_id = $2 AND number = $3 RETURNING", columns!());
         let removed = rows!(delete, &*self.space, &*self.user, number).fetch_optional(&mut *db).await?.map(read_fact);
@@ -162,30 +169,35 @@ impl Shelf {
     }
 
     /// Leaves a trace of `text`, and takes its words out of the other facts' sources.
-    async fn bury(&self, db: &mut AnyConnection, text: &str, at: i64) -> sqlx::Result<()> {
+    async fn bury(&self, db: &mut Connection, text: &str, at: i64) -> StoreResult<()> {
         let (space, user) = (&*self.space, &*self.user);
-        sql!("INSERT INTO forgotten VALUES ($1, $2, $3, $4)", space, user, at, trace(text)).execute(&mut *db).await?;
+        raise_revision(db, space, user).await?;
+        sql!("INSERT INTO forgotten VALUES ($1, $2, $3, $4)", space, user, at, trace(text)).execute(db).await?;
         let sourced = "SELECT number, source, text FROM facts WHERE space = $1 AND user_id = $2 AND source <> text";
         let sourced: Vec<(i64, String, String)> = rows!(sourced, space, user).fetch_all(&mut *db).await?;
         for (number, ..) in sourced.iter().filter(|(_, source, fact)| gives_away(source, fact, text)) {
-            sql!("UPDATE facts SET source = NULL WHERE number = $1", *number).execute(&mut *db).await?;
+            sql!("UPDATE facts SET source = NULL WHERE number = $1", *number).execute(db).await?;
         }
         Ok(())
     }
 
-    async fn clear(self, db: &mut AnyConnection) -> sqlx::Result<()> {
+    async fn clear(self, db: &mut Connection) -> StoreResult<()> {
         self.lock(db).await?;
         for delete in [
             "DELETE FROM facts WHERE space = $1 AND user_id = $2",
             "DELETE FROM forgotten WHERE space = $1 AND user_id = $2",
         ] {
-            sql!(delete, &*self.space, &*self.user).execute(&mut *db).await?;
+            sql!(delete, &*self.space, &*self.user).execute(db).await?;
         }
-        Ok(())
+        raise_revision(db, &self.space, &self.user).await
     }
 }
 
 impl SqlMemory {
+    pub fn new(database: Arc<Database>, space: String) -> Self {
+        Self { database, space, search: FactSearch::new() }
+    }
+
     fn shelf(&self, user: &UserId) -> Shelf {
         Shelf { space: self.space.clone(), user: user.to_string() }
     }
@@ -199,8 +211,7 @@ impl SqlMemory {
     async fn cosines(&self, user: &UserId, meaning: Option<Embedding>) -> StoreResult<HashMap<i64, f32>> {
         let Some(Embedding { model, values }) = meaning else { return Ok(HashMap::new()) };
         let query = "SELECT number, vector FROM facts WHERE space = $1 AND user_id = $2 AND vector_model = $3";
-        let found: Vec<(i64, Vec<u8>)> =
-            self.database.read(rows!(query, &*self.space, &**user, model).fetch_all(&self.database.pool)).await?;
+        let found: Vec<(i64, Vec<u8>)> = rows!(query, &*self.space, &**user, model).fetch_all(&self.database).await?;
         let asked = quantise(&values);
         Ok(found.into_iter().filter_map(|(number, vector)| Some((number, cosine(&asked, &vector)?))).collect())
     }
@@ -219,24 +230,8 @@ impl Memory for SqlMemory {
         meaning: Option<Embedding>,
         limit: usize,
     ) -> StoreResult<Vec<Found>> {
-        let pool = &self.database.pool;
-        // As one row: a row for each fact would cost more than ranking it.
-        let all_terms = rows!(
-            concat!("SELECT COALESCE(string_agg(number || ' ' || terms, ','), '') ", live!()),
-            &*self.space,
-            &**user,
-            now()
-        );
-        let ((all_terms,), cosines): ((String,), _) =
-            tokio::try_join!(self.database.read(all_terms.fetch_one(pool)), self.cosines(user, meaning))?;
-        let numbered = all_terms.split(',').filter_map(|fact| fact.split_once(' '));
-        let mut facts: Vec<(i64, &str)> =
-            numbered.filter_map(|(number, terms)| Some((number.parse().ok()?, terms))).collect();
-        facts.sort_by_key(|(number, _)| *number);
-        let indexed: Vec<_> =
-            facts.iter().map(|(number, terms)| Indexed { terms, cosine: cosines.get(number).copied() }).collect();
-        let best: Vec<_> =
-            rank(query, &indexed, limit).into_iter().map(|(place, score)| (facts[place].0, score)).collect();
+        let (database, cosines) = (&self.database, self.cosines(user, meaning).await?);
+        let best = self.search.best(database, (&self.space, user), query, &cosines, limit).await?;
         if best.is_empty() {
             return Ok(Vec::new());
         }
@@ -253,7 +248,7 @@ impl Memory for SqlMemory {
                 format!("[{numbers}]")
             )
         };
-        let chosen: Vec<FactRow> = self.database.read(chosen.fetch_all(pool)).await?;
+        let chosen: Vec<FactRow> = chosen.fetch_all(database).await?;
         let mut chosen: HashMap<_, _> = chosen.into_iter().map(|row| (row.0, read_fact(row))).collect();
         Ok(best
             .into_iter()
@@ -262,13 +257,19 @@ impl Memory for SqlMemory {
     }
 
     async fn strategies(&self, user: &UserId) -> StoreResult<Vec<String>> {
-        let query = rows!(
-            concat!("SELECT DISTINCT strategy ", live!(), "ORDER BY strategy DESC"),
-            &*self.space,
-            &**user,
-            now()
+        // It steps from name to name in the index, so its cost does not grow with the facts.
+        let query = concat!(
+            "WITH RECURSIVE names (name) AS (SELECT (SELECT strategy ",
+            live!(),
+            "ORDER BY strategy LIMIT 1)
+                UNION ALL SELECT (SELECT strategy ",
+            live!(),
+            "AND strategy > name ORDER BY strategy LIMIT 1)
+                FROM names WHERE name IS NOT NULL)
+            SELECT name FROM names WHERE name IS NOT NULL ORDER BY name DESC"
         );
-        let found: Vec<(String,)> = self.database.read(query.fetch_all(&self.database.pool)).await?;
+        let query = rows!(query, &*self.space, &**user, now());
+        let found: Vec<(String,)> = query.fetch_all(&self.database).await?;
         Ok(found.into_iter().map(|(strategy,)| strategy).collect())
     }
 
@@ -277,21 +278,20 @@ impl Memory for SqlMemory {
             concat!("SELECT", columns!(), live!(), "AND strategy = $4 AND number < $5 ORDER BY number DESC LIMIT $6");
         let below = after.as_deref().map_or(i64::MAX, number);
         let lookup = rows!(query, &*self.space, &**user, now(), strategy, below, signed(limit));
-        Ok(self.database.read(lookup.fetch_all(&self.database.pool)).await?.into_iter().map(read_fact).collect())
+        Ok(lookup.fetch_all(&self.database).await?.into_iter().map(read_fact).collect())
     }
 
     async fn pinned(&self, user: &UserId) -> StoreResult<Vec<Fact>> {
         let query = concat!("SELECT", columns!(), live!(), "AND COALESCE(pinned, 1) = 1");
-        let mut found: Vec<FactRow> =
-            self.database.read(rows!(query, &*self.space, &**user, now()).fetch_all(&self.database.pool)).await?;
+        let mut found: Vec<FactRow> = rows!(query, &*self.space, &**user, now()).fetch_all(&self.database).await?;
         found.sort_by_key(|row| -row.0);
         // An older release's facts are judged once.
         let unjudged = found.iter().filter(|row| row.7.is_none());
         let verdicts: Vec<_> = unjudged.map(|row| (row.0, i64::from(is_safety_need(&row.1)))).collect();
         if !verdicts.is_empty() {
-            let work = async move |db: &mut AnyConnection| {
+            let work = async move |db: &mut Connection| {
                 for (number, pinned) in verdicts {
-                    sql!(concat!(pin!(), "AND pinned IS NULL"), number, pinned).execute(&mut *db).await?;
+                    sql!(concat!(pin!(), "AND pinned IS NULL"), number, pinned).execute(db).await?;
                 }
                 Ok(())
             };
@@ -304,7 +304,7 @@ impl Memory for SqlMemory {
         let update =
             concat!(pin!(), "AND space = $3 AND user_id = $4 AND COALESCE(expires_at, $5) >= $5 RETURNING", columns!());
         let pinning = rows!(update, number(id), i64::from(pinned), self.space.clone(), user.to_string(), now());
-        Ok(self.database.write(move |db| Box::pin(pinning.fetch_optional(db))).await?.map(read_fact))
+        Ok(pinning.commit_and_fetch(&self.database).await?.pop().map(read_fact))
     }
 
     async fn add(&self, user: &UserId, new: NewFact) -> StoreResult<Option<Fact>> {
@@ -320,7 +320,7 @@ impl Memory for SqlMemory {
 
     async fn forget(&self, user: &UserId, id: &str, at: Timestamp) -> StoreResult<Option<Fact>> {
         let (shelf, number) = (self.shelf(user), number(id));
-        let work = async move |db: &mut AnyConnection| {
+        let work = async move |db: &mut Connection| {
             shelf.lock(db).await?;
             shelf.remove(db, number, at.as_microsecond()).await
         };
@@ -345,15 +345,15 @@ impl MemoryIndex for SqlMemory {
             columns!(),
             "FROM facts WHERE space = $1 AND vector_model > $2 LIMIT $3"
         );
-        let lookup = rows!(query, &*self.space, model, signed(limit)).fetch_all(&self.database.pool);
-        Ok(self.database.read(lookup).await?.into_iter().map(read_fact).collect())
+        let lookup = rows!(query, &*self.space, model, signed(limit)).fetch_all(&self.database);
+        Ok(lookup.await?.into_iter().map(read_fact).collect())
     }
 
     async fn set_vectors(&self, vectors: Vec<(Fact, Embedding)>) -> StoreResult<()> {
-        let work = async move |db: &mut AnyConnection| {
+        let work = async move |db: &mut Connection| {
             for (fact, Embedding { model, values }) in vectors {
                 let update = "UPDATE facts SET vector = $3, vector_model = $4 WHERE number = $1 AND text = $2";
-                sql!(update, number(&fact.id), fact.text, quantise(&values), model).execute(&mut *db).await?;
+                sql!(update, number(&fact.id), fact.text, quantise(&values), model).execute(db).await?;
             }
             Ok(())
         };
@@ -361,8 +361,9 @@ impl MemoryIndex for SqlMemory {
     }
 
     async fn purge_expired(&self) -> StoreResult<()> {
+        self.search.trim();
         let purging = sql!("DELETE FROM facts WHERE expires_at <= $1", now());
-        if self.database.write(move |db| Box::pin(purging.execute(db))).await?.rows_affected() > 0 {
+        if purging.commit(&self.database).await? > 0 {
             self.database.scrub().await;
         }
         Ok(())

@@ -1,12 +1,12 @@
 //! Admitting a request: finding out whether it is a repeat, and giving it a place in its conversation.
 
-use sqlx::AnyConnection;
-
 use super::{
+    Connection,
     columns::{read_ticket, set_aside_error, write_ticket},
     database::lock_name,
     files::note_use,
-    rows, signed, sql,
+    query::Place,
+    rows, signed, sql, unreadable,
 };
 use crate::{
     domain::{
@@ -15,7 +15,7 @@ use crate::{
         request::{Ticket, TurnRequest},
         text::one_line,
     },
-    ports::{Admission, Lease},
+    ports::{Admission, Lease, StoreResult},
 };
 
 pub const LONGEST_TITLE: usize = 80;
@@ -28,7 +28,7 @@ pub struct Submission {
 }
 
 impl Submission {
-    pub async fn admit(self, db: &mut AnyConnection) -> sqlx::Result<Admission> {
+    pub async fn admit(self, db: &mut Connection) -> StoreResult<Admission> {
         // News for a conversation that was deleted meanwhile must not begin a new one.
         if let Some(subject) = self.request.input.subject()
             && self.standing(db, subject).await? == Standing::Unknown
@@ -37,7 +37,7 @@ impl Submission {
         }
         if self.request.retry_key.is_some() || !self.request.input.decisions().is_empty() {
             lock_name(db, format!("inbox/{}/{}", self.agent, self.key.user)).await?;
-            if let Some(verdict) = self.check_retry_key(db).await? {
+            if let Some(verdict) = self.check_retry_key(db.into()).await? {
                 return Ok(Admission::NotQueued(verdict));
             }
             if let Some(verdict) = self.check_decisions(db).await? {
@@ -47,18 +47,18 @@ impl Submission {
         self.enqueue(db).await
     }
 
-    pub async fn check_retry_key(&self, db: &mut AnyConnection) -> sqlx::Result<Option<NoNewTurn>> {
+    pub async fn check_retry_key(&self, db: Place<'_>) -> StoreResult<Option<NoNewTurn>> {
         let Some(retry_key) = self.request.retry_key.as_deref() else { return Ok(None) };
         let query = "SELECT c.session, t.ticket FROM turns t JOIN conversations c ON c.id = t.conversation
             WHERE t.agent = $1 AND t.user_id = $2 AND t.retry_key = $3";
         let found: Option<(String, String)> =
             rows!(query, &*self.agent, &*self.key.user, retry_key).fetch_optional(db).await?;
         let Some((session, ticket)) = found else { return Ok(None) };
-        let (session, first) = (session.try_into().map_err(sqlx::Error::decode)?, read_ticket(&ticket)?.request);
+        let (session, first) = (session.try_into().map_err(unreadable)?, read_ticket(&ticket)?.request);
         Ok(Some(admission::of_retry((&session, &first), (&self.key.session, &self.request))))
     }
 
-    async fn check_decisions(&self, db: &mut AnyConnection) -> sqlx::Result<Option<NoNewTurn>> {
+    async fn check_decisions(&self, db: &mut Connection) -> StoreResult<Option<NoNewTurn>> {
         let mut standings = Vec::new();
         for decision in self.request.input.decisions() {
             standings.push(self.standing(db, &decision.id).await?);
@@ -66,7 +66,7 @@ impl Submission {
         Ok(admission::of_decisions(&standings))
     }
 
-    async fn standing(&self, db: &mut AnyConnection, approval: &str) -> sqlx::Result<Standing> {
+    async fn standing(&self, db: &mut Connection, approval: &str) -> StoreResult<Standing> {
         let query = "SELECT a.decided_in FROM approvals a JOIN conversations c ON c.id = a.conversation
             WHERE c.agent = $1 AND c.user_id = $2 AND c.session = $3 AND a.id = $4";
         let lookup = rows!(query, &*self.agent, &*self.key.user, &*self.key.session, approval.replace('\0', " "));
@@ -74,7 +74,7 @@ impl Submission {
         Ok(found.map_or(Standing::Unknown, |(turn,)| turn.map_or(Standing::Undecided, Standing::DecidedIn)))
     }
 
-    pub async fn enqueue(self, db: &mut AnyConnection) -> sqlx::Result<Admission> {
+    pub async fn enqueue(self, db: &mut Connection) -> StoreResult<Admission> {
         let Self { agent, worker, key, request } = self;
         let words = request.input.text().filter(|text| !text.is_empty());
         let words = words.or_else(|| Some(request.input.files().next()?.name.as_str().into()));
@@ -106,7 +106,7 @@ impl Submission {
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
         let json = write_ticket(&ticket)?;
         sql!(insert, conversation, number, agent, &*key.user, &**id, &**task, json, worker, retry_key.clone(), at)
-            .execute(&mut *db)
+            .execute(db)
             .await?;
         for file in input.files() {
             note_use(db, conversation, &file.id).await?;
@@ -114,7 +114,7 @@ impl Submission {
         for decision in input.decisions() {
             let mark =
                 "UPDATE approvals SET decided_in = $3 WHERE conversation = $1 AND id = $2 AND decided_in IS NULL";
-            sql!(mark, conversation, &*decision.id, &**id).execute(&mut *db).await?;
+            sql!(mark, conversation, &*decision.id, &**id).execute(db).await?;
         }
         Ok(Admission::Queued(Box::new(ticket), (number == finished + 1).then_some(Lease { key, conversation, fence })))
     }

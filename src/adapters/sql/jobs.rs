@@ -31,7 +31,7 @@ impl SqlJournal {
                     AND worker IN (SELECT id FROM live_workers))
                 AND (worker IS NULL OR worker NOT IN (SELECT id FROM live_workers))";
             let claiming = sql!(claim, self.agent.clone(), user.clone(), worker, name(kind));
-            self.database.write(move |db| Box::pin(claiming.execute(db))).await?;
+            claiming.commit(&self.database).await?;
         }
         let query = "SELECT c.session, t.ticket, x.attempts, x.turn FROM jobs x
             JOIN conversations c ON c.id = x.conversation
@@ -39,9 +39,8 @@ impl SqlJournal {
             WHERE x.agent = $1 AND x.user_id = $2 AND COALESCE(x.worker, $3) = $4 AND x.kind = $5
             ORDER BY x.queued_at LIMIT 1";
         let unclaimed = if self.database.is_shared() { 0 } else { worker };
-        let lookup = rows!(query, &*self.agent, &*user, unclaimed, worker, name(kind)).fetch_all(&self.database.pool);
-        let (found, mut jobs): (Vec<(String, String, i64, String)>, _) =
-            (self.database.read(lookup).await?, Vec::new());
+        let lookup = rows!(query, &*self.agent, &*user, unclaimed, worker, name(kind)).fetch_all(&self.database);
+        let (found, mut jobs): (Vec<(String, String, i64, String)>, _) = (lookup.await?, Vec::new());
         for (session, ticket, attempts, turn) in found {
             match (read_key(user.clone(), session), read_ticket(&ticket)) {
                 (Ok(key), Ok(ticket)) => jobs.push(QueuedJob {
@@ -60,21 +59,19 @@ impl SqlJournal {
     async fn end(&self, kind: JobKind, user: String, turn: String) -> StoreResult<bool> {
         let delete = "DELETE FROM jobs WHERE agent = $1 AND user_id = $2 AND turn = $3 AND kind = $4";
         let deleting = sql!(delete, self.agent.clone(), user, turn, name(kind));
-        Ok(self.database.write(move |db| Box::pin(deleting.execute(db))).await?.rows_affected() > 0)
+        Ok(deleting.commit(&self.database).await? > 0)
     }
 }
 
 #[async_trait]
 impl JobQueue for SqlJournal {
     async fn claim(&self, kind: JobKind, users: usize) -> StoreResult<Vec<QueuedJob>> {
-        let (pool, worker) = (&self.database.pool, self.presence.worker);
+        let (database, worker) = (&self.database, self.presence.worker);
         let due = "SELECT user_id FROM jobs WHERE agent = $1 AND kind = $5 AND due_at <= $2
             AND (worker IS NULL OR worker = $3 OR worker NOT IN (SELECT id FROM live_workers))
             GROUP BY user_id ORDER BY min(queued_at) LIMIT $4";
-        let due: Vec<(String,)> = self
-            .database
-            .read(rows!(due, &*self.agent, now(), worker, signed(users), name(kind)).fetch_all(pool))
-            .await?;
+        let due: Vec<(String,)> =
+            rows!(due, &*self.agent, now(), worker, signed(users), name(kind)).fetch_all(database).await?;
         let claims = futures::future::try_join_all(due.into_iter().map(|(user,)| self.claim_for(kind, user))).await?;
         Ok(claims.into_iter().flatten().collect())
     }
@@ -82,8 +79,8 @@ impl JobQueue for SqlJournal {
     async fn has_untried(&self, key: &ConversationKey) -> StoreResult<bool> {
         let query = "SELECT count(*) FROM jobs x JOIN conversations c ON c.id = x.conversation
             WHERE x.agent = $1 AND x.user_id = $2 AND c.session = $3 AND x.attempts = 0";
-        let counting = rows!(query, &*self.agent, &*key.user, &*key.session).fetch_one(&self.database.pool);
-        self.database.read(counting).await.map(|(count,): (i64,)| count > 0)
+        let counting = rows!(query, &*self.agent, &*key.user, &*key.session).fetch_one(&self.database);
+        counting.await.map(|(count,): (i64,)| count > 0)
     }
 
     async fn settle(&self, job: &QueuedJob, retry_in: Option<Duration>) -> StoreResult<bool> {
@@ -95,6 +92,6 @@ impl JobQueue for SqlJournal {
             WHERE agent = $1 AND user_id = $2 AND kind = $6";
         let settling =
             sql!(put_off, self.agent.clone(), user, turn, now(), now() + signed(wait.as_micros()), name(job.kind));
-        Ok(self.database.write(move |db| Box::pin(settling.execute(db))).await?.rows_affected() > 0)
+        Ok(settling.commit(&self.database).await? > 0)
     }
 }

@@ -11,10 +11,9 @@ use std::{
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use sqlx::AnyConnection;
 
 use super::{
-    Database,
+    Connection, Database,
     appending::Appending,
     columns::{EntryRow, read_entry, read_key, read_ticket, write_ticket},
     inbox::{LONGEST_TITLE, Submission},
@@ -65,7 +64,7 @@ impl SqlJournal {
 
     /// For reading beside the process that serves the agent.
     pub fn visit(database: Arc<Database>, agent: &str) -> Self {
-        Self::with(Presence::unannounced(database.clone()), database, agent, Chores::default())
+        Self::with(Presence::unannounced(database.clone(), agent), database, agent, Chores::default())
     }
 
     fn with(presence: Presence, database: Arc<Database>, agent: &str, chores: Chores) -> Self {
@@ -83,14 +82,14 @@ impl SqlJournal {
 
     pub async fn has(&self, key: &ConversationKey) -> StoreResult<bool> {
         let query = "SELECT id FROM conversations WHERE agent = $1 AND user_id = $2 AND session = $3";
-        let lookup = sql!(query, &*self.agent, &*key.user, &*key.session).fetch_optional(&self.database.pool);
-        Ok(self.database.read(lookup).await?.is_some())
+        let lookup = sql!(query, &*self.agent, &*key.user, &*key.session).fetch_optional(&self.database);
+        Ok(lookup.await?.is_some())
     }
 
     /// Stores a conversation from elsewhere, unless it is here already. Its open turns wait for `claim_import`.
     pub async fn import(&self, key: &ConversationKey, tickets: Vec<Ticket>, entries: Vec<Entry>) -> StoreResult<()> {
         let (agent, key, worker) = (self.agent.clone(), key.clone(), self.presence.worker);
-        let work = async move |db: &mut AnyConnection| {
+        let work = async move |db: &mut Connection| {
             let first = tickets.iter().find_map(|ticket| ticket.request.input.text()).unwrap_or_default();
             let at = tickets.last().map_or(0, |ticket| ticket.request.received_at.as_microsecond());
             let accepted = tickets.last().map_or(0, |ticket| signed(ticket.number));
@@ -118,7 +117,7 @@ impl SqlJournal {
                 let TurnRequest { id, task, retry_key, received_at, .. } = ticket.request.clone();
                 let (number, json, at) = (signed(ticket.number), write_ticket(ticket)?, received_at.as_microsecond());
                 sql!(insert, conversation, number, &*agent, &*key.user, id, task, json, retry_key, at)
-                    .execute(&mut *db)
+                    .execute(db)
                     .await?;
             }
             for entry in &entries {
@@ -127,6 +126,11 @@ impl SqlJournal {
             Ok(())
         };
         self.database.write(move |db| Box::pin(async move { work(db).await })).await
+    }
+
+    /// Ends `wait_for_call` in this process.
+    pub fn call(&self) {
+        self.presence.bell.notify_one();
     }
 
     /// An import has fence 0 until someone runs it.
@@ -145,14 +149,14 @@ impl SqlJournal {
             self.presence.worker,
             highest
         );
-        let raised: Option<(i64, i64)> = self.database.write(move |db| Box::pin(raising.fetch_optional(db))).await?;
+        let raised: Option<(i64, i64)> = raising.commit_and_fetch(&self.database).await?.pop();
         Ok(raised.map(|(conversation, fence)| Lease { key: key.clone(), conversation, fence }))
     }
 
     /// Whether an entry could be appended now.
     pub async fn holds(&self, lease: &Lease) -> StoreResult<bool> {
         let query = sql!("SELECT id FROM conversations WHERE id = $1 AND fence = $2", lease.conversation, lease.fence);
-        Ok(self.database.read(query.fetch_optional(&self.database.pool)).await?.is_some())
+        Ok(query.fetch_optional(&self.database).await?.is_some())
     }
 }
 
@@ -170,16 +174,15 @@ impl Journal for SqlJournal {
         }
         let (agent, worker) = (self.agent.clone(), self.presence.worker);
         let submission = Submission { agent, worker, key: key.clone(), request: request.clone() };
-        let lookup = async { submission.check_retry_key(&mut *self.database.pool.acquire().await?).await };
-        Ok(if let Some(NoNewTurn::Repeat(id)) = self.database.read(lookup).await? { Some(id) } else { None })
+        let lookup = submission.check_retry_key((&self.database).into());
+        Ok(if let Some(NoNewTurn::Repeat(id)) = lookup.await? { Some(id) } else { None })
     }
 
     async fn load(&self, lease: &Lease) -> StoreResult<Vec<Entry>> {
         let query = "SELECT turn, seq, format, events FROM entries
             WHERE conversation = $1 AND turn >= (SELECT snapshot FROM conversations WHERE id = $1) ORDER BY turn, seq";
-        let found: Vec<EntryRow> =
-            self.database.read(rows!(query, lease.conversation).fetch_all(&self.database.pool)).await?;
-        Ok(found.into_iter().map(read_entry).collect::<sqlx::Result<_>>()?)
+        let found: Vec<EntryRow> = rows!(query, lease.conversation).fetch_all(&self.database).await?;
+        Ok(found.into_iter().map(read_entry).collect::<StoreResult<_>>()?)
     }
 
     async fn next(&self, lease: &Lease) -> StoreResult<Option<Due>> {
@@ -187,9 +190,8 @@ impl Journal for SqlJournal {
                 (SELECT count(*) FROM live_workers w WHERE w.id = t.worker) + CASE WHEN t.worker = $3 THEN 1 ELSE 0 END
             FROM conversations c JOIN turns t ON t.conversation = c.id AND t.number = c.finished + 1
             WHERE c.id = $1 AND c.fence = $2";
-        let lookup =
-            rows!(query, lease.conversation, lease.fence, self.presence.worker).fetch_optional(&self.database.pool);
-        let Some::<(String, i64, i64)>((ticket, cancelled, alive)) = self.database.read(lookup).await? else {
+        let lookup = rows!(query, lease.conversation, lease.fence, self.presence.worker).fetch_optional(&self.database);
+        let Some::<(String, i64, i64)>((ticket, cancelled, alive)) = lookup.await? else {
             return Ok(None);
         };
         Ok(Some(Due {
@@ -208,31 +210,21 @@ impl Journal for SqlJournal {
         if !self.may_have_orphans.load(Ordering::Relaxed) || !self.presence.may_judge_others() {
             return Ok(Vec::new());
         }
-        let (agent, worker, earlier) = (self.agent.clone(), self.presence.worker, self.in_doubt.lock().clone());
-        // It steps from owner to owner in the index, so its cost does not grow with the turns in flight.
-        // A process that does not see itself alive has not yet noticed that the database restarted.
-        let query = "WITH RECURSIVE owners (id) AS (
-                SELECT min(owner) FROM conversations WHERE agent = $1 AND owner IS NOT NULL
-                UNION ALL SELECT (SELECT min(owner) FROM conversations WHERE agent = $1 AND owner > owners.id)
-                FROM owners WHERE id IS NOT NULL)
-            SELECT id FROM conversations WHERE agent = $1 AND owner IS NOT NULL
-                AND owner IN (SELECT id FROM owners WHERE id <> $2 AND id NOT IN (SELECT id FROM live_workers))
-                AND $2 IN (SELECT id FROM live_workers) LIMIT $3";
-        let orphans: Vec<(i64,)> =
-            self.database.read(rows!(query, agent, worker, ADOPTED_AT_ONCE).fetch_all(&self.database.pool)).await?;
+        let (worker, earlier) = (self.presence.worker, self.in_doubt.lock().clone());
+        let orphans = self.presence.orphans(ADOPTED_AT_ONCE).await?;
         // The query may have waited through a restart of the database.
         if !self.presence.may_judge_others() {
             return Ok(Vec::new());
         }
-        let wanted: BTreeSet<_> = orphans.into_iter().map(|(id,)| id).chain(earlier).collect();
+        let wanted: BTreeSet<_> = orphans.into_iter().chain(earlier).collect();
         if wanted.is_empty() {
             self.may_have_orphans.store(self.database.is_shared(), Ordering::Relaxed);
             return Ok(Vec::new());
         }
         self.in_doubt.lock().clone_from(&wanted);
-        let work = async move |db: &mut AnyConnection| {
+        let work = async move |db: &mut Connection| {
             let take_over = "UPDATE conversations SET owner = $2, fence = fence + 1, unreadable = 0
-                WHERE id = $1 AND (owner = $2 OR owner NOT IN (SELECT id FROM live_workers)) AND owner IS NOT NULL
+                WHERE id = $1 AND (owner = $2 OR (SELECT count(*) FROM live_workers w WHERE w.id = owner) = 0) AND owner IS NOT NULL
                 RETURNING id, fence, user_id, session";
             let mut taken: Vec<(i64, i64, String, String)> = Vec::new();
             for conversation in wanted {
@@ -253,9 +245,9 @@ impl Journal for SqlJournal {
 
     async fn set_aside(&self, lease: &Lease) -> StoreResult<()> {
         let Lease { conversation, fence, .. } = *lease;
-        let work = async move |db: &mut AnyConnection| {
+        let work = async move |db: &mut Connection| {
             let mark = "UPDATE conversations SET unreadable = 1 WHERE id = $1 AND fence = $2";
-            if sql!(mark, conversation, fence).execute(&mut *db).await?.rows_affected() > 0 {
+            if sql!(mark, conversation, fence).execute(db).await? > 0 {
                 // Their callers are told that they failed, so no later process may carry them out.
                 let cancel = "UPDATE turns SET cancelled = 1 WHERE conversation = $1 AND state IS NULL";
                 sql!(cancel, conversation).execute(db).await?;
@@ -268,14 +260,22 @@ impl Journal for SqlJournal {
     async fn request_cancel(&self, user: &UserId, turn: &str) -> StoreResult<()> {
         let mark = "UPDATE turns SET cancelled = 1 WHERE agent = $1 AND user_id = $2 AND id = $3 AND state IS NULL";
         let marking = sql!(mark, self.agent.clone(), user.to_string(), turn.to_owned());
-        self.database.write(move |db| Box::pin(marking.execute(db))).await.map(drop)
+        if marking.commit(&self.database).await? > 0 {
+            // Should the call be lost, the slow poll finds the mark.
+            let _ = self.presence.ring_all().await;
+        }
+        Ok(())
     }
 
     async fn cancel_requests(&self) -> StoreResult<Vec<(UserId, String)>> {
         let query = rows!("SELECT agent, user_id, id FROM turns WHERE cancelled = 1");
-        let found: Vec<(String, String, String)> = self.database.read(query.fetch_all(&self.database.pool)).await?;
+        let found: Vec<(String, String, String)> = query.fetch_all(&self.database).await?;
         let ours = found.into_iter().filter(|(agent, ..)| *agent == self.agent);
         Ok(ours.filter_map(|(_, user, id)| Some((user.try_into().ok()?, id))).collect())
+    }
+
+    async fn wait_for_call(&self) {
+        self.presence.bell.notified().await;
     }
 
     async fn close(&self) {

@@ -2,9 +2,10 @@
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use sqlx::{AnyConnection, AssertSqlSafe};
 
-use super::{Chores, SqlJournal, database::lock_name, from_json, now, rows, signed, sql, to_json};
+use super::{
+    Chores, Connection, SqlJournal, database::lock_name, from_json, now, query::Query, rows, signed, sql, to_json,
+};
 use crate::{
     domain::{
         approval::Action,
@@ -17,9 +18,9 @@ use crate::{
 };
 
 /// Joins `line` to what its row holds.
-pub async fn write(db: &mut AnyConnection, conversation: i64, line: Line) -> sqlx::Result<()> {
+pub async fn write(db: &mut Connection, conversation: i64, line: Line) -> StoreResult<()> {
     let id = storable(&line.id);
-    sql!("DELETE FROM judged WHERE conversation = $1 AND id = $2", conversation, &*id).execute(&mut *db).await?;
+    sql!("DELETE FROM judged WHERE conversation = $1 AND id = $2", conversation, &*id).execute(db).await?;
     let find = "SELECT number, line FROM ledger WHERE conversation = $1 AND id = $2";
     if let Some::<(i64, String)>((number, earlier)) = rows!(find, conversation, &*id).fetch_optional(&mut *db).await? {
         // A damaged row must not stop its conversation.
@@ -41,7 +42,7 @@ pub async fn write(db: &mut AnyConnection, conversation: i64, line: Line) -> sql
     update(db, number, &line).await
 }
 
-async fn update(db: &mut AnyConnection, number: i64, line: &Line) -> sqlx::Result<()> {
+async fn update(db: &mut Connection, number: i64, line: &Line) -> StoreResult<()> {
     let (role, is_held_elsewhere) = match &line.stage {
         Stage::Waiting { role, holder, .. } => (role.as_deref().unwrap_or_default(), i64::from(holder.is_some())),
         _ => ("", 0),
@@ -67,13 +68,13 @@ async fn update(db: &mut AnyConnection, number: i64, line: &Line) -> sqlx::Resul
 }
 
 /// For the transaction that deleted conversations: their rows go too, or are kept for so long.
-pub async fn release(db: &mut AnyConnection, agent: &str, chores: Chores) -> sqlx::Result<()> {
+pub async fn release(db: &mut Connection, agent: &str, chores: Chores) -> StoreResult<()> {
     let keeps = chores.ledger_keeps.unwrap_or(RECENT);
     if chores.ledger_keeps.is_none() {
         // Deleting a chat must not reset a limit, so what a rule still counts stays.
         let counted_since = if chores.counts_recent { now() - signed(RECENT.as_micros()) } else { i64::MAX };
         let delete = "DELETE FROM ledger WHERE agent = $1 AND conversation IS NULL AND COALESCE(kept_until, 0) <= $2 AND sent_at < $3";
-        sql!(delete, agent, now(), counted_since).execute(&mut *db).await?;
+        sql!(delete, agent, now(), counted_since).execute(db).await?;
     }
     let keep = "UPDATE ledger SET kept_until = $2 WHERE agent = $1 AND conversation IS NULL AND kept_until IS NULL
         RETURNING number, line";
@@ -156,9 +157,8 @@ impl Ledger for SqlJournal {
             if filter.oldest_first { "ASC" } else { "DESC" },
             signed(filter.limit),
         );
-        let lookup = texts.into_iter().fold(rows!(AssertSqlSafe(query)), |query, text| query.bind(text));
-        let found: Vec<(i64, String, String, String)> =
-            self.database.read(lookup.fetch_all(&self.database.pool)).await?;
+        let lookup = Query::new(query, texts.into_iter().map(Into::into).collect());
+        let found: Vec<(i64, String, String, String)> = lookup.fetch_all(&self.database).await?;
         let record = |(number, user, session, line): (i64, String, String, String)| {
             let line = from_json::<Line>(&line)?.seen_at(now);
             Ok(LedgerRecord { number, user: user.try_into().ok(), session: session.try_into().ok(), line })
@@ -169,11 +169,11 @@ impl Ledger for SqlJournal {
     async fn count_in(&self, key: &ConversationKey, id: &str, job: &Job, since: Timestamp) -> StoreResult<Vec<Action>> {
         let (agent, key, id) = (self.agent.clone(), key.clone(), id.to_owned());
         let (target, action) = (storable(&job.target_key()), to_json(&job.action())?);
-        let work = async move |db: &mut AnyConnection| {
+        let work = async move |db: &mut Connection| {
             lock_name(db, format!("recent/{agent}/{}", key.user)).await?;
             let join = "INSERT INTO judged SELECT id, $4, $5, $6 FROM conversations
                 WHERE agent = $1 AND user_id = $2 AND session = $3 ON CONFLICT DO NOTHING";
-            sql!(join, &*agent, &*key.user, &*key.session, &*id, &*target, &*action).execute(&mut *db).await?;
+            sql!(join, &*agent, &*key.user, &*key.session, &*id, &*target, &*action).execute(db).await?;
             // One statement, so that an action that moves from one table to the other is seen exactly once.
             let others =
                 "SELECT line, '' FROM ledger WHERE agent = $1 AND user_id = $2 AND target_key = $3 AND id <> $4
@@ -196,21 +196,21 @@ impl Ledger for SqlJournal {
             WHERE agent = $1 AND user_id = $2 AND status = 'unknown' AND sent_at >= $3 AND NOT EXISTS (
                 SELECT 1 FROM ledger WHERE agent = $1 AND user_id = $2 AND target_key = l.target_key
                 AND sent_at > l.sent_at AND status IN ('done', 'answered'))";
-        let lookup = rows!(query, &*self.agent, &**user, since.as_microsecond()).fetch_all(&self.database.pool);
-        let found: Vec<(String,)> = self.database.read(lookup).await?;
+        let lookup = rows!(query, &*self.agent, &**user, since.as_microsecond()).fetch_all(&self.database);
+        let found: Vec<(String,)> = lookup.await?;
         Ok(found.into_iter().map(|(target,)| target).collect())
     }
 
     async fn anonymise(&self, user: &UserId) -> StoreResult<()> {
         let (agent, user) = (self.agent.clone(), user.clone());
-        let work = async move |db: &mut AnyConnection| {
+        let work = async move |db: &mut Connection| {
             let detach = "UPDATE ledger SET user_id = '' WHERE agent = $1 AND user_id = $2 AND conversation IS NULL
                 RETURNING number, line";
             let found: Vec<(i64, String)> = rows!(detach, &*agent, &*user).fetch_all(&mut *db).await?;
             for (number, line) in &found {
                 match from_json::<Line>(line) {
                     Ok(line) => update(db, *number, &line.without_person(&user)).await?,
-                    Err(_) => _ = sql!("DELETE FROM ledger WHERE number = $1", *number).execute(&mut *db).await?,
+                    Err(_) => _ = sql!("DELETE FROM ledger WHERE number = $1", *number).execute(db).await?,
                 }
             }
             Ok(found.len())
@@ -224,7 +224,7 @@ impl Ledger for SqlJournal {
     async fn purge(&self) -> StoreResult<()> {
         let delete = "DELETE FROM ledger WHERE agent = $1 AND conversation IS NULL AND kept_until <= $2";
         let deleting = sql!(delete, self.agent.clone(), now());
-        if self.database.write(move |db| Box::pin(deleting.execute(db))).await?.rows_affected() > 0 {
+        if deleting.commit(&self.database).await? > 0 {
             self.database.scrub().await;
         }
         Ok(())

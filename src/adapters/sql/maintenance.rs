@@ -5,16 +5,18 @@ use std::{os::unix::fs::PermissionsExt, path::Path};
 use anyhow::{Context, Result, ensure};
 use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
-use sqlx::{AnyConnection, Connection};
-use tokio::time::timeout;
 
 use super::{
     Database, Location,
     columns::{EntryRow, read_entry, read_ticket},
-    database::{CONNECTION_WAIT, is_older, sqlite_options},
-    rows, sql,
+    connection::open_sqlite,
+    migrating::is_older,
+    rows,
 };
-use crate::{adapters::stored::FORMAT, ports::StoreError};
+use crate::{
+    adapters::stored::FORMAT,
+    ports::{StoreError, StoreResult},
+};
 
 /// Reading all of a large store would take minutes.
 const LATEST_READ: i64 = 2_000;
@@ -26,11 +28,10 @@ impl Database {
         let suspects = "SELECT id, user_id, session, unreadable FROM conversations WHERE unreadable = 1
             OR id IN (SELECT conversation FROM entries WHERE format > $1)
             OR id IN (SELECT id FROM conversations ORDER BY updated_at DESC LIMIT $2)";
-        let suspects: Vec<(i64, String, String, i64)> =
-            rows!(suspects, FORMAT, LATEST_READ).fetch_all(&self.pool).await?;
+        let suspects: Vec<(i64, String, String, i64)> = rows!(suspects, FORMAT, LATEST_READ).fetch_all(self).await?;
         let mut problems = Vec::new();
         for (id, user, session, is_set_aside) in suspects {
-            match self.read(self.read_whole(id)).await {
+            match self.read_whole(id).await {
                 Err(StoreError::Unreadable(why)) => problems.push(format!("session {session} of {user} ({why})")),
                 Ok(()) if is_set_aside == 1 => {
                     problems.push(format!("session {session} of {user} (it is whole again; restart the server)"))
@@ -45,34 +46,26 @@ impl Database {
             problems.len()
         );
         if !self.is_shared() {
-            let (finding,): (String,) = rows!("PRAGMA quick_check(1)").fetch_one(&self.pool).await?;
+            let (finding,): (String,) = rows!("PRAGMA quick_check(1)").fetch_one(self).await?;
             ensure!(finding == "ok", "the file is damaged ({finding}); restore a backup");
         }
         Ok(())
     }
 
-    async fn read_whole(&self, conversation: i64) -> sqlx::Result<()> {
+    async fn read_whole(&self, conversation: i64) -> StoreResult<()> {
         let entries = "SELECT turn, seq, format, events FROM entries WHERE conversation = $1";
-        let entries: Vec<EntryRow> = rows!(entries, conversation).fetch_all(&self.pool).await?;
+        let entries: Vec<EntryRow> = rows!(entries, conversation).fetch_all(self).await?;
         entries.into_iter().try_for_each(|row| read_entry(row).map(drop))?;
         let tickets: Vec<(String,)> =
-            rows!("SELECT ticket FROM turns WHERE conversation = $1", conversation).fetch_all(&self.pool).await?;
+            rows!("SELECT ticket FROM turns WHERE conversation = $1", conversation).fetch_all(self).await?;
         tickets.iter().try_for_each(|(ticket,)| read_ticket(ticket).map(drop))
     }
 }
 
 /// Whether opening it would migrate it, which would break an older release that still serves from it.
 pub async fn awaits_migration(location: &Location) -> bool {
-    sqlx::any::install_default_drivers();
-    let options = match location {
-        Location::Sqlite(path) => sqlite_options(path).ok().filter(|_| path.is_file()),
-        Location::Postgres(url) => url.expose_secret().parse().ok(),
-    };
-    let Some(options) = options else { return false };
-    let Ok(Ok(mut connection)) = timeout(CONNECTION_WAIT, AnyConnection::connect_with(&options)).await else {
-        return false;
-    };
-    is_older(&mut connection).await
+    let Ok(database) = Database::open_to_read(location) else { return false };
+    is_older((&database).into()).await
 }
 
 /// Copies the store as it is at one moment. It changes nothing there, and `to` appears only when it is whole.
@@ -85,11 +78,9 @@ pub async fn back_up(location: &Location, to: &Path) -> Result<()> {
     match location {
         Location::Sqlite(path) => {
             ensure!(path.is_file(), "there is no database at {}; check DATABASE_URL", path.display());
-            sqlx::any::install_default_drivers();
-            let mut source = AnyConnection::connect_with(&sqlite_options(path)?).await?;
-            let copying = sql!("VACUUM INTO $1", copy.path().to_str().context("the file's name is not UTF-8")?);
-            copying.execute(&mut source).await.with_context(|| format!("cannot copy {}", path.display()))?;
-            source.close().await?;
+            let to = copy.path().to_str().context("the file's name is not UTF-8")?;
+            let copied = open_sqlite(path).and_then(|source| source.execute("VACUUM INTO ?1", [to]));
+            copied.with_context(|| format!("cannot copy {}", path.display()))?;
         }
         Location::Postgres(url) => dump(url, copy.path()).await?,
     }

@@ -4,16 +4,22 @@ mod appending;
 mod archive;
 mod bookings;
 mod columns;
+mod connection;
 mod database;
 mod documents;
+mod fact_search;
 mod facts;
 mod files;
+mod heartbeat;
 mod inbox;
 mod jobs;
 mod journal;
 mod ledger;
 mod maintenance;
+mod migrating;
 mod presence;
+mod query;
+mod readers;
 mod recorder;
 mod timers;
 mod vault;
@@ -29,24 +35,35 @@ pub use maintenance::{awaits_migration, back_up};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 
+use self::connection::Connection;
+use crate::ports::{StoreError, StoreResult};
+
 /// A statement with its arguments bound.
 macro_rules! sql {
-    ($text:expr $(, $argument:expr)* $(,)?) => { sqlx::query::<sqlx::Any>($text)$(.bind($argument))* };
+    ($text:expr $(, $argument:expr)* $(,)?) => { $crate::adapters::sql::query::Query::<()>::new($text, vec![$($argument.into()),*]) };
 }
 
 /// A query with its arguments bound, whose rows are read as tuples.
 macro_rules! rows {
-    ($text:expr $(, $argument:expr)* $(,)?) => { sqlx::query_as::<sqlx::Any, _>($text)$(.bind($argument))* };
+    ($text:expr $(, $argument:expr)* $(,)?) => { $crate::adapters::sql::query::Query::new($text, vec![$($argument.into()),*]) };
 }
 
 use {rows, sql};
 
-fn from_json<T: DeserializeOwned>(json: &str) -> sqlx::Result<T> {
-    serde_json::from_str(json).map_err(sqlx::Error::decode)
+fn unreadable(cause: impl ToString) -> StoreError {
+    StoreError::Unreadable(cause.to_string())
 }
 
-fn to_json(value: &impl serde::Serialize) -> sqlx::Result<String> {
-    serde_json::to_string(value).map_err(sqlx::Error::decode)
+fn unwritable(cause: impl ToString) -> StoreError {
+    StoreError::Unavailable(cause.to_string())
+}
+
+fn from_json<T: DeserializeOwned>(json: &str) -> StoreResult<T> {
+    serde_json::from_str(json).map_err(unreadable)
+}
+
+fn to_json(value: &impl serde::Serialize) -> StoreResult<String> {
+    serde_json::to_string(value).map_err(unwritable)
 }
 
 fn timestamp(microseconds: i64) -> Timestamp {

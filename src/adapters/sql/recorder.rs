@@ -4,9 +4,8 @@ use std::collections::HashMap;
 
 use async_trait::async_trait;
 use jiff::civil::Date;
-use sqlx::AnyConnection;
 
-use super::{SqlJournal, from_json, rows, signed, sql, to_json};
+use super::{Connection, SqlJournal, from_json, rows, signed, sql, to_json};
 use crate::{
     adapters::mocks::Offered,
     domain::{
@@ -37,11 +36,11 @@ fn restore(base: &str, head: usize, between: &str, tail: usize) -> Option<String
 }
 
 pub(super) async fn write_calls(
-    db: &mut AnyConnection,
+    db: &mut Connection,
     conversation: i64,
     turn: i64,
     calls: Vec<ModelCall>,
-) -> sqlx::Result<()> {
+) -> StoreResult<()> {
     for mut call in calls {
         let (mut request, at) = (std::mem::take(&mut call.request), call.started_at.as_microsecond());
         let latest = "SELECT at, request FROM model_calls WHERE conversation = $1 AND purpose = $2 AND base = at ORDER BY at DESC LIMIT 1";
@@ -65,19 +64,19 @@ pub(super) async fn write_calls(
             to_json(&call)?,
             request
         )
-        .execute(&mut *db)
+        .execute(db)
         .await?;
     }
     Ok(())
 }
 
 pub(super) async fn write_charges(
-    db: &mut AnyConnection,
+    db: &mut Connection,
     team: &str,
     user: &str,
     is_named: bool,
     charges: Vec<Charge>,
-) -> sqlx::Result<()> {
+) -> StoreResult<()> {
     for Charge { day, agent, model, spend } in charges {
         let add = "INSERT INTO usage VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
             ON CONFLICT (team, day, holder, agent, model) DO UPDATE SET
@@ -99,7 +98,7 @@ pub(super) async fn write_charges(
             calls,
             spend.cost.map(signed)
         )
-        .execute(&mut *db)
+        .execute(db)
         .await?;
     }
     Ok(())
@@ -109,8 +108,8 @@ impl SqlJournal {
     /// By the label of each agent and the name of each server.
     pub async fn listings(&self) -> StoreResult<HashMap<String, Offered>> {
         let query = rows!("SELECT source, listing FROM listings WHERE agent = $1", &*self.agent);
-        let found: Vec<(String, String)> = self.database.read(query.fetch_all(&self.database.pool)).await?;
-        Ok(found.into_iter().map(|(source, json)| Ok((source, from_json(&json)?))).collect::<sqlx::Result<_>>()?)
+        let found: Vec<(String, String)> = query.fetch_all(&self.database).await?;
+        Ok(found.into_iter().map(|(source, json)| Ok((source, from_json(&json)?))).collect::<StoreResult<_>>()?)
     }
 }
 
@@ -118,7 +117,7 @@ impl SqlJournal {
 impl Recorder for SqlJournal {
     async fn add(&self, key: &ConversationKey, turn: &str, recording: Recording) -> StoreResult<()> {
         let (agent, team, user, id) = (self.agent.clone(), self.chores().team, key.user.to_string(), turn.to_owned());
-        let work = async move |db: &mut AnyConnection| {
+        let work = async move |db: &mut Connection| {
             let find = "SELECT conversation, number FROM turns WHERE agent = $1 AND user_id = $2 AND id = $3";
             let found = rows!(find, agent, &*user, id).fetch_optional(&mut *db).await?;
             if let Some((conversation, turn)) = found {
@@ -136,19 +135,18 @@ impl Recorder for SqlJournal {
             JOIN model_calls whole ON whole.conversation = c.id AND whole.at = m.base
             WHERE c.agent = $1 AND c.user_id = $2 AND c.session = $3 AND m.turn = $4 ORDER BY m.at";
         let lookup = rows!(query, &*self.agent, &*key.user, &*key.session, signed(turn));
-        let found: Vec<(String, String, i64, String, i64)> =
-            self.database.read(lookup.fetch_all(&self.database.pool)).await?;
+        let found: Vec<(String, String, i64, String, i64)> = lookup.fetch_all(&self.database).await?;
         let read = |(about, base, head, between, tail): (String, String, i64, String, i64)| {
             let request = restore(&base, head as usize, &between, tail as usize).unwrap_or_default();
             Ok(ModelCall { request, ..from_json(&about)? })
         };
-        Ok(found.into_iter().map(read).collect::<sqlx::Result<_>>()?)
+        Ok(found.into_iter().map(read).collect::<StoreResult<_>>()?)
     }
 
     async fn tokens_on(&self, user: &UserId, day: Date) -> StoreResult<Vec<(String, u64)>> {
         let query = "SELECT agent, input + output FROM usage WHERE team = $1 AND day = $2 AND holder = $3";
         let lookup = rows!(query, self.chores().team.to_string(), day.to_string(), holder(day, user));
-        let found: Vec<(String, i64)> = self.database.read(lookup.fetch_all(&self.database.pool)).await?;
+        let found: Vec<(String, i64)> = lookup.fetch_all(&self.database).await?;
         Ok(found.into_iter().map(|(agent, tokens)| (agent, tokens.cast_unsigned())).collect())
     }
 
@@ -162,8 +160,7 @@ impl Recorder for SqlJournal {
         let (first, last, user) =
             (filter.first_day.to_string(), filter.last_day.to_string(), filter.user.as_deref().unwrap_or_default());
         let lookup = rows!(query, self.chores().team.to_string(), first, last, user, format!("{by:?}"), signed(limit));
-        let found: Vec<(String, i64, i64, i64, i64, i64)> =
-            self.database.read(lookup.fetch_all(&self.database.pool)).await?;
+        let found: Vec<(String, i64, i64, i64, i64, i64)> = lookup.fetch_all(&self.database).await?;
         let read = |(name, input, cached, output, calls, cost): (String, i64, i64, i64, i64, i64)| {
             let [input, cached, output, calls] = [input, cached, output, calls].map(i64::cast_unsigned);
             (name, Spend { input, cached, output, calls, cost: cost.try_into().ok() })
@@ -175,7 +172,7 @@ impl Recorder for SqlJournal {
         let upsert = "INSERT INTO listings VALUES ($1, $2, $3)
             ON CONFLICT (agent, source) DO UPDATE SET listing = $3 WHERE listings.listing <> $3";
         let writing = sql!(upsert, self.agent.clone(), source.to_owned(), to_json(&Offered::from(listing))?);
-        self.database.write(move |db| Box::pin(writing.execute(db))).await.map(drop)
+        writing.commit(&self.database).await.map(drop)
     }
 }
 

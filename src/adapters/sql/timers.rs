@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use sqlx::AnyConnection;
 
 use super::{
-    SqlJournal,
+    Connection, SqlJournal,
     columns::read_key,
     database::lock_name,
     from_json,
@@ -58,7 +57,7 @@ macro_rules! unchanged {
     };
 }
 
-fn read((user, session, id, at, holder, attempts, alarm): &TimerRow) -> sqlx::Result<StoredTimer> {
+fn read((user, session, id, at, holder, attempts, alarm): &TimerRow) -> StoreResult<StoredTimer> {
     Ok(StoredTimer {
         key: read_key(user.clone(), session.clone())?,
         timer: Timer { id: id.clone(), at: timestamp(*at), alarm: from_json(alarm)? },
@@ -76,7 +75,7 @@ fn subject(alarm: &Alarm) -> &str {
     }
 }
 
-pub async fn write(db: &mut AnyConnection, conversation: i64, change: &TimerChange) -> sqlx::Result<()> {
+pub async fn write(db: &mut Connection, conversation: i64, change: &TimerChange) -> StoreResult<()> {
     let statement = match change {
         TimerChange::Set(timer) => {
             let upsert = "INSERT INTO timers (conversation, id, agent, user_id, queue, subject, wake_at, alarm)
@@ -108,21 +107,21 @@ pub async fn write(db: &mut AnyConnection, conversation: i64, change: &TimerChan
     statement.execute(db).await.map(drop)
 }
 
-async fn lock_conversation(db: &mut AnyConnection, agent: &str, key: &ConversationKey) -> sqlx::Result<Option<i64>> {
+async fn lock_conversation(db: &mut Connection, agent: &str, key: &ConversationKey) -> StoreResult<Option<i64>> {
     macro_rules! find {
         ($lock:literal) => {
             concat!("SELECT id FROM conversations WHERE agent = $1 AND user_id = $2 AND session = $3", $lock)
         };
     }
-    let query = if db.backend_name() == "SQLite" { find!("") } else { find!(" FOR UPDATE") };
+    let query = if db.is_postgres() { find!(" FOR UPDATE") } else { find!("") };
     Ok(rows!(query, agent, &*key.user, &*key.session).fetch_optional(db).await?.map(|(id,)| id))
 }
 
 impl SqlJournal {
     async fn timers_about(&self, user: &UserId, subject: &str) -> StoreResult<Vec<StoredTimer>> {
         let query = timers!("x.user_id = $2 AND x.subject = $3");
-        let lookup = rows!(query, &*self.agent, &**user, subject.replace('\0', " ")).fetch_all(&self.database.pool);
-        let found: Vec<TimerRow> = self.database.read(lookup).await?;
+        let lookup = rows!(query, &*self.agent, &**user, subject.replace('\0', " ")).fetch_all(&self.database);
+        let found: Vec<TimerRow> = lookup.await?;
         Ok(found.iter().filter_map(|row| read(row).ok()).collect())
     }
 }
@@ -139,17 +138,17 @@ impl Timers for SqlJournal {
         now: Timestamp,
         limit: usize,
     ) -> StoreResult<(Vec<StoredTimer>, Option<Timestamp>)> {
-        let (pool, agent, queue) = (&self.database.pool, &*self.agent, queue as i64);
+        let (database, agent, queue) = (&self.database, &*self.agent, queue as i64);
         let first =
             "SELECT wake_at FROM timers WHERE agent = $1 AND queue = $2 AND wake_at < $3 ORDER BY wake_at LIMIT 1";
-        let first = rows!(first, agent, queue, Timestamp::MAX.as_microsecond()).fetch_optional(pool);
-        let first = self.database.read(first).await?.map(|(at,)| timestamp(at));
+        let first = rows!(first, agent, queue, Timestamp::MAX.as_microsecond()).fetch_optional(database);
+        let first = first.await?.map(|(at,)| timestamp(at));
         if first.is_none_or(|at| at > now) {
             return Ok((Vec::new(), first));
         }
         let query = timers!("x.queue = $2 AND x.wake_at <= $3 ORDER BY x.wake_at LIMIT $4");
-        let lookup = rows!(query, agent, queue, now.as_microsecond(), signed(limit)).fetch_all(pool);
-        let (found, mut due): (Vec<TimerRow>, _) = (self.database.read(lookup).await?, Vec::new());
+        let lookup = rows!(query, agent, queue, now.as_microsecond(), signed(limit)).fetch_all(database);
+        let (found, mut due): (Vec<TimerRow>, _) = (lookup.await?, Vec::new());
         for row in found {
             if let Ok(stored) = read(&row) {
                 due.push(stored);
@@ -163,7 +162,7 @@ impl Timers for SqlJournal {
             let put_off = concat!("UPDATE timers SET wake_at = $5", this!());
             let putting_off =
                 sql!(put_off, agent.to_owned(), row.0, row.1, row.2, (now + WHEN_UNREADABLE).as_microsecond());
-            self.database.write(move |db| Box::pin(putting_off.execute(db))).await?;
+            putting_off.commit(&self.database).await?;
         }
         Ok((due, first))
     }
@@ -175,10 +174,18 @@ impl Timers for SqlJournal {
         );
         let StoredTimer { key, timer, holder: earlier, .. } = stored;
         let (user, session, at) = (key.user.to_string(), key.session.to_string(), timer.at.as_microsecond());
-        let claiming = sql!(claim, self.agent.clone(), user, session, timer.id.clone(), earlier.clone(), at)
-            .bind(holder.to_owned())
-            .bind(until.as_microsecond());
-        Ok(self.database.write(move |db| Box::pin(claiming.execute(db))).await?.rows_affected() > 0)
+        let claiming = sql!(
+            claim,
+            self.agent.clone(),
+            user,
+            session,
+            timer.id.clone(),
+            earlier.clone(),
+            at,
+            holder,
+            until.as_microsecond()
+        );
+        Ok(claiming.commit(&self.database).await? > 0)
     }
 
     async fn fire(
@@ -189,11 +196,11 @@ impl Timers for SqlJournal {
     ) -> StoreResult<Option<Admission>> {
         let (agent, worker, request) = (self.agent.clone(), self.presence.worker, request.clone());
         let StoredTimer { key, timer: Timer { id, at, .. }, holder, .. } = stored.clone();
-        let work = async move |db: &mut AnyConnection| {
+        let work = async move |db: &mut Connection| {
             let Some(conversation) = lock_conversation(db, &agent, &key).await? else { return Ok(None) };
             let lock = concat!("UPDATE timers SET attempts = attempts", unchanged!());
             let locking = sql!(lock, &*agent, &*key.user, &*key.session, &*id, holder, at.as_microsecond());
-            if locking.execute(&mut *db).await?.rows_affected() == 0 {
+            if locking.execute(db).await? == 0 {
                 return Ok(None);
             }
             let admission = Submission { agent, worker, key, request }.enqueue(db).await?;
@@ -208,17 +215,17 @@ impl Timers for SqlJournal {
     async fn ring(&self, holder: &str) -> StoreResult<bool> {
         // Anyone may ask, so only a known holder costs a write.
         let find = "SELECT conversation FROM timers WHERE holder = $1 AND holder <> '' AND agent = $2";
-        if self.database.read(sql!(find, holder, &*self.agent).fetch_optional(&self.database.pool)).await?.is_none() {
+        if sql!(find, holder, &*self.agent).fetch_optional(&self.database).await?.is_none() {
             return Ok(false);
         }
         let ringing =
             sql!("UPDATE timers SET wake_at = 0, holder = '' WHERE holder = $1 AND holder <> ''", holder.to_owned());
-        self.database.write(move |db| Box::pin(ringing.execute(db))).await.map(|_| true)
+        ringing.commit(&self.database).await.map(|_| true)
     }
 
     async fn add(&self, key: &ConversationKey, timer: Timer, most: usize) -> StoreResult<bool> {
         let (agent, key) = (self.agent.clone(), key.clone());
-        let work = async move |db: &mut AnyConnection| {
+        let work = async move |db: &mut Connection| {
             lock_name(db, format!("timers/{agent}/{}", key.user)).await?;
             let others = "SELECT alarm FROM timers WHERE agent = $1 AND user_id = $2 AND subject = $3 AND id <> $4";
             let others: Vec<(String,)> =
@@ -231,7 +238,7 @@ impl Timers for SqlJournal {
                 let begin = "INSERT INTO conversations (agent, user_id, session, title, updated_at, fence, accepted)
                     VALUES ($1, $2, $3, $4, $5, 0, 0) ON CONFLICT DO NOTHING";
                 let title = one_line(&reminder.message, LONGEST_TITLE);
-                sql!(begin, &*agent, &*key.user, &*key.session, title, now()).execute(&mut *db).await?;
+                sql!(begin, &*agent, &*key.user, &*key.session, title, now()).execute(db).await?;
             }
             if let Some(conversation) = lock_conversation(db, &agent, &key).await? {
                 write(db, conversation, &timer.into()).await?;
@@ -244,7 +251,7 @@ impl Timers for SqlJournal {
     async fn remove(&self, key: &ConversationKey, id: &str) -> StoreResult<bool> {
         let (user, session, id) = (key.user.to_string(), key.session.to_string(), id.replace('\0', " "));
         let deleting = sql!(concat!("DELETE FROM timers", this!()), self.agent.clone(), user, session, id);
-        Ok(self.database.write(move |db| Box::pin(deleting.execute(db))).await?.rows_affected() > 0)
+        Ok(deleting.commit(&self.database).await? > 0)
     }
 
     async fn upcoming(&self, user: &UserId) -> StoreResult<Vec<StoredTimer>> {

@@ -187,6 +187,10 @@ impl Journal for FakeStore {
         Ok(cancelled.map(|due| (state.key.user.clone(), due.ticket.request.id.clone())).collect())
     }
 
+    async fn wait_for_call(&self) {
+        std::future::pending().await
+    }
+
     async fn close(&self) {}
 }
 

@@ -1,5 +1,6 @@
 //! What is remembered about a user.
 
+pub mod fact_index;
 pub mod forgetting;
 pub mod identity;
 pub mod index;

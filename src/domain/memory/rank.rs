@@ -1,7 +1,11 @@
 //! Orders one user's facts by how well they answer a query: BM25 on terms, plus cosine where there are vectors.
 
-use std::collections::HashMap;
+use std::{
+    borrow::Cow,
+    collections::{BTreeSet, HashMap},
+};
 
+use indexmap::IndexSet;
 use unicode_normalization::UnicodeNormalization;
 
 use super::terms::terms;
@@ -35,18 +39,31 @@ pub fn rank(query: &str, facts: &[Indexed], limit: usize) -> Vec<(usize, f32)> {
 pub(super) type Rarities = HashMap<String, [f32; 2]>;
 
 pub(super) fn rank_with(query: &str, facts: &[Indexed], picked: Option<&Rarities>, limit: usize) -> Vec<(usize, f32)> {
-    let keywords = keyword_scores(query, facts, picked);
-    let best = keywords.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
-    let (mean, deviation) = spread(&facts.iter().filter_map(|fact| fact.cosine).collect::<Vec<_>>());
-    let score = |(place, (fact, keywords)): (usize, (&Indexed, f32))| {
-        let meaning = fact.cosine.map_or(0.0, |cosine| ((cosine - mean) / deviation).max(0.0));
-        let is_related = keywords > 0.0 || fact.cosine.is_some_and(|cosine| cosine >= LEAST_COSINE);
-        is_related.then_some((place, keywords / best + MEANING * meaning))
-    };
-    let mut ranked: Vec<_> = facts.iter().zip(keywords).enumerate().filter_map(score).collect();
-    ranked.sort_unstable_by(|one, other| other.1.total_cmp(&one.1).then(other.0.cmp(&one.0)));
-    ranked.truncate(limit);
+    let (asked, cosines) = (asked_terms(query), Vec::from_iter(facts.iter().map(|fact| fact.cosine)));
+    let wanted = Wanted::new(&asked);
+    order(wanted.scores(&scan(&wanted, facts), picked), &cosines, limit)
+}
+
+/// `cosines` is empty, or has one for each fact.
+pub(super) fn order(keywords: Vec<f32>, cosines: &[Option<f32>], limit: usize) -> Vec<(usize, f32)> {
+    let best = keywords.iter().copied().fold(f32::MIN_POSITIVE, larger);
+    let (mean, deviation) = spread(&cosines.iter().copied().flatten().collect::<Vec<_>>());
+    let mut ranked = Vec::<(usize, f32)>::new();
+    for (place, keywords) in keywords.into_iter().enumerate().rev() {
+        let cosine = cosines.get(place).copied().flatten();
+        let score = keywords / best + MEANING * cosine.map_or(0.0, |cosine| ((cosine - mean) / deviation).max(0.0));
+        let is_among_best = ranked.len() < limit || ranked.last().is_some_and(|(_, least)| score > *least);
+        if is_among_best && (keywords > 0.0 || cosine.is_some_and(|cosine| cosine >= LEAST_COSINE)) {
+            ranked.insert(ranked.partition_point(|(_, other)| *other >= score), (place, score));
+            ranked.truncate(limit);
+        }
+    }
     ranked
+}
+
+/// No score is NaN, and `f32::max` pays for handling that.
+fn larger(one: f32, other: f32) -> f32 {
+    if one > other { one } else { other }
 }
 
 fn spread(values: &[f32]) -> (f32, f32) {
@@ -56,23 +73,33 @@ fn spread(values: &[f32]) -> (f32, f32) {
     (mean, variance.sqrt().max(1e-6))
 }
 
-/// The facts that hold something, each with how often.
+/// The facts that hold something, in order, each with how often.
 #[derive(Clone, Default)]
-struct Postings(Vec<(usize, f32)>);
+pub(super) struct Postings(Vec<(u32, f32)>);
 
 impl Postings {
-    fn count(&mut self, place: usize) {
+    pub fn count(&mut self, place: u32) {
         match self.0.last_mut() {
             Some((last, count)) if *last == place => *count += 1.0,
             _ => self.0.push((place, 1.0)),
         }
     }
 
-    fn bm25<'a>(&'a self, lengths: &'a [f32], known: Option<f32>) -> impl Iterator<Item = (usize, f32)> + 'a {
-        let rarity = known.unwrap_or_else(|| rarity(self.0.len(), lengths.len()));
+    pub fn joined(all: &[&Self]) -> Self {
+        let mut postings: Vec<_> = all.iter().flat_map(|one| &one.0).copied().collect();
+        postings.sort_by_key(|(place, _)| *place);
+        let runs = postings.chunk_by(|one, next| one.0 == next.0);
+        Self(runs.map(|run| (run[0].0, run.iter().map(|(_, count)| count).sum())).collect())
+    }
+
+    pub fn places(&self) -> impl ExactSizeIterator<Item = u32> {
+        self.0.iter().map(|(place, _)| *place)
+    }
+
+    fn bm25<'a>(&'a self, dampings: &'a [f32], known: Option<f32>) -> impl Iterator<Item = (usize, f32)> + 'a {
+        let rarity = known.unwrap_or_else(|| rarity(self.0.len(), dampings.len()));
         self.0.iter().map(move |&(place, count)| {
-            let damping = SATURATION * (1.0 - LENGTH_EFFECT + LENGTH_EFFECT * lengths[place]);
-            (place, rarity * count * (SATURATION + 1.0) / (count + damping))
+            (place as usize, rarity * count * (SATURATION + 1.0) / (count + dampings[place as usize]))
         })
     }
 }
@@ -85,57 +112,81 @@ pub(super) fn asked_terms(query: &str) -> Vec<String> {
     terms(query).into_iter().flat_map(pieces).take(MOST_QUERY_TERMS).collect()
 }
 
-fn keyword_scores(query: &str, facts: &[Indexed], picked: Option<&Rarities>) -> Vec<f32> {
-    let asked = asked_terms(query);
-    let mut wanted: Vec<&str> = asked.iter().map(String::as_str).collect();
-    let adjacent: Vec<_> = wanted.windows(2).map(|pair| (pair[0], pair[1])).collect();
-    wanted.sort_unstable();
-    wanted.dedup();
+/// A query's terms and its pairs of adjacent terms, each once.
+pub(super) struct Wanted<'a> {
+    pub terms: Vec<&'a str>,
+    pub pairs: Vec<(&'a str, &'a str)>,
+}
 
-    let (mut exact, mut alike) = (vec![Postings::default(); wanted.len()], vec![Postings::default(); wanted.len()]);
-    let mut pairs = vec![Postings::default(); adjacent.len()];
-    let mut lengths = vec![0.0; facts.len()];
-    for (place, fact) in facts.iter().enumerate() {
+/// Where the facts hold what is wanted.
+pub(super) struct Matches<'a> {
+    pub exact: Vec<Cow<'a, Postings>>,
+    /// With the exact ones. `None` where there are no others.
+    pub alike: Vec<Option<Postings>>,
+    pub pairs: Vec<Postings>,
+    /// Of each fact, in terms.
+    pub lengths: Cow<'a, [u32]>,
+}
+
+impl<'a> Wanted<'a> {
+    pub fn new(asked: &'a [String]) -> Self {
+        let terms: BTreeSet<_> = asked.iter().map(String::as_str).collect();
+        let pairs: IndexSet<_> = asked.windows(2).map(|pair| (&*pair[0], &*pair[1])).collect();
+        Self { terms: terms.into_iter().collect(), pairs: pairs.into_iter().collect() }
+    }
+
+    pub fn scores(&self, matches: &Matches, picked: Option<&Rarities>) -> Vec<f32> {
+        let count = matches.lengths.len();
+        let average = (matches.lengths.iter().sum::<u32>() as f32 / count as f32).max(1.0);
+        let damping = |length: &u32| SATURATION * (1.0 - LENGTH_EFFECT + LENGTH_EFFECT * (*length as f32 / average));
+        let dampings: Vec<_> = matches.lengths.iter().map(damping).collect();
+        // Those that were picked are no neighbours.
+        let [near, far] = if picked.is_some() { [0.0; 2] } else { NEIGHBOURS };
+
+        let (mut scores, mut matched) = (vec![0.0; count], vec![false; count]);
+        // With two empty places at each end.
+        let mut own = vec![0.0; count + 4];
+        for ((exact, alike), term) in matches.exact.iter().zip(&matches.alike).zip(&self.terms) {
+            if exact.0.is_empty() && alike.is_none() {
+                continue;
+            }
+            let known = |which: usize| Some(picked?.get(*term)?[which]);
+            let related = alike.iter().flat_map(|alike| alike.bm25(&dampings, known(1)));
+            let found = related.map(|(place, score)| (place, RELATED * score)).chain(exact.bm25(&dampings, known(0)));
+            found.for_each(|(place, score)| (own[place + 2], matched[place]) = (score, true));
+            for (score, [a, b, own, c, d]) in scores.iter_mut().zip(own.array_windows()) {
+                *score += larger(*own, larger(near * larger(*b, *c), far * larger(*a, *d)));
+            }
+            own.fill(0.0);
+        }
+        let of_pairs = matches.pairs.iter().flat_map(|pair| pair.bm25(&dampings, None));
+        of_pairs.for_each(|(place, score)| scores[place] += PAIR * score);
+        scores.into_iter().zip(matched).map(|(score, matched)| if matched { score } else { 0.0 }).collect()
+    }
+}
+
+fn scan(wanted: &Wanted, facts: &[Indexed]) -> Matches<'static> {
+    let empty = |count| vec![Postings::default(); count];
+    let [mut exact, mut alike, mut pairs] = [wanted.terms.len(), wanted.terms.len(), wanted.pairs.len()].map(empty);
+    let mut lengths = vec![0; facts.len()];
+    for (fact, place) in facts.iter().zip(0..) {
         let mut previous = None;
         for term in fact.terms.split_ascii_whitespace() {
-            lengths[place] += 1.0;
+            lengths[place as usize] += 1;
             let before = previous.take();
-            for (index, wanted) in wanted.iter().enumerate().filter(|(_, wanted)| is_alike(wanted, term)) {
+            for (index, wanted) in wanted.terms.iter().enumerate().filter(|(_, wanted)| is_alike(wanted, term)) {
                 alike[index].count(place);
                 if *wanted == term {
                     exact[index].count(place);
                     previous = Some(term);
                 }
             }
-            if let Some(index) = before.and_then(|before| adjacent.iter().position(|pair| *pair == (before, term))) {
-                pairs[index].count(place);
-            }
+            let pair = before.and_then(|before| wanted.pairs.iter().position(|pair| *pair == (before, term)));
+            pair.into_iter().for_each(|index| pairs[index].count(place));
         }
     }
-    let average = (lengths.iter().sum::<f32>() / facts.len() as f32).max(1.0);
-    lengths.iter_mut().for_each(|length| *length /= average);
-
-    let mut scores = vec![0.0; facts.len()];
-    let mut matched = vec![false; facts.len()];
-    for ((exact, alike), term) in exact.iter().zip(&alike).zip(&wanted) {
-        let known = |which: usize| Some(picked?.get(*term)?[which]);
-        let mut own = vec![0.0; facts.len()];
-        alike
-            .bm25(&lengths, known(1))
-            .for_each(|(place, score)| (own[place], matched[place]) = (RELATED * score, true));
-        exact.bm25(&lengths, known(0)).for_each(|(place, score)| own[place] = score);
-        // Those that were picked are no neighbours.
-        let of = |place: usize| if picked.is_some() { own[place] } else { with_neighbours(&own, place) };
-        scores.iter_mut().enumerate().for_each(|(place, score)| *score += of(place));
-    }
-    pairs.iter().flat_map(|pair| pair.bm25(&lengths, None)).for_each(|(place, score)| scores[place] += PAIR * score);
-    scores.into_iter().zip(matched).map(|(score, matched)| if matched { score } else { 0.0 }).collect()
-}
-
-fn with_neighbours(own: &[f32], place: usize) -> f32 {
-    let at = |place: usize| own.get(place).copied().unwrap_or(0.0);
-    let lent = |(distance, share): (usize, f32)| share * at(place + distance).max(at(place.wrapping_sub(distance)));
-    (1..).zip(NEIGHBOURS).map(lent).fold(own[place], f32::max)
+    let (exact, alike) = (exact.into_iter().map(Cow::Owned).collect(), alike.into_iter().map(Some).collect());
+    Matches { exact, alike, pairs, lengths: lengths.into() }
 }
 
 /// In a script without spaces a term is a whole phrase, so a query looks for each two characters of it.
@@ -175,7 +226,7 @@ pub fn cosine(one: &[u8], other: &[u8]) -> Option<f32> {
 mod tests {
     use super::*;
 
-    fn order(query: &str, facts: &[(&str, Option<f32>)]) -> Vec<usize> {
+    fn places(query: &str, facts: &[(&str, Option<f32>)]) -> Vec<usize> {
         let stored: Vec<_> = facts.iter().map(|(text, cosine)| (terms(text).join(" "), *cosine)).collect();
         let indexed: Vec<_> = stored.iter().map(|(terms, cosine)| Indexed { terms, cosine: *cosine }).collect();
         rank(query, &indexed, 10).into_iter().map(|(place, _)| place).collect()
@@ -184,9 +235,9 @@ mod tests {
     #[test]
     fn a_fact_needs_a_shared_term_or_a_close_meaning() {
         let facts = [("Is allergic to peanuts", None), ("Loves Đà Nẵng", Some(0.1)), ("Ăn chay", Some(0.6))];
-        assert_eq!(order("allergies", &facts), [0, 2]);
-        assert_eq!(order("da nang", &facts), [1, 2]);
-        assert_eq!(order("", &[]), [0; 0]);
+        assert_eq!(places("allergies", &facts), [0, 2]);
+        assert_eq!(places("da nang", &facts), [1, 2]);
+        assert_eq!(places("", &[]), [0; 0]);
     }
 
     #[test]
@@ -194,7 +245,7 @@ mod tests {
         let facts = [("我对花生过敏", None), ("海が好きです", None), ("땅콩을 못 먹어요", None), ("ฉันแพ้ถั่วลิสง", None)];
         for (query, place) in [("花生", 0), ("这道菜有花生吗", 0), ("海", 1), ("땅콩", 2), ("ถั่ว", 3)]
         {
-            assert_eq!(order(query, &facts), [place], "{query}");
+            assert_eq!(places(query, &facts), [place], "{query}");
         }
     }
 

@@ -1,4 +1,4 @@
-//! Calling other agents. awc is not `Send`, so each call runs on a thread of a small pool.
+//! Calling other agents.
 
 mod discovery;
 mod exchange;
@@ -11,17 +11,15 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
-use tokio_util::task::{AbortOnDropHandle, LocalPoolHandle};
 use url::Url;
 
 use self::{discovery::Route, exchange::Exchange};
 use crate::{
-    adapters::{credentials::Credentials, oauth::MachineClient, telemetry},
+    adapters::{credentials::Credentials, event_loop::run_here, oauth::MachineClient, telemetry},
     domain::call::{CallError, CallResult},
     ports::{Address, Card, DiscoveryError, Listener, Payload, RemoteAgents},
 };
 
-const CORES_PER_THREAD: usize = 4;
 const CARD_RETRY: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
@@ -47,19 +45,16 @@ struct Remote {
 
 pub struct A2aClient {
     remotes: HashMap<String, Arc<Remote>>,
-    pool: Option<LocalPoolHandle>,
     /// Where other agents reach this one, if they can.
     pub public_url: Option<Url>,
 }
 
 impl A2aClient {
     pub fn new(endpoints: Vec<AgentEndpoint>, timeout: Duration, streaming: bool) -> Self {
-        let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(CORES_PER_THREAD));
-        let pool = (!endpoints.is_empty()).then(|| LocalPoolHandle::new(threads));
         let remote = |config: AgentEndpoint| {
             (config.label.clone(), Arc::new(Remote { config, timeout, streaming, route: Mutex::default() }))
         };
-        Self { remotes: endpoints.into_iter().map(remote).collect(), pool, public_url: None }
+        Self { remotes: endpoints.into_iter().map(remote).collect(), public_url: None }
     }
 
     /// Asks for a task that does not exist, which tests the credentials and changes nothing.
@@ -68,7 +63,7 @@ impl A2aClient {
         probed.unwrap_or_else(|error| Err(DiscoveryError(error.to_string())))
     }
 
-    /// Dropping the future closes the connection.
+    /// awc is not `Send`. Dropping the future closes the connection.
     async fn pinned<F>(
         &self,
         label: &str,
@@ -77,14 +72,9 @@ impl A2aClient {
     where
         F: Future<Output: Send + 'static> + 'static,
     {
-        let (remote, pool) = self
-            .remotes
-            .get(label)
-            .cloned()
-            .zip(self.pool.as_ref())
-            .ok_or_else(|| CallError::Refused("it is no longer configured".into()))?;
-        let outcome = AbortOnDropHandle::new(pool.spawn_pinned(move || work(remote))).await;
-        outcome.map_err(|_| CallError::Unknown("the call broke off".into()))
+        let remote = self.remotes.get(label).cloned();
+        let remote = remote.ok_or_else(|| CallError::Refused("it is no longer configured".into()))?;
+        run_here(move || work(remote)).await.ok_or_else(|| CallError::Unknown("the call broke off".into()))
     }
 
     async fn exchange<T: Send + 'static, F>(

@@ -1,0 +1,6 @@
+-- A process keeps an index of a user's facts for as long as their revision stands, and reads only the newer facts.
+CREATE TABLE fact_revisions (counter BIGINT PRIMARY KEY, revision BIGINT NOT NULL);
+CREATE INDEX facts_in_order ON facts (space, user_id, number);
+
+DROP INDEX facts_for_search;
+CREATE INDEX facts_by_strategy ON facts (space, user_id, strategy, number);
