@@ -3,11 +3,11 @@
 //! The lists only decide when the engine speaks. What it then says comes from the journal, so a wrong match costs
 //! a needless line and never a false one.
 
-use std::sync::LazyLock;
+use std::{borrow::Cow, sync::LazyLock};
 
 use regex::Regex;
 
-use super::text::{after_any, has_any, lower, spaced, words};
+use super::text::{after_any, between_spaces, has_any, lower, spaced};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Deed {
@@ -101,17 +101,19 @@ pub fn claimed(text: &str) -> Vec<Deed> {
         for clause in stated.split([';', ':', '—', '|']).flat_map(|part| part.split(" but ")) {
             clauses.push(clause);
             // A doubt in an opening phrase, as in "After checking, I booked it", need not reach the rest.
-            clauses.extend(clause.split(',').filter(|_| clause.contains(',') && !is_condition(clause)));
+            if clause.contains(',') && !is_condition(clause) {
+                clauses.extend(clause.split(','));
+            }
         }
     }
     let has_word = |text: &str, list: &str| text.split(' ').any(|word| list.split(' ').any(|listed| listed == word));
     let mut deeds = Vec::new();
     for clause in clauses {
         // "No problem, it is booked" denies nothing.
-        let clause = ["no problem", "no worries", "don't worry"]
-            .iter()
-            .fold(clause.to_owned(), |clause, filler| clause.replace(filler, ""));
-        let clause = words(&clause).fold(" ".to_owned(), |all, word| all + word + " ");
+        let clause = ["no problem", "no worries", "don't worry"].iter().fold(Cow::from(clause), |clause, filler| {
+            if clause.contains(filler) { clause.replace(filler, "").into() } else { clause }
+        });
+        let clause = between_spaces(&clause);
         let is_claimed = |(deed, pattern): &&(Deed, Regex)| {
             pattern.find(&clause).is_some_and(|found| !has_word(&clause[..found.end()], DOUBTS))
                 && !(*deed == Deed::Change && has_word(&clause, OWN_WORK))

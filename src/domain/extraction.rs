@@ -17,7 +17,7 @@ use super::{
     language::Language,
     model::{ModelRequest, Purpose},
     schema::object,
-    text::{after_any, has_any, is_unspaced, lower, spaced, words},
+    text::{after_any, between_spaces, has_any, is_unspaced, lower, spaced, words},
 };
 
 const MOST_PER_MESSAGE: usize = 12;
@@ -69,7 +69,7 @@ pub fn may_hold_facts(message: &str) -> bool {
 
 fn speaks_of_self(text: &str) -> bool {
     // With its accents, "tôi" (I) is not "tối" (evening).
-    let said = words(&lower(text)).fold(" ".to_owned(), |all, word| all + word + " ");
+    let said = between_spaces(&lower(text));
     let said = said.replace(" cho tôi ", " ").replace(" cho mình ", " ");
     has_any(&said, "i|im|my|we|our|user|tôi|mình|toi|minh|em|tui") || is_safety_need(text)
 }

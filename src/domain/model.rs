@@ -198,9 +198,13 @@ impl ModelRequest {
     }
 
     pub fn tokens(&self) -> usize {
+        self.tokens_besides_rounds() + tokens(&self.rounds)
+    }
+
+    pub fn tokens_besides_rounds(&self) -> usize {
         let tools: usize = self.tools.iter().map(|tool| tool.tokens()).sum();
         let summary = self.summary.as_deref().map_or(0, estimate_tokens);
-        estimate_tokens(&self.system) + summary + tools + tokens(&self.rounds)
+        estimate_tokens(&self.system) + summary + tools
     }
 
     /// Of the system prompt and of the tools. They tell whether two steps were written under the same setup.

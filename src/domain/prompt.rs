@@ -14,7 +14,7 @@ use super::{
     dates, fitting,
     long_text::READ_RESULT,
     markers::marked,
-    model::{ModelRequest, Purpose, Round, Situation, tokens},
+    model::{ModelRequest, Purpose, Round, Situation},
     profile::Profile,
     schedule, selection,
     showing::{self, OpenFiles},
@@ -77,10 +77,8 @@ pub fn conversation(
     }
     let mut rounds = rounds(&exchanges, profile, &situation);
     fitting::keep_window(&mut rounds, (OVERDRAFT * budget).max(SMALLEST_WINDOW));
-    if let Some(newest) = rounds.last_mut().filter(|_| profile.reminders.is_some()) {
-        newest.notes.extend(users_clock(state, situation.now.time_zone()));
-    }
     if let Some(newest) = rounds.last_mut() {
+        newest.notes.extend(profile.reminders.as_ref().and_then(|_| users_clock(state, situation.now.time_zone())));
         newest.notes.extend(signed_in_as(state, profile));
     }
     let has_more = showing::show(&mut rounds, &state.files, opened, profile.conduct.result_chars, retreat.room);
@@ -101,8 +99,7 @@ pub fn conversation(
     if request.tokens() <= retreat.room.unwrap_or(budget) {
         return request;
     }
-    let besides_rounds = request.tokens() - tokens(&request.rounds);
-    let for_rounds = retreat.room.unwrap_or(budget).saturating_sub(besides_rounds);
+    let for_rounds = retreat.room.unwrap_or(budget).saturating_sub(request.tokens_besides_rounds());
     if retreat.room.is_some() {
         fitting::keep_window(&mut request.rounds, for_rounds);
         fitting::shorten_results(&mut request.rounds, for_rounds);
@@ -144,7 +141,7 @@ pub fn rounds(exchanges: &[Exchange], profile: &Profile, situation: &Situation) 
         let facts = if is_newest { &situation.recalled } else { &exchange.facts };
         lines.extend(remembered(facts.iter().filter(|fact| situation.recalled.contains(fact)).collect()));
         lines.extend(unreachable(&situation.catalog.unreachable).filter(|_| is_newest));
-        let notes = lines.iter().map(|line| format!("[{line}]")).collect::<Vec<_>>().join("\n");
+        let notes = if lines.is_empty() { String::new() } else { ["[", &lines.join("]\n["), "]"].concat() };
         Round { notes, ..round(exchange, profile) }
     };
     exchanges.iter().zip(1..).map(with_notes).collect()

@@ -4,16 +4,30 @@ use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 /// Lower case without accents: "Đà Nẵng" becomes "da nang".
 pub fn fold(text: &str) -> String {
-    if text.is_ascii() {
-        return text.to_ascii_lowercase();
-    }
-    let letters = text.nfd().filter(|letter| !is_combining_mark(*letter));
-    letters.flat_map(char::to_lowercase).map(|letter| if letter == 'đ' { 'd' } else { letter }).collect()
+    lower_with(text, |piece, folded| {
+        let letters = piece.nfd().filter(|letter| !is_combining_mark(*letter));
+        folded.extend(letters.flat_map(char::to_lowercase).map(|letter| if letter == 'đ' { 'd' } else { letter }));
+    })
 }
 
 /// Lower case with accents composed, so that equal words compare equal.
 pub fn lower(text: &str) -> String {
-    text.nfc().flat_map(char::to_lowercase).collect()
+    lower_with(text, |piece, lowered| lowered.extend(piece.nfc().flat_map(char::to_lowercase)))
+}
+
+/// Normalising is slow and ASCII needs none, so `other` gets only the rest, with the letter that an accent may join.
+fn lower_with(mut text: &str, other: impl Fn(&str, &mut String)) -> String {
+    let mut lowered = String::with_capacity(text.len());
+    while let Some(first) = text.bytes().position(|byte| !byte.is_ascii()) {
+        let start = first.saturating_sub(1);
+        let end = text[first..].bytes().position(|byte| byte.is_ascii()).map_or(text.len(), |length| first + length);
+        lowered.push_str(&text[..start]);
+        other(&text[start..end], &mut lowered);
+        text = &text[end..];
+    }
+    lowered.push_str(text);
+    lowered.make_ascii_lowercase();
+    lowered
 }
 
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
@@ -28,12 +42,17 @@ pub fn is_unspaced(letter: char) -> bool {
 
 /// The folded words of `text` between single spaces, with one at each end, for phrase search.
 pub fn spaced(text: &str) -> String {
-    words(&fold(text)).fold(" ".to_owned(), |all, word| all + word + " ")
+    between_spaces(&fold(text))
+}
+
+/// The same with the words as they are.
+pub fn between_spaces(text: &str) -> String {
+    words(text).fold(String::with_capacity(text.len() + 2) + " ", |all, word| all + word + " ")
 }
 
 /// Whether `spaced` holds one of the phrases that `|` separates.
 pub fn has_any(spaced: &str, phrases: &str) -> bool {
-    phrases.split('|').any(|phrase| spaced.contains(&format!(" {phrase} ")))
+    phrases.split('|').any(|phrase| spaced.contains(phrase) && spaced.contains(&format!(" {phrase} ")))
 }
 
 /// What follows the longest of the phrases that `spaced` begins with.
@@ -108,6 +127,18 @@ mod tests {
     fn folding_ignores_accents_and_their_encoding() {
         assert_eq!(fold("Đà Nẵng"), "da nang");
         assert_eq!(fold(&"Đà Nẵng".nfd().collect::<String>()), "da nang");
+    }
+
+    #[test]
+    fn skipping_ascii_changes_nothing() {
+        let (letters, mut rng) =
+            (Vec::from_iter("aE <=ĐếİΣK\u{301}\u{323}\u{338}한\u{1112}\u{1161}".chars()), fastrand::Rng::with_seed(1));
+        for _ in 0..5_000 {
+            let text: String = (0..rng.usize(..8)).map(|_| letters[rng.usize(..letters.len())]).collect();
+            assert_eq!(lower(&text), String::from_iter(text.nfc().flat_map(char::to_lowercase)));
+            let bare = text.nfd().filter(|letter| !is_combining_mark(*letter)).flat_map(char::to_lowercase);
+            assert_eq!(fold(&text), String::from_iter(bare).replace('đ', "d"));
+        }
     }
 
     #[test]

@@ -139,7 +139,8 @@ impl Words {
         let mut kinds = Vec::new();
         while let Some(next) = text.chars().next() {
             let sign = SIGNS.iter().find(|(signs, _)| signs.contains(next)).map(|(_, kind)| (next.len_utf8(), *kind));
-            let fitting = self.known.iter().filter_map(|(phrase, kind)| Some((opening(text, phrase)?, *kind)));
+            let fitting = self.known.iter().filter(|(phrase, _)| phrase.starts_with(next));
+            let fitting = fitting.filter_map(|(phrase, kind)| Some((opening(text, phrase)?, *kind)));
             let (length, kind) = fitting.max_by_key(|found| found.0).or(sign)?;
             kinds.push(kind);
             text = text[length..].trim_start();

@@ -1,9 +1,12 @@
 //! A rule's `when`, in CEL.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, LazyLock},
+};
 
 use cel::{
-    Context, ExecutionError, IdedExpr, Program, Value,
+    Context, Env, ExecutionError, IdedExpr, Program, Value,
     common::ast::{EntryExpr, Expr, LiteralValue},
     extractors::Arguments,
 };
@@ -144,7 +147,8 @@ fn is_function(name: &str) -> bool {
 }
 
 fn functions() -> Context<'static, 'static> {
-    let mut context = Context::default();
+    static STANDARD: LazyLock<Arc<Env>> = LazyLock::new(|| Env::stdlib().into());
+    let mut context = Context::with_env(STANDARD.clone());
     let _ = context.add_function("sum", sum);
     context
 }

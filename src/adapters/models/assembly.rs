@@ -59,6 +59,25 @@ struct Delta<'a> {
     function_call: Option<Box<FunctionDelta>>,
 }
 
+impl<'a> Chunk<'a> {
+    /// The JSON of its text, if reading it again would only add that text again.
+    fn only_text(&self) -> Option<&'a str> {
+        let Delta {
+            content,
+            refusal: None,
+            reasoning_content: None,
+            reasoning: None,
+            reasoning_details: None,
+            tool_calls: None,
+            function_call: None,
+        } = self.choices.as_ref()?.first()?.delta.as_ref()?
+        else {
+            return None;
+        };
+        content.map(RawValue::get)
+    }
+}
+
 /// serde borrows a `Cow` only where it is a whole field.
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -73,6 +92,8 @@ pub struct Assembly {
     pub(super) usage: Option<Usage>,
     pub(super) finish_reason: Option<String>,
     bytes: usize,
+    /// What stood before and after the text in the last chunk, if it brought nothing else.
+    envelope: Option<(String, String)>,
     pub is_done: bool,
 }
 
@@ -112,7 +133,17 @@ impl Assembly {
     }
 
     fn read_chunk(&mut self, data: &str) -> Result<(), ModelError> {
+        // Most servers repeat all but the text from token to token, and parsing that is most of a reply's cost.
+        let inner = self.envelope.as_ref().and_then(|(head, tail)| data.strip_prefix(head)?.strip_suffix(tail));
+        if let Some(Text(text)) = inner.and_then(|inner| serde_json::from_str(inner).ok()) {
+            self.write(&text);
+            return Ok(());
+        }
         let chunk: Chunk = serde_json::from_str(data).map_err(unreadable)?;
+        self.envelope = chunk.only_text().and_then(|text| {
+            let start = text.as_ptr().addr().checked_sub(data.as_ptr().addr())?;
+            Some((data.get(..start)?.to_owned(), data.get(start + text.len()..)?.to_owned()))
+        });
         if chunk.error.is_some() || chunk.object.is_some_and(|object| object.get() == "\"error\"") {
             return Err(failure::in_stream(data));
         }
@@ -300,6 +331,21 @@ mod tests {
         ] {
             assert_eq!(assemble(&[delta], Some("stop")), Ok(Step::saying("No\n.")));
         }
+    }
+
+    #[test]
+    fn a_chunk_that_only_looks_like_the_one_before_is_read_in_full() {
+        let deltas = [
+            json!({ "content": "a" }),
+            json!({ "content": "\"b\n" }),
+            json!({ "content": "c", "reasoning": "h" }),
+            json!({ "content": "d", "reasoning": "h" }),
+            json!({ "content": "e" }),
+            json!({ "content": ["f"] }),
+            json!({ "content": null }),
+        ];
+        let step = assemble(&deltas, Some("stop")).unwrap();
+        assert_eq!((&*step.text(), &*step.content.reasoning().unwrap().text), ("a\"b\ncdef", "hh"));
     }
 
     #[test]

@@ -1,12 +1,12 @@
 //! One streamed reply of a model.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures::{FutureExt, StreamExt};
 use parking_lot::Mutex;
 use sse_stream::SseByteStream;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{
     assembly::Assembly,
@@ -23,6 +23,8 @@ use crate::{
 
 /// Of an event that has not ended, and of a reply that is not streamed.
 const LARGEST_EVENT: usize = 2 << 20;
+/// Each showing wakes every follower and costs a packet. A token is held back for twice this at most.
+const BETWEEN_SHOWINGS: Duration = Duration::from_millis(25);
 const SILENCES_PER_REPLY: u32 = 10;
 /// Smaller prompts fit in any context, and our estimate of them is too rough to judge by.
 const SMALLEST_CUT_PROMPT: u64 = 4_096;
@@ -63,7 +65,7 @@ impl ModelClient {
                 draft.body().map_err(|error| Fault::Other.because(error.to_string()))
             };
             let body = write(false)?;
-            sent(if has_pictures { write(true)?.json.to_string() } else { body.json.to_string() });
+            sent(if has_pictures { write(true)?.json.to_string() } else { body.json.get().to_owned() });
             let error = match self.ask(request, &body, &sink).await {
                 Ok(completion) => {
                     let (mut known, is_blind) = (self.dialect.lock(), dialect.contains(&Quirk::TakesNoImages));
@@ -130,12 +132,20 @@ impl ModelClient {
             chunk => chunk.map_err(std::io::Error::other),
         });
         let mut events = std::pin::pin!(SseByteStream::new(bytes));
+        let mut shown_at = None::<Instant>;
         while !assembly.is_done {
-            // Tokens that arrived together are shown together.
-            let next = match events.next().now_or_never() {
+            // Tokens that arrived together are shown together, and so are those that come faster than anyone reads.
+            let mut next = events.next().now_or_never();
+            if let Some(at) = shown_at.filter(|at| next.is_none() && at.elapsed() < BETWEEN_SHOWINGS) {
+                next = timeout_at(at + 2 * BETWEEN_SHOWINGS, events.next()).await.ok();
+            }
+            let next = match next {
                 Some(next) => next,
                 None => {
-                    assembly.answer.news().into_iter().for_each(|(text, append)| sink(text, append));
+                    if let Some((text, append)) = assembly.answer.news() {
+                        sink(text, append);
+                        shown_at = Some(Instant::now());
+                    }
                     self.connection.in_time(events.next()).await?
                 }
             };

@@ -1,5 +1,7 @@
 //! What the requests of all three APIs share.
 
+use std::borrow::Cow;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Serialize;
 use serde_json::{Map, Value, json, value::RawValue};
@@ -107,7 +109,7 @@ impl<'a> Draft<'a> {
         let mut summary = summary.map(|text| format!("Summary of the conversation so far:\n{text}\n\n---\n\n"));
         self.request.rounds.iter().map(move |round| {
             let gap = if round.notes.is_empty() { "" } else { "\n\n" };
-            let text = format!("{}{}{gap}{}", summary.take().unwrap_or_default(), round.message.text(), round.notes);
+            let text = [&summary.take().unwrap_or_default(), &*round.message.text(), gap, &round.notes].concat();
             (self.shown(text, round.message.pictures().collect()), round)
         })
     }
@@ -150,8 +152,12 @@ pub fn name_of(call: &ToolCall) -> String {
 }
 
 /// Servers answer 500 to a history that holds broken JSON.
-pub fn arguments_of(call: &ToolCall) -> Value {
-    call.arguments.clone().unwrap_or_else(|| json!({}))
+pub fn arguments_of(call: &ToolCall) -> Cow<'_, Value> {
+    call.arguments.as_ref().map_or_else(|| Cow::Owned(json!({})), Cow::Borrowed)
+}
+
+pub fn arguments_text(call: &ToolCall) -> String {
+    serde_json::to_string(&arguments_of(call)).unwrap_or_default()
 }
 
 /// As a JSON merge patch (RFC 7396) does.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{
     assembly::Assembly,
     failure,
-    request::{Body, Draft, Shown, arguments_of, name_of},
+    request::{Body, Draft, Shown, arguments_text, name_of},
 };
 use crate::domain::{model::ModelError, step::Usage, text::clip};
 
@@ -50,7 +50,7 @@ fn input(draft: Draft) -> Vec<Value> {
             }
             let calls = || step.content.calls().map(|call| (clip(&call.id, LONGEST_CALL_ID), call));
             items.extend(calls().map(|(id, call)| {
-                json!({ "type": "function_call", "call_id": id, "name": name_of(call), "arguments": arguments_of(call).to_string() })
+                json!({ "type": "function_call", "call_id": id, "name": name_of(call), "arguments": arguments_text(call) })
             }));
             items.extend(calls().map(|(id, call)| {
                 json!({ "type": "function_call_output", "call_id": id, "output": content(draft, draft.result(call)) })

@@ -19,15 +19,18 @@ use crate::{
 
 /// A request is kept whole once more than this share of it is new.
 const WHOLE_FROM: usize = 4;
+const COMPARED_AT_ONCE: usize = 64;
 
 fn holder(day: Date, user: &str) -> String {
     sha256_hex(&format!("{day} {user}"))[..32].to_owned()
 }
 
-/// How many bytes `text` shares with `base` at its beginning, and of the rest at its end.
-fn shared(base: &str, text: &str) -> (usize, usize) {
-    let head = text.floor_char_boundary(base.bytes().zip(text.bytes()).take_while(|(old, new)| old == new).count());
-    let tail = base[head..].bytes().rev().zip(text[head..].bytes().rev()).take_while(|(old, new)| old == new).count();
+/// How many bytes `text` shares with `base` at its beginning, and of the rest at its end, in whole blocks.
+fn shared(base: &str, text: &str, block: usize) -> (usize, usize) {
+    let alike = |(old, new): (&[u8], &[u8])| (old == new).then_some(old.len());
+    let (old, new) = (base.as_bytes(), text.as_bytes());
+    let head = text.floor_char_boundary(old.chunks(block).zip(new.chunks(block)).map_while(alike).sum());
+    let tail: usize = old[head..].rchunks(block).zip(new[head..].rchunks(block)).map_while(alike).sum();
     (head, text.len() - text.ceil_char_boundary(text.len() - tail))
 }
 
@@ -45,7 +48,7 @@ pub(super) async fn write_calls(
         let (mut request, at) = (std::mem::take(&mut call.request), call.started_at.as_microsecond());
         let latest = "SELECT at, request FROM model_calls WHERE conversation = $1 AND purpose = $2 AND base = at ORDER BY at DESC LIMIT 1";
         let whole: Option<(i64, String)> = rows!(latest, conversation, &*call.purpose).fetch_optional(&mut *db).await?;
-        let delta = whole.map(|(base, text)| (base, shared(&text, &request)));
+        let delta = whole.map(|(base, text)| (base, shared(&text, &request, COMPARED_AT_ONCE)));
         let is_small =
             |(_, (head, tail)): &(i64, (usize, usize))| request.len() - head - tail <= request.len() / WHOLE_FROM;
         let (base, (head, tail)) = delta.filter(is_small).unwrap_or((at, (0, 0)));
@@ -185,7 +188,7 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         let mut text = || (0..rng.usize(..6)).map(|_| ['a', 'é', 'è', 'ũ', 'ế'][rng.usize(..5)]).collect::<String>();
         for (base, request) in std::iter::repeat_with(|| (text(), text())).take(5_000) {
-            let (head, tail) = shared(&base, &request);
+            let (head, tail) = shared(&base, &request, 1 + base.len() % 3);
             assert_eq!(restore(&base, head, &request[head..request.len() - tail], tail), Some(request));
         }
     }

@@ -18,8 +18,8 @@ const GENERAL: &str = "allergic allergy allergies intolerant intolerance severe 
 fn holds(fact: &str, stems: &str) -> bool {
     let words = spaced(fact);
     stems.split('|').any(|stem| match stem.is_ascii() {
-        true => words.contains(&format!(" {stem}")),
-        false => words.contains(&fold(stem)),
+        true => words.contains(stem) && words.contains(&format!(" {stem}")),
+        false => !words.is_ascii() && words.contains(&fold(stem)),
     })
 }
 

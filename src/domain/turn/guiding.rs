@@ -157,6 +157,9 @@ impl Turn {
 
     /// The specialists' answers that `reply` leaves out, each under its name if it does not stand alone.
     pub(super) fn dropped_answers(&self, reply: &str) -> Vec<String> {
+        if !self.conduct().guided {
+            return Vec::new();
+        }
         let said = terms(reply);
         let is_dropped = |answer: &str| {
             let wanted = terms(answer);
@@ -165,7 +168,7 @@ impl Turn {
         };
         let answers =
             self.calls_for_user().filter_map(|call| Some((call.job.as_ref()?.target(), self.words_of(call)?)));
-        let dropped: Vec<_> = answers.filter(|(_, answer)| self.conduct().guided && is_dropped(answer)).collect();
+        let dropped: Vec<_> = answers.filter(|(_, answer)| is_dropped(answer)).collect();
         match dropped.as_slice() {
             [(_, answer)] if reply.is_empty() => vec![answer.to_string()],
             _ if self.setting.profile.page.is_for_guests => {

@@ -9,7 +9,7 @@ use crate::domain::{
     event::Event,
     file::FileKind,
     fitting,
-    model::{Fault, ModelError, ModelRequest, Situation, tokens},
+    model::{Fault, ModelError, ModelRequest, Situation},
     prompt::{self, Retreat},
     split,
     step::{Finish, Step},
@@ -75,7 +75,7 @@ impl Turn {
 
     fn summary_before(&mut self, request: &ModelRequest) -> Option<Effect> {
         let (budget, room) = (self.conduct().context_tokens, self.known_room().unwrap_or(usize::MAX));
-        let besides_history = request.tokens() - tokens(&request.rounds);
+        let besides_history = request.tokens_besides_rounds();
         // Tools that take most of the budget must not leave the conversation with no past.
         let for_history = budget.min(room).saturating_sub(besides_history).max(budget.min(room) / 4);
         let piece = budget.max(SMALLEST_PIECE).min(room) * 3 / 4;
