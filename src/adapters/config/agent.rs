@@ -10,12 +10,13 @@ use anyhow::{Context, Result, bail, ensure};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::{
-    agent_file::{AgentEntry, AgentFile, ServerEntry, WebUrl},
+    agent_file::{AgentEntry, AgentFile},
     env::Env,
     mcp_json,
     model::{self, ModelConfig, NO_MODEL},
     profile::profile,
     server::Secrets,
+    server_entry::{ServerEntry, WebUrl},
     settings::Settings,
     team::{Place, StandIns, load_member},
     time::webhooks,
@@ -167,7 +168,9 @@ impl AgentConfig {
             }
         }
         if let Some(path) = file.mcp_config.take().map(|path| folder.join(path)) {
-            mcp_json::merge(&path, folder, &mut servers, &stand_ins, env)
+            std::fs::read_to_string(&path)
+                .context("cannot read it as UTF-8")
+                .and_then(|json| mcp_json::merge(&json, folder, &mut servers, |name| stand_ins.has_server(name), env))
                 .with_context(|| format!("`mcp_config`: {}", path.display()))?;
         }
         let documents = match file.documents.take().map(|documents| folder.join(documents.folder)) {

@@ -9,9 +9,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    agent_file::{EnvEntry, ServerEntry, WebUrl},
     env::{Env, web_url},
-    team::StandIns,
+    server_entry::{EnvEntry, ServerEntry, WebUrl},
 };
 use crate::domain::{catalog::tool_name, ids::Name};
 
@@ -49,13 +48,12 @@ struct Entry {
 
 /// Puts the file's servers in front of those of the agent file, which may add settings to them.
 pub fn merge(
-    path: &Path,
+    text: &str,
     folder: &Path,
     own: &mut IndexMap<Name, ServerEntry>,
-    stand_ins: &StandIns,
+    is_stand_in: impl Fn(&str) -> bool,
     env: &Env,
 ) -> Result<()> {
-    let text = std::fs::read_to_string(path).context("cannot read it as UTF-8")?;
     let File { mcp_servers } =
         jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &Default::default())?;
     let mut all = IndexMap::new();
@@ -63,7 +61,7 @@ pub fn merge(
         let name: Name = tool_name(&written).parse().context("a server has no name")?;
         let added = own.shift_remove(&name).unwrap_or_default();
         let is_on = !entry.disabled && entry.enabled != Some(false);
-        if is_on && stand_ins.has_server(&name) {
+        if is_on && is_stand_in(&name) {
             all.insert(name, added);
         } else if is_on {
             let server = Expander { env, folder, used: Vec::new() }

@@ -10,6 +10,7 @@ pub mod model;
 mod profile;
 mod rule;
 mod server;
+mod server_entry;
 mod settings;
 mod spelling;
 mod team;

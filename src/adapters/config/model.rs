@@ -6,8 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use super::{
-    agent_file::WebUrl,
     env::Env,
+    server_entry::WebUrl,
     settings::{DEFAULT_MODEL, Numbers, Settings, provider_key},
 };
 use crate::{

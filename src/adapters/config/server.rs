@@ -7,9 +7,9 @@ use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use super::{
-    agent_file::{OAuthEntry, ServerEntry, WebUrl},
     env::Env,
     mcp_json::expand,
+    server_entry::{OAuthEntry, ServerEntry, WebUrl},
     settings::Settings,
 };
 use crate::{

@@ -5,7 +5,7 @@ use std::{num::NonZeroU16, time::Duration};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::{agent_file::WebUrl, env::Env, rule::Wait, settings::Settings};
+use super::{env::Env, rule::Wait, server_entry::WebUrl, settings::Settings};
 use crate::{
     adapters::notifying::Webhook,
     domain::{notice::Topic, profile::BackgroundPolicy, reminder::ReminderPolicy},
