@@ -8,6 +8,7 @@ mod env;
 mod mcp_json;
 pub mod model;
 mod profile;
+mod resolving;
 mod rule;
 mod server;
 mod server_entry;

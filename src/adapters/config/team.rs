@@ -9,7 +9,7 @@ use crate::domain::request::MOST_HOPS;
 
 /// Where an agent stands in its team.
 #[derive(Clone, Default)]
-pub struct Place {
+pub struct Seat {
     /// The files that lead to it, each as it was written and as it really is.
     pub(super) callers: Vec<(String, PathBuf)>,
     /// For when it has no model of its own and the environment names none.
@@ -37,21 +37,21 @@ impl StandIns {
 
 pub(super) fn load_member(
     path: &Path,
-    place: Place,
+    seat: Seat,
     stand_ins: StandIns,
     env: &Env,
     settings: &Settings,
 ) -> Result<AgentConfig> {
     let written = path.display().to_string();
     let real = path.canonicalize().with_context(|| format!("cannot read {written}"))?;
-    if let Some(first) = place.callers.iter().position(|(_, caller)| *caller == real) {
-        let circle: Vec<_> = place.callers[first..].iter().map(|(name, _)| name.as_str()).collect();
+    if let Some(first) = seat.callers.iter().position(|(_, caller)| *caller == real) {
+        let circle: Vec<_> = seat.callers[first..].iter().map(|(name, _)| name.as_str()).collect();
         bail!("these files name each other in a cycle: {} → {written}", circle.join(" → "));
     }
-    ensure!(place.callers.len() <= MOST_HOPS, "a team may be {MOST_HOPS} agents deep at most");
+    ensure!(seat.callers.len() <= MOST_HOPS, "a team may be {MOST_HOPS} agents deep at most");
     // A bare name could be taken for a built-in agent's.
     let source = if written.contains(['/', '.']) { written } else { format!("./{written}") };
-    AgentConfig::load_with(&source, Additions { place, stand_ins, ..Additions::default() }, env, settings)
+    AgentConfig::load_with(&source, Additions { seat, stand_ins, ..Additions::default() }, env, settings)
 }
 
 impl AgentConfig {
