@@ -51,7 +51,7 @@ pub async fn check(agent: &str, env: &Env, telemetry: &Telemetry) -> Result<bool
         let pinged = Service::new(endpoint)?.ping().await;
         verdicts.push(("store".into(), pinged.map(|()| "AgentBase Memory".into()).map_err(|error| error.to_string())));
     }
-    if settings.agentbase.is_none() || settings.database.is_some() {
+    if settings.has_database() {
         verdicts.push(("store".into(), database(&settings).await));
     }
     if config.team().iter().any(|agent| agent.has_sign_ins()) {
@@ -103,8 +103,7 @@ async fn check_agent(system: &System, mut config: AgentConfig) -> Result<Vec<(St
 }
 
 async fn database(settings: &Settings) -> Verdict {
-    let location =
-        settings.database.clone().map_or_else(config::default_database, Ok).map_err(|error| error.to_string())?;
+    let location = settings.location().map_err(|error| error.to_string())?;
     let name = match &location {
         Location::Sqlite(path) => format!("SQLite at {}", path.display()),
         Location::Postgres(_) => "PostgreSQL".to_owned(),

@@ -15,10 +15,12 @@ mod server_entry;
 mod settings;
 mod spelling;
 mod team;
+mod telemetry;
 mod time;
 
 pub use agent::{Additions, AgentConfig, BUILT_IN_AGENTS, OwnPeer};
 pub use env::{Env, web_url};
-pub use model::ModelConfig;
-pub use settings::{Settings, database, default_database, listen_address, mcp_keys, names_a_provider, telemetry};
+pub use model::{ModelConfig, names_a_provider};
+pub use settings::{Settings, database, default_database, listen_address, mcp_keys};
 pub use team::StandIns;
+pub use telemetry::telemetry;

@@ -1,14 +1,15 @@
 //! Which models an agent asks: those of its `[model]`, or the one of the `LLM_` variables.
 
-use std::num::NonZeroUsize;
+use std::{num::NonZeroUsize, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 use super::{
     env::Env,
     server_entry::WebUrl,
-    settings::{DEFAULT_MODEL, Numbers, Settings, provider_key},
+    settings::{Numbers, Settings},
 };
 use crate::{
     adapters::models::{Api, ModelEndpoint, Tuning},
@@ -18,6 +19,8 @@ use crate::{
 pub const NO_MODEL: &str = "no model is configured. Set LLM_API_KEY for GreenNode, LLM_BASE_URL and LLM_MODEL for another provider, or LLM_MODEL=offline";
 pub const OPENAI: &str = "https://api.openai.com/v1";
 pub const ANTHROPIC: &str = "https://api.anthropic.com/v1";
+const GREENNODE_MODELS: &str = "https://maas-llm-aiplatform-hcm.api.vngcloud.vn/v1";
+const DEFAULT_MODEL: &str = "z-ai/glm-5.3-flash";
 const MOST_FALLBACKS: usize = 8;
 
 #[derive(Clone)]
@@ -121,4 +124,60 @@ fn model(entry: ModelEntry, env: &Env, settings: &Settings) -> Result<Option<Mod
         config.price = Some(Price { input, cached, output });
     }
     Ok(Some(config))
+}
+
+pub fn names_a_provider(env: &Env) -> bool {
+    env.has("LLM_API_KEY") || env.has("LLM_BASE_URL")
+}
+
+/// That of the `LLM_` variables.
+pub(super) fn endpoint(env: &Env, timeout: Duration) -> Result<Option<ModelEndpoint>> {
+    let (base_url, api_key, model) =
+        (env.url("LLM_BASE_URL")?, provider_key(env, "LLM_API_KEY")?, env.text("LLM_MODEL")?);
+    if model == Some("offline") || !names_a_provider(env) {
+        return Ok(None);
+    }
+    let base_url = base_url.unwrap_or(GREENNODE_MODELS.parse()?);
+    Ok(Some(ModelEndpoint {
+        api: Api::Chat,
+        base_url,
+        api_key,
+        model: model.unwrap_or(DEFAULT_MODEL).to_owned(),
+        timeout,
+        settings: Vec::new(),
+    }))
+}
+
+/// `docker run --env-file` keeps the quotes around a value, and no provider's key has any.
+fn provider_key(env: &Env, name: &str) -> Result<Option<SecretString>> {
+    Ok(env.secret(name)?.map(|key| key.expose_secret().trim_matches(['"', '\'']).trim_start_matches("Bearer ").into()))
+}
+
+pub(super) fn tuning(env: &Env) -> Result<Tuning> {
+    let extra_body: serde_json::Map<_, _> =
+        env.parsed("LLM_EXTRA_BODY", r#"a JSON object, such as {"top_p":0.9}"#)?.unwrap_or_default();
+    ensure!(
+        ["messages", "tools"].iter().all(|name| !extra_body.contains_key(*name)),
+        "LLM_EXTRA_BODY cannot set `messages` or `tools`"
+    );
+    // Unless told otherwise, the default model reasons at its highest effort.
+    let usual = env.text("LLM_MODEL")?.is_none_or(|model| model == DEFAULT_MODEL).then_some("low");
+    Ok(Tuning { reasoning_effort: env.text("LLM_REASONING_EFFORT")?.or(usual).map(str::to_lowercase), extra_body })
+}
+
+pub(super) fn embeddings(env: &Env, timeout: Duration) -> Result<Option<ModelEndpoint>> {
+    let Some(model) = env.text("EMBEDDING_MODEL")? else { return Ok(None) };
+    let models_url = env.url("LLM_BASE_URL")?.or(env.has("LLM_API_KEY").then_some(GREENNODE_MODELS.parse()?));
+    let base_url =
+        env.url("EMBEDDING_BASE_URL")?.or(models_url.clone()).context("EMBEDDING_MODEL needs EMBEDDING_BASE_URL")?;
+    let models_key =
+        provider_key(env, "LLM_API_KEY")?.filter(|_| models_url.is_some_and(|url| url.origin() == base_url.origin()));
+    Ok(Some(ModelEndpoint {
+        api: Api::Chat,
+        settings: Vec::new(),
+        api_key: provider_key(env, "EMBEDDING_API_KEY")?.or(models_key),
+        base_url,
+        model: model.to_owned(),
+        timeout,
+    }))
 }

@@ -1,6 +1,6 @@
 //! What the environment says about the whole process.
 
-use std::{io::IsTerminal, net::IpAddr, sync::Arc, time::Duration};
+use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use secrecy::{ExposeSecret, SecretString};
@@ -8,25 +8,26 @@ use serde::Deserialize;
 use url::Url;
 use validator::Validate;
 
-use super::{doors, env::Env, model::ModelConfig};
+use super::{
+    doors,
+    env::Env,
+    model::{self, ModelConfig, names_a_provider},
+};
 use crate::{
     adapters::{
         agentbase::{Iam, MemoryEndpoint},
         http::Access,
         jwt::Issuer,
-        models::{Api, ModelEndpoint, Tuning},
+        models::ModelEndpoint,
         notifying::PushHosts,
         outbound::is_guarded,
         sql::Location,
-        telemetry::{Collector, LogFormat, LogLevel, TelemetrySettings},
     },
     app::Capacity,
 };
 
-const GREENNODE_MODELS: &str = "https://maas-llm-aiplatform-hcm.api.vngcloud.vn/v1";
 const GREENNODE_IAM: &str = "https://iam.api.vngcloud.vn/accounts-api/v2/auth/token";
 const GREENNODE_MEMORY: &str = "https://agentbase.api.vngcloud.vn/memory";
-pub(super) const DEFAULT_MODEL: &str = "z-ai/glm-5.3-flash";
 const SHORTEST_KEY: usize = 32;
 
 #[derive(Clone)]
@@ -121,17 +122,17 @@ impl Settings {
     fn with_model(env: &Env, needs_model: bool) -> Result<Self> {
         let numbers = Numbers::read(env)?;
         let timeout = Numbers::seconds(numbers.llm_timeout_seconds);
-        let (iam, tuning) = (iam(env)?, tuning(env)?);
+        let (iam, tuning) = (iam(env)?, model::tuning(env)?);
         let requests_per_minute = env.parsed("LLM_REQUESTS_PER_MINUTE", "a whole number above 0")?;
         let settings = Self {
-            model: model(env, timeout)?.map(|endpoint| ModelConfig {
+            model: model::endpoint(env, timeout)?.map(|endpoint| ModelConfig {
                 endpoint,
                 tuning,
                 requests_per_minute,
                 price: None,
             }),
             lacks_model: needs_model && !names_a_provider(env) && env.text("LLM_MODEL")? != Some("offline"),
-            embeddings: embeddings(env, timeout)?,
+            embeddings: model::embeddings(env, timeout)?,
             database: explicit_database(env)?,
             access: Access {
                 api_key: env.secret("AGENT_API_KEY")?,
@@ -167,6 +168,11 @@ impl Settings {
     /// False on AgentBase Memory alone.
     pub fn has_database(&self) -> bool {
         self.agentbase.is_none() || self.database.is_some()
+    }
+
+    /// The one that `DATABASE_URL` names, or else this user's.
+    pub fn location(&self) -> Result<Location> {
+        self.database.clone().map_or_else(default_database, Ok)
     }
 
     /// SQLite has a key file beside it. Replicas must be given one key.
@@ -211,61 +217,6 @@ pub fn listen_address(env: &Env) -> Result<std::net::SocketAddr> {
     };
     Ok((host.unwrap_or(IpAddr::from([127, 0, 0, 1])), env.parsed("PORT", "a number from 0 to 65535")?.unwrap_or(8080))
         .into())
-}
-
-pub fn names_a_provider(env: &Env) -> bool {
-    env.has("LLM_API_KEY") || env.has("LLM_BASE_URL")
-}
-
-fn model(env: &Env, timeout: Duration) -> Result<Option<ModelEndpoint>> {
-    let (base_url, api_key, model) =
-        (env.url("LLM_BASE_URL")?, provider_key(env, "LLM_API_KEY")?, env.text("LLM_MODEL")?);
-    if model == Some("offline") || !names_a_provider(env) {
-        return Ok(None);
-    }
-    let base_url = base_url.unwrap_or(GREENNODE_MODELS.parse()?);
-    Ok(Some(ModelEndpoint {
-        api: Api::Chat,
-        base_url,
-        api_key,
-        model: model.unwrap_or(DEFAULT_MODEL).to_owned(),
-        timeout,
-        settings: Vec::new(),
-    }))
-}
-
-/// `docker run --env-file` keeps the quotes around a value, and no provider's key has any.
-pub(super) fn provider_key(env: &Env, name: &str) -> Result<Option<SecretString>> {
-    Ok(env.secret(name)?.map(|key| key.expose_secret().trim_matches(['"', '\'']).trim_start_matches("Bearer ").into()))
-}
-
-fn tuning(env: &Env) -> Result<Tuning> {
-    let extra_body: serde_json::Map<_, _> =
-        env.parsed("LLM_EXTRA_BODY", r#"a JSON object, such as {"top_p":0.9}"#)?.unwrap_or_default();
-    ensure!(
-        ["messages", "tools"].iter().all(|name| !extra_body.contains_key(*name)),
-        "LLM_EXTRA_BODY cannot set `messages` or `tools`"
-    );
-    // Unless told otherwise, the default model reasons at its highest effort.
-    let usual = env.text("LLM_MODEL")?.is_none_or(|model| model == DEFAULT_MODEL).then_some("low");
-    Ok(Tuning { reasoning_effort: env.text("LLM_REASONING_EFFORT")?.or(usual).map(str::to_lowercase), extra_body })
-}
-
-fn embeddings(env: &Env, timeout: Duration) -> Result<Option<ModelEndpoint>> {
-    let Some(model) = env.text("EMBEDDING_MODEL")? else { return Ok(None) };
-    let models_url = env.url("LLM_BASE_URL")?.or(env.has("LLM_API_KEY").then_some(GREENNODE_MODELS.parse()?));
-    let base_url =
-        env.url("EMBEDDING_BASE_URL")?.or(models_url.clone()).context("EMBEDDING_MODEL needs EMBEDDING_BASE_URL")?;
-    let models_key =
-        provider_key(env, "LLM_API_KEY")?.filter(|_| models_url.is_some_and(|url| url.origin() == base_url.origin()));
-    Ok(Some(ModelEndpoint {
-        api: Api::Chat,
-        settings: Vec::new(),
-        api_key: provider_key(env, "EMBEDDING_API_KEY")?.or(models_key),
-        base_url,
-        model: model.to_owned(),
-        timeout,
-    }))
 }
 
 /// The one that `DATABASE_URL` names, or else this user's.
@@ -360,32 +311,4 @@ pub fn mcp_keys(env: &Env) -> Result<Vec<SecretString>> {
         "each key in MCP_API_KEYS needs {SHORTEST_KEY} characters or more"
     );
     Ok(keys.into_iter().map(SecretString::from).collect())
-}
-
-pub fn telemetry(env: &Env, usual_level: LogLevel) -> Result<TelemetrySettings> {
-    let has_otlp = env.url("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")?.or(env.url("OTEL_EXPORTER_OTLP_ENDPOINT")?).is_some();
-    let langfuse = env.url("LANGFUSE_BASE_URL")?.or(env.url("LANGFUSE_HOST")?);
-    let is_off = env.is_on("OTEL_SDK_DISABLED")?;
-    let collector = match (langfuse, env.text("LANGFUSE_PUBLIC_KEY")?, env.secret("LANGFUSE_SECRET_KEY")?) {
-        _ if is_off => None,
-        // The exporter would send one collector's headers to the other.
-        (Some(_), Some(_), Some(_)) if has_otlp => {
-            bail!("traces go to one place: unset the LANGFUSE_ variables or the OTEL_EXPORTER_OTLP_ endpoint")
-        }
-        (Some(host), Some(public_key), Some(secret_key)) => {
-            Some(Collector::Langfuse { host, public_key: public_key.to_owned(), secret_key })
-        }
-        _ => has_otlp.then_some(Collector::Otlp),
-    };
-    Ok(TelemetrySettings {
-        format: env.choice("LOG_FORMAT")?.unwrap_or(if std::io::stderr().is_terminal() {
-            LogFormat::Text
-        } else {
-            LogFormat::Json
-        }),
-        level: env.choice("LOG_LEVEL")?.unwrap_or(usual_level),
-        collector,
-        service: env.text("OTEL_SERVICE_NAME")?.unwrap_or("concierge").to_owned(),
-        with_content: env.switch("TRACE_CONTENT")?.unwrap_or(true),
-    })
 }
