@@ -19,6 +19,7 @@ pub mod oauth;
 pub mod offline;
 pub mod oidc;
 pub mod outbound;
+pub mod seal;
 pub mod sql;
 pub mod stored;
 pub mod telemetry;

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use uuid::Uuid;
 
-use super::oauth::Seal;
+use super::seal::Seal;
 use crate::domain::{
     ids::UserId,
     visitors::{PREFIX, VisitorRates},

@@ -15,8 +15,7 @@ use super::{Bot, WEBHOOK_PATH, markup::Style, telegram, zalo};
 use crate::{
     adapters::{
         files::{FileError, FileStore, Upload},
-        oauth::may_follow,
-        outbound::{cause, client_for},
+        outbound::{cause, client_for, may_follow},
     },
     app::{Engine, Refusal, StoreError},
     domain::{

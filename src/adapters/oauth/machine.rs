@@ -9,12 +9,12 @@ use url::{Url, form_urlencoded::byte_serialize};
 
 use super::{
     Registration, TokenCache,
-    discovery::{LARGEST_REPLY, TIMEOUT, describe, discover, may_follow},
+    discovery::{describe, discover},
 };
 use crate::{
     adapters::{
         credentials::{NoToken, TokenSource},
-        outbound::{cause, client_for, read_body},
+        outbound::{AUTH_TIMEOUT, LARGEST_AUTH_REPLY, cause, client_for, may_follow, read_body},
     },
     domain::text::one_line,
 };
@@ -142,9 +142,10 @@ impl MachineClient {
 
 async fn exchange(request: reqwest::RequestBuilder) -> Result<(u16, Value), String> {
     let unreachable = |error: reqwest::Error| format!("its authorization server cannot be reached ({})", cause(&error));
-    let response = request.header("Accept", "application/json").timeout(TIMEOUT).send().await.map_err(unreachable)?;
+    let response =
+        request.header("Accept", "application/json").timeout(AUTH_TIMEOUT).send().await.map_err(unreachable)?;
     let status = response.status().as_u16();
-    let body = read_body(response, LARGEST_REPLY).await.map_err(unreachable)?;
+    let body = read_body(response, LARGEST_AUTH_REPLY).await.map_err(unreachable)?;
     Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
 }
 

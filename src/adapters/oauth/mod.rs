@@ -3,13 +3,10 @@
 mod cache;
 mod discovery;
 mod machine;
-mod seal;
 mod sign_in;
 
 pub use cache::{TokenCache, claims};
-pub use discovery::may_follow;
 pub use machine::MachineClient;
-pub use seal::Seal;
 use secrecy::SecretString;
 pub use sign_in::{CALLBACK_PATH, Callback, SignIns, UserClient, UserToken};
 

@@ -18,13 +18,14 @@ use serde_json::json;
 use url::Url;
 
 use super::{
-    Registration, Seal,
-    discovery::{describe, discover, may_follow},
+    Registration,
+    discovery::{describe, discover},
 };
 use crate::{
     adapters::{
         credentials::{NoToken, TokenSource},
-        outbound::is_loopback,
+        outbound::{is_loopback, may_follow},
+        seal::Seal,
     },
     domain::{ids::UserId, thread::sha256_hex},
     ports::{StoreError, Vault},

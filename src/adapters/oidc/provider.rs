@@ -16,15 +16,12 @@ use url::Url;
 use crate::{
     adapters::{
         jwt::{ClaimNames, Issuer, NotVerified},
-        oauth::may_follow,
-        outbound::{cause, client_for, read_body},
+        outbound::{AUTH_TIMEOUT, LARGEST_AUTH_REPLY, cause, client_for, may_follow, read_body, whole_reply},
     },
     domain::{ids::UserId, rules::Identity, text::one_line},
     ports::StoreError,
 };
 
-const TIMEOUT: std::time::Duration = std::time::Duration::from_secs(15);
-const LARGEST_REPLY: usize = 1 << 20;
 /// Those of them that the provider has.
 const USUAL_SCOPES: [&str; 5] = ["profile", "email", "roles", "groups", "offline_access"];
 /// So that a withdrawn role or account is noticed, however long the provider's tokens live.
@@ -147,20 +144,17 @@ impl From<RequestTokenError<SignInError, basic::BasicErrorResponse>> for SignInE
 
 async fn post(request: HttpRequest) -> Result<HttpResponse, SignInError> {
     let mut request = reqwest::Request::try_from(request)?;
-    *request.timeout_mut() = Some(TIMEOUT);
+    *request.timeout_mut() = Some(AUTH_TIMEOUT);
     let mut response = client_for(request.url())?.execute(request).await?;
     if response.status().is_server_error() || response.status() == 429 {
         response = response.error_for_status()?;
     }
-    let mut reply = HttpResponse::default();
-    (*reply.status_mut(), *reply.headers_mut()) = (response.status(), response.headers().clone());
-    *reply.body_mut() = read_body(response, LARGEST_REPLY).await?;
-    Ok(reply)
+    Ok(whole_reply(response).await?)
 }
 
 async fn get(url: &Url, token: Option<&str>) -> Result<Value, SignInError> {
     let request = token.into_iter().fold(client_for(url)?.get(url.clone()), reqwest::RequestBuilder::bearer_auth);
-    let body = read_body(request.timeout(TIMEOUT).send().await?.error_for_status()?, LARGEST_REPLY).await?;
+    let body = read_body(request.timeout(AUTH_TIMEOUT).send().await?.error_for_status()?, LARGEST_AUTH_REPLY).await?;
     Ok(serde_json::from_slice(&body).unwrap_or_default())
 }
 

@@ -15,7 +15,7 @@ use url::Url;
 
 use super::provider::{Attempt, Grant, Provider, SignInError};
 use crate::{
-    adapters::oauth::Seal,
+    adapters::seal::Seal,
     domain::{ids::UserId, rules::Identity, thread::sha256_hex},
     ports::Vault,
 };
