@@ -13,7 +13,7 @@ use crate::{
     adapters::{
         SystemClock,
         a2a::A2aClient,
-        channels::{Bot, Door},
+        channels::{Bot, BotDoor},
         cli::local_url,
         config::{AgentConfig, OwnPeer},
         documents::{Library, WithDocuments},
@@ -236,8 +236,9 @@ impl System {
             false => None,
         };
         let settings = &self.settings;
-        let door =
-            |bot: &Arc<Bot>| Some(Arc::new(Door { bot: bot.clone(), engine: engine.clone(), files: files.clone()? }));
+        let door = |bot: &Arc<Bot>| {
+            Some(Arc::new(BotDoor { bot: bot.clone(), engine: engine.clone(), files: files.clone()? }))
+        };
         let site = Site {
             doors: config.bots.iter().filter_map(door).collect(),
             sessions: settings.access.provider.clone().map(|provider| Arc::new(Sessions::new(provider, store.clone()))),

@@ -1,5 +1,6 @@
 //! Telegram and Zalo. What arrives becomes a turn, and every turn's answer leaves through the outbox.
 
+mod arrival;
 mod bot;
 mod markup;
 mod receiving;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 
 pub use bot::Bot;
 use markup::Span;
-pub use receiving::Door;
+pub use receiving::BotDoor;
 
 use crate::{
     adapters::wire::why_unanswered,

@@ -11,7 +11,12 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 use url::Url;
 
-use super::{Bot, WEBHOOK_PATH, markup::Style, telegram, zalo};
+use super::{
+    Bot, WEBHOOK_PATH,
+    arrival::{Arrival, Said, Source},
+    markup::Style,
+    telegram, zalo,
+};
 use crate::{
     adapters::{
         files::{FileError, FileStore, Upload},
@@ -19,11 +24,8 @@ use crate::{
     },
     app::{Engine, Refusal, StoreError},
     domain::{
-        approval::Decision,
         channel::Channel,
         file::FileRef,
-        ids::ConversationKey,
-        language::Language,
         phrasebook::Lines,
         request::{Input, TurnRequest},
         rules::Identity,
@@ -38,36 +40,6 @@ const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(40);
 const PAUSES: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
 const LONGEST_ALERT: usize = 200;
 
-pub(super) struct Arrival {
-    pub key: ConversationKey,
-    /// The same on a redelivery.
-    pub delivery: String,
-    pub message_id: Option<String>,
-    pub name: Option<String>,
-    pub language: Option<Language>,
-    pub said: Said,
-}
-
-pub(super) enum Said {
-    Message {
-        text: String,
-        /// With its name.
-        file: Option<(String, Source)>,
-        may_be_a_yes: bool,
-    },
-    Click {
-        query: String,
-        decision: Decision,
-    },
-    Start,
-    Unsupported,
-}
-
-pub(super) enum Source {
-    Id(String),
-    Url(String),
-}
-
 /// It must be delivered again. The text is for the log.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -79,7 +51,7 @@ enum NoTurn {
     Later(Unstored),
 }
 
-pub struct Door {
+pub struct BotDoor {
     pub bot: Arc<Bot>,
     pub engine: Arc<Engine>,
     pub files: Arc<FileStore>,
@@ -106,7 +78,7 @@ impl From<FileError> for NoTurn {
     }
 }
 
-impl Door {
+impl BotDoor {
     /// Registers the webhook, or else polls until the server stops.
     pub async fn open(self: Arc<Self>, public_url: Option<Url>) {
         let hook = public_url.filter(|_| self.bot.polls != Some(true));

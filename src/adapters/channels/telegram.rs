@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
+    arrival::{Arrival, Said, Source},
     markup::{self, Span, Style},
-    receiving::{Arrival, Said, Source},
 };
 use crate::domain::{
     approval::{Action, Approval, Decision},

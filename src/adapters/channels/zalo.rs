@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::receiving::{Arrival, Said, Source};
+use super::arrival::{Arrival, Said, Source};
 use crate::domain::channel::Channel;
 
 pub const LONGEST_TEXT: usize = 2_000;

@@ -10,7 +10,7 @@ use url::Url;
 use crate::{
     adapters::{
         agentbase::Iam,
-        channels::Door,
+        channels::BotDoor,
         files::FileStore,
         jwt::Issuer,
         notifying::PushHosts,
@@ -34,7 +34,7 @@ pub struct Site {
     pub access: Access,
     pub sessions: Option<Arc<Sessions>>,
     pub visitors: Option<Arc<Visitors>>,
-    pub doors: Vec<Arc<Door>>,
+    pub doors: Vec<Arc<BotDoor>>,
     pub metrics: Arc<Metrics>,
     pub largest_body: usize,
     pub public_url: Option<Url>,
