@@ -1,6 +1,7 @@
 //! The operator's own documents, offered as the tool `search_documents` of a server that needs no MCP.
 
 mod folder;
+mod keeping;
 mod library;
 mod splitting;
 mod tool;
