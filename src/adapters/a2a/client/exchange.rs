@@ -4,8 +4,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use secrecy::ExposeSecret;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
 
@@ -13,13 +12,13 @@ use super::{
     Remote,
     discovery::Route,
     progress::Progress,
-    transport::{Fault, Request, Response},
+    transport::{Fault, Response},
 };
 use crate::{
     adapters::{
-        SESSION_HEADER, USER_HEADER,
+        USER_HEADER,
         a2a::{
-            APPROVAL_EXTENSION, EXTENSION_HEADERS, VERSION_HEADER, VIA_HEADER, adk,
+            APPROVAL_EXTENSION, adk,
             card::Binding,
             model::{Event, Message, Method, Part, State, Version, code},
             read,
@@ -28,9 +27,7 @@ use crate::{
     },
     domain::{
         call::{CallError, CallResult},
-        ids::SessionId,
         notice::PushTarget,
-        thread::sha256_hex,
     },
     ports::{Address, DiscoveryError, Listener, Payload},
 };
@@ -59,11 +56,11 @@ const NOTHING_RAN: [i64; 11] = [
 ];
 
 pub struct Exchange {
-    remote: Arc<Remote>,
-    route: Route,
-    to: Address,
-    trace_parent: Option<String>,
-    progress: Progress,
+    pub(super) remote: Arc<Remote>,
+    pub(super) route: Route,
+    pub(super) to: Address,
+    pub(super) trace_parent: Option<String>,
+    pub(super) progress: Progress,
     /// The agent has answered in this version, or the other was tried already.
     version_is_settled: bool,
     /// False once the agent has refused the context that we named.
@@ -347,91 +344,6 @@ impl Exchange {
     async fn read_task(&self, method: Method, id: &str) -> Result<Event, Fault> {
         let mut response = self.call(method, json!({ "id": id })).await?;
         next_event(&mut response).await?.ok_or(Fault::Unreadable)
-    }
-
-    fn version(&self) -> Version {
-        match self.route.card.binding {
-            Binding::JsonRpc(version) => version,
-            Binding::HttpJson => Version::V1,
-        }
-    }
-
-    async fn call(&self, method: Method, mut params: Value) -> Result<Response, Fault> {
-        let (mut url, tenant) = (self.route.url.clone(), self.route.card.tenant.as_deref());
-        let body = match self.route.card.binding {
-            Binding::JsonRpc(version) => {
-                tenant.into_iter().for_each(|tenant| params["tenant"] = tenant.into());
-                Some(
-                    json!({ "jsonrpc": "2.0", "id": self.to.request_id, "method": method.name(version), "params": params }),
-                )
-            }
-            Binding::HttpJson => {
-                let id = params["taskId"].as_str().or(params["id"].as_str()).unwrap_or_default();
-                let (path, body) = match method {
-                    Method::Get => (vec!["tasks".to_owned(), id.to_owned()], None),
-                    Method::Cancel => (vec!["tasks".to_owned(), format!("{id}:cancel")], Some(params)),
-                    Method::Subscribe => (vec!["tasks".to_owned(), format!("{id}:subscribe")], Some(json!({}))),
-                    Method::SetPush => {
-                        (vec!["tasks".to_owned(), id.to_owned(), "pushNotificationConfigs".to_owned()], Some(params))
-                    }
-                    Method::Stream => (vec!["message:stream".to_owned()], Some(params)),
-                    _ => (vec!["message:send".to_owned()], Some(params)),
-                };
-                url.path_segments_mut().map_err(|()| Fault::NotConnected)?.pop_if_empty().extend(tenant).extend(path);
-                body
-            }
-        };
-        let mut headers: Vec<_> =
-            self.headers(method).into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        self.place_key(&mut url, &mut headers);
-        Request { url: url.into(), headers, body }.send(&self.remote.config.credentials).await
-    }
-
-    /// Where the card wants it. It also goes in `X-API-Key`, for a gateway in front.
-    fn place_key(&self, url: &mut url::Url, headers: &mut Vec<(String, String)>) {
-        let (security, credentials) = (&self.route.card.security, &self.remote.config.credentials);
-        let bearer = credentials.bearer.as_ref().filter(|_| !security.takes_bearer);
-        let Some(key) = credentials.api_key.as_ref().or(bearer).map(ExposeSecret::expose_secret) else { return };
-        let header = match security.key.as_ref().map(|(place, name)| (place.as_str(), name)) {
-            Some(("query", name)) => {
-                url.query_pairs_mut().append_pair(name, key);
-                return;
-            }
-            Some(("cookie", name)) => ("Cookie".into(), format!("{name}={key}")),
-            Some((_, name)) => (name.clone(), key.to_owned()),
-            None if security.takes_bearer => ("Authorization".into(), format!("Bearer {key}")),
-            None => return,
-        };
-        // Ours come later, so a card cannot replace them.
-        headers.insert(0, header);
-    }
-
-    fn headers(&self, method: Method) -> Vec<(&'static str, String)> {
-        let context = &self.progress.thread.context;
-        // A context that the agent issued need not be a valid session id.
-        let session = if context.parse::<SessionId>().is_ok() { context.clone() } else { sha256_hex(context) };
-        let mut headers = vec![
-            (
-                "Accept",
-                if matches!(method, Method::Stream | Method::Subscribe) {
-                    "text/event-stream, application/json"
-                } else {
-                    "application/json"
-                }
-                .to_owned(),
-            ),
-            (USER_HEADER, self.to.user.to_string()),
-            (SESSION_HEADER, session),
-            ("X-GreenNode-AgentBase-Request-Id", self.to.request_id.clone()),
-            (VIA_HEADER, self.to.via.join(",")),
-        ];
-        headers.extend(self.version().pick(None, Some((VERSION_HEADER, "1.0".to_owned()))));
-        headers.extend(self.to.language.map(|language| ("Accept-Language", language.tag().to_owned())));
-        headers.extend(self.trace_parent.clone().map(|parent| ("traceparent", parent)));
-        if self.route.card.card.relays {
-            headers.extend(EXTENSION_HEADERS.map(|name| (name, APPROVAL_EXTENSION.to_owned())));
-        }
-        headers
     }
 }
 

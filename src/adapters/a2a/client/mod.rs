@@ -4,6 +4,7 @@ mod discovery;
 mod exchange;
 mod progress;
 mod proxy;
+mod requesting;
 mod transport;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
