@@ -1,4 +1,4 @@
-//! Empties the outbox, and keeps the addresses that A2A callers want pushes at.
+//! Empties the outbox.
 //!
 //! Invariant: a delivery is ended only after its attempt, so a crash repeats it and never loses it.
 
@@ -9,12 +9,12 @@ use jiff::Timestamp;
 use tokio::{sync::Semaphore, time::sleep};
 use uuid::Uuid;
 
-use super::{Engine, TaskError, Tasks, timekeeping::STORE_RETRY};
+use super::{Engine, timekeeping::STORE_RETRY};
 use crate::{
     domain::{
         ids::ConversationKey,
-        notice::{PushTarget, deliver_again_after},
-        timer::{Alarm, Queue, Timer},
+        notice::deliver_again_after,
+        timer::{Alarm, Queue},
     },
     ports::{DELIVERY_TIMEOUT, Delivered, Parcel, StoreResult, StoredTimer, Timers, Undelivered},
 };
@@ -22,7 +22,6 @@ use crate::{
 const CLAIMED_AT_ONCE: usize = 32;
 const MOST_UNDER_WAY: usize = 256;
 pub(super) const CLAIM: Duration = DELIVERY_TIMEOUT.saturating_add(Duration::from_secs(5));
-pub const MOST_PUSHES: usize = 10;
 
 impl Engine {
     pub(super) async fn keep_delivering(self: Arc<Self>, timers: Arc<dyn Timers>) {
@@ -89,44 +88,5 @@ impl Engine {
             );
             retry_in
         })
-    }
-}
-
-fn timer_id(task: &str, id: &str) -> String {
-    format!("push/{task}/{id}")
-}
-
-impl Tasks {
-    fn timers(&self) -> Result<&dyn Timers, TaskError> {
-        self.engine.ports.timers.as_deref().ok_or(TaskError::NotFound)
-    }
-
-    /// It replaces one with the same id.
-    pub async fn add_push(&self, target: PushTarget) -> Result<(), TaskError> {
-        let (key, task) = (self.read(&target.task).await?.last.key, target.task.clone());
-        let timer = Timer { id: timer_id(&task, &target.id), at: Timestamp::MAX, alarm: Alarm::Push(target) };
-        if !self.timers()?.add(&key, timer.clone(), MOST_PUSHES).await? {
-            return Err(TaskError::TooManyPushes);
-        }
-        // Its turn may have ended just before, and the caller would then wait for ever.
-        if !self.read(&task).await?.last.state.is_open() {
-            let at = self.engine.now();
-            self.timers()?.add(&key, Timer { at, ..timer }, MOST_PUSHES).await?;
-            self.engine.wakeup(Queue::Deliveries).by(at);
-        }
-        Ok(())
-    }
-
-    pub async fn pushes(&self, task: &str) -> Result<Vec<PushTarget>, TaskError> {
-        self.read(task).await?;
-        let stored = self.timers()?.pushes(&self.user, task).await?.into_iter();
-        Ok(stored
-            .filter_map(|one| if let Alarm::Push(target) = one.timer.alarm { Some(target) } else { None })
-            .collect())
-    }
-
-    pub async fn remove_push(&self, task: &str, id: &str) -> Result<(), TaskError> {
-        self.timers()?.remove(&self.read(task).await?.last.key, &timer_id(task, id)).await?;
-        Ok(())
     }
 }

@@ -10,16 +10,16 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
+use super::tool_specs::{built_in_tools, tool_specs};
 use crate::{
     domain::{
-        call::{Job, MemoryOperation},
-        catalog::{Catalog, Preview, Target, ToolSpec, tool_name},
+        call::Job,
+        catalog::{Catalog, Target, ToolSpec},
         ids::{AgentRef, UserId},
-        profile::{AgentPolicy, Profile, ServerPolicy, is_named},
+        profile::{AgentPolicy, Profile, ServerPolicy},
         rules::Then,
-        time_tools,
     },
-    ports::{DiscoveryError, ListedTool, Listing, Recorder, RemoteAgents, Tools},
+    ports::{DiscoveryError, Listing, Recorder, RemoteAgents, Tools},
 };
 
 const REFRESH: Duration = Duration::from_secs(600);
@@ -312,52 +312,4 @@ impl Directory {
         }
         *current = (Arc::new(catalog), known);
     }
-}
-
-fn built_in_tools(profile: &Profile) -> Vec<ToolSpec> {
-    let operations: &[_] = match &profile.memory {
-        Some(memory) if memory.write => &[MemoryOperation::Remember, MemoryOperation::Recall, MemoryOperation::Forget],
-        Some(_) => &[MemoryOperation::Recall],
-        None => &[],
-    };
-    operations
-        .iter()
-        .copied()
-        .map(ToolSpec::memory)
-        .chain(profile.ask_user.then(ToolSpec::ask_user))
-        .chain(time_tools::offered(profile))
-        .collect()
-}
-
-fn tool_specs(policy: &ServerPolicy, listed: &[ListedTool]) -> Vec<Arc<ToolSpec>> {
-    let offered = listed.iter().filter(|tool| !policy.is_check(&tool.name));
-    offered.map(|tool| tool_spec(policy, tool.clone(), listed).into()).collect()
-}
-
-fn tool_spec(policy: &ServerPolicy, tool: ListedTool, listed: &[ListedTool]) -> ToolSpec {
-    let read_only = tool.only_reads(policy);
-    let check = policy.check_for(&tool.name).and_then(|check| listed.iter().find(|one| is_named(check, &one.name)));
-    let preview = check.filter(|check| check.only_reads(policy)).map(|check| Preview {
-        tool: check.name.clone(),
-        takes_language: check.parameters["properties"].get("language").is_some(),
-    });
-    let name = tool_name(&tool.name);
-    // A name in another script is lost in ours.
-    let description =
-        if tool.name.is_ascii() { tool.description } else { format!("{}: {}", tool.name, tool.description) };
-    let target = if tool.signs_in || policy.allows(&tool.name) {
-        let (server, hidden) = (policy.name.clone(), policy.user_argument.clone());
-        Target::Tool {
-            server,
-            tool: tool.name,
-            gated: !tool.signs_in && policy.gate.gates(read_only),
-            read_only,
-            hidden,
-            check: tool.check,
-        }
-    } else {
-        Target::Forbidden
-    };
-    let spec = ToolSpec::new(&name, &description, tool.parameters, target);
-    ToolSpec { keywords: tool.keywords, preview, offer: tool.offer, ..spec }
 }

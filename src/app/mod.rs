@@ -22,12 +22,14 @@ mod memory_upkeep;
 mod meter;
 mod model_call;
 mod model_gate;
+mod pushes;
 mod records;
 mod reminders;
 mod setup;
 mod sweeper;
 mod tasks;
 mod timekeeping;
+mod tool_specs;
 mod updates;
 
 pub use approvers::ReviewError;

@@ -31,7 +31,7 @@ pub enum TaskError {
     WrongContext,
     #[error("The task is {} and takes no message.", .0.name())]
     TakesNoMessage(TurnState),
-    #[error("A task may have {} push addresses.", super::delivering::MOST_PUSHES)]
+    #[error("A task may have {} push addresses.", super::pushes::MOST_PUSHES)]
     TooManyPushes,
     #[error("The task has ended.")]
     Ended,
