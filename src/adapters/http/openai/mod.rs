@@ -48,7 +48,7 @@ async fn complete(site: Shared, http: HttpRequest, body: web::Payload) -> HttpRe
 
 async fn answer(site: &Site, http: &HttpRequest, body: web::Payload) -> Result<HttpResponse, Problem> {
     let (bytes, room) = reading::body_with_files(site, http, body).await?;
-    let (chat, profile) = (Chat::read(&bytes)?, site.engine.profile());
+    let (chat, profile) = (Chat::read(&bytes).map_err(Problem::invalid)?, site.engine.profile());
     drop(bytes);
     let mut answer = Answer::new(&profile.name, &chat, site.engine.now());
     if let Some(text) = chores::answer(&chat, &profile.title()) {

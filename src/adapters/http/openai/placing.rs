@@ -31,8 +31,13 @@ const PREFIX: &str = "chat-";
 /// Begins the retry key of a request that came with a history.
 const RESENT: &str = "resent-";
 const CHATS_COMPARED: usize = 20;
+/// Of a first message, in characters.
+const OPENING_COMPARED: usize = 200;
 
-pub struct Place {
+/// A chat, its last turns, and the number of the one that the history ends with.
+type Placed = (ConversationKey, Vec<TurnRecord>, u64);
+
+pub struct Placement {
     pub key: ConversationKey,
     pub last_seen: Option<u64>,
     pub retry_key: Option<String>,
@@ -43,26 +48,27 @@ pub struct Place {
     pub mark: Option<String>,
 }
 
-pub async fn find(site: &Site, http: &HttpRequest, user: UserId, chat: &Chat) -> Result<Place, Problem> {
+pub async fn find(site: &Site, http: &HttpRequest, user: UserId, chat: &Chat) -> Result<Placement, Problem> {
     let given_key = header(http, "Idempotency-Key");
     let named = CHAT_HEADERS.iter().find_map(|name| Some(parse_name(name, Some(header(http, name)?))));
     let is_named = named.is_some();
     let found = if !is_named { by_history(site, &user, chat).await? } else { None };
-    let (key, turns) = match found {
-        Some(found) => found,
+    let (key, turns, ends_with) = match found {
+        Some((key, turns, turn)) => (key, turns, Some(turn)),
         None => {
             let fresh = given_key.map_or_else(|| Uuid::new_v4().simple().to_string(), sha256_hex);
             let session = named.unwrap_or_else(|| parse_name("", Some(&format!("{PREFIX}{}", &fresh[..32]))))?;
             let key = ConversationKey { user, session };
             let turns = site.engine.turns(&key, u64::MAX, EXCHANGES_READ).await?;
-            (key, turns)
+            let ends_with = retold::place(&chat.history, &turns).map(|place| place.turn);
+            (key, turns, ends_with)
         }
     };
     // Otherwise the client sends only what is new. With one that resends, no history means the first message again.
     let has_resent =
         |turn: &TurnRecord| turn.ticket.request.retry_key.as_ref().is_some_and(|key| key.starts_with(RESENT));
     let resends = !chat.history.is_empty() || turns.iter().any(has_resent);
-    let last_seen = retold::place(&chat.history, &turns).map(|place| place.turn).or(resends.then_some(0));
+    let last_seen = ends_with.or(resends.then_some(0));
     let own_turns = turns.iter().filter(|turn| turn.ticket.request.input.is_from_user()).count();
     let said = chat.history.iter().flat_map(|one| [&one.message, &one.answer]).chain(&chat.message);
     let files: Vec<_> = chat.files.iter().map(|file| file.bytes.len()).collect();
@@ -90,7 +96,7 @@ pub async fn find(site: &Site, http: &HttpRequest, user: UserId, chat: &Chat) ->
     let news: Vec<_> = news.map(|report| report.response()).collect();
     // Only a message that the user writes after reading those can answer a card that they raised.
     let last_own = turns.iter().rfind(|turn| turn.ticket.request.input.is_from_user()).map(|turn| turn.ticket.number);
-    Ok(Place {
+    Ok(Placement {
         last_seen: last_seen.or(last_own),
         retry_key: wish.map(|wish| format!("{wish}.{}", attempts.len())),
         answered_in: answered.map(|turn| turn.ticket.request.id.clone()),
@@ -101,12 +107,10 @@ pub async fn find(site: &Site, http: &HttpRequest, user: UserId, chat: &Chat) ->
 }
 
 /// Of the user's latest chats, the one that holds most of the history, and of those the newest.
-async fn by_history(
-    site: &Site,
-    user: &UserId,
-    chat: &Chat,
-) -> Result<Option<(ConversationKey, Vec<TurnRecord>)>, Problem> {
-    let Some(first) = chat.history.first().map(|first| one_line(&first.message, LONGEST_LIST)) else { return Ok(None) };
+async fn by_history(site: &Site, user: &UserId, chat: &Chat) -> Result<Option<Placed>, Problem> {
+    let Some(first) = chat.history.first().map(|first| one_line(&first.message, OPENING_COMPARED)) else {
+        return Ok(None);
+    };
     let mut sessions = site.engine.sessions(user, "", None, LONGEST_LIST).await?;
     sessions
         .retain(|session| session.id.starts_with(PREFIX) && chat.mark.iter().all(|mark| session.id.ends_with(mark)));
@@ -119,7 +123,7 @@ async fn by_history(
             read => read?,
         };
         if let Some(place) = retold::place(&chat.history, &turns).filter(|place| place.matches > most) {
-            (best, most) = (Some((key, turns)), place.matches);
+            (best, most) = (Some((key, turns, place.turn)), place.matches);
         }
         if most == chat.history.len() {
             break;

@@ -4,12 +4,9 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{
-    adapters::http::problem::Problem,
-    domain::{
-        file::{MOST_FILES, RawFile},
-        retold::Retold,
-    },
+use crate::domain::{
+    file::{MOST_FILES, RawFile},
+    retold::Retold,
 };
 
 /// Of a resent history, only the end is compared.
@@ -60,14 +57,14 @@ impl Message {
 }
 
 /// An address is never fetched: it would be from inside the operator's network.
-fn file(part: &Value) -> Result<RawFile, Problem> {
+fn file(part: &Value) -> Result<RawFile, String> {
     let url = part["image_url"]["url"].as_str().or(part["file"]["file_data"].as_str());
     let read = url.and_then(|url| {
         let (media_type, encoded) = url.strip_prefix("data:")?.split_once(";base64,")?;
         let name = part["file"]["filename"].as_str().map_or_else(|| media_type.replace('/', "."), Into::into);
         Some(RawFile { name, media_type: media_type.into(), bytes: BASE64_STANDARD.decode(encoded).ok()?.into() })
     });
-    read.ok_or_else(|| Problem::invalid("A part must be text, or an image or a file as a data: URL in base64."))
+    read.ok_or_else(|| "A part must be text, or an image or a file as a data: URL in base64.".to_owned())
 }
 
 pub fn mark_line(mark: &str) -> String {
@@ -82,11 +79,12 @@ fn take_mark(answer: &mut String) -> Option<String> {
 }
 
 impl Chat {
-    pub fn read(bytes: &[u8]) -> Result<Self, Problem> {
-        let mut body: Body = serde_json::from_slice(bytes)
-            .map_err(|error| Problem::invalid(format!("The body is not valid: {error}")))?;
+    /// The error is for the client.
+    pub fn read(bytes: &[u8]) -> Result<Self, String> {
+        let mut body: Body =
+            serde_json::from_slice(bytes).map_err(|error| format!("The body is not valid: {error}"))?;
         if body.n.is_some_and(|count| count != 1) {
-            return Err(Problem::invalid("n must be 1."));
+            return Err("n must be 1.".to_owned());
         }
         let instructions = body.messages.extract_if(.., |one| matches!(&*one.role, "system" | "developer"));
         let instructions = instructions.map(|one| one.text()).collect();
@@ -94,7 +92,7 @@ impl Chat {
         let files = last.iter().flat_map(Message::parts).filter(|part| part["type"] != "text");
         let files = files.take(MOST_FILES + 1).map(file).collect::<Result<Vec<_>, _>>()?;
         if files.len() > MOST_FILES {
-            return Err(Problem::invalid(format!("A message may hold {MOST_FILES} files.")));
+            return Err(format!("A message may hold {MOST_FILES} files."));
         }
         let pairs = body.messages.windows(2).filter(|pair| pair[0].role == "user" && pair[1].role == "assistant");
         let history = pairs.map(|pair| Retold { message: pair[0].text(), answer: pair[1].text() });
