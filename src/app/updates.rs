@@ -99,6 +99,11 @@ impl Update {
         }
         Some(self)
     }
+
+    /// A guest's page gets no steps, so it alone must be told when one has ended.
+    pub fn for_page(self, is_for_guest: bool) -> Option<Self> {
+        if is_for_guest { self.for_guest() } else { Some(self).filter(|update| *update != Self::StepEnded) }
+    }
 }
 
 impl UpdateProjector {

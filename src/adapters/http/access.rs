@@ -21,7 +21,7 @@ use subtle::ConstantTimeEq;
 use super::{
     browsers,
     problem::Problem,
-    reading::{header, parse_name},
+    reading::{accept_language, header, parse_name, trace_parent},
     site::{Shared, Site},
     visitors,
 };
@@ -38,6 +38,7 @@ use crate::{
     domain::{
         ids::UserId,
         profile::Profile,
+        request::{Input, TurnRequest},
         rules::Identity,
         staff::{OPERATOR, Staff},
     },
@@ -203,6 +204,16 @@ pub fn identity(request: &HttpRequest, profile: &Profile) -> Identity {
     match principal(request) {
         Some(Principal::User(_, identity)) => profile.needed_of(Identity::clone(&identity)),
         _ => Identity::default(),
+    }
+}
+
+/// A turn's request, with what every door reads from the headers.
+pub fn turn_request(site: &Site, request: &HttpRequest, input: Input) -> TurnRequest {
+    TurnRequest {
+        accept_language: accept_language(request),
+        identity: identity(request, &site.engine.profile()),
+        trace_parent: trace_parent(request),
+        ..site.engine.request(input)
     }
 }
 

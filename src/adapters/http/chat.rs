@@ -128,18 +128,15 @@ async fn start(site: &Site, http: &HttpRequest, body: ChatBody) -> Result<Follow
             "Idempotency-Key must be 1 to {LONGEST_RETRY_KEY} visible ASCII characters."
         )));
     }
-    let request = site.engine.request(input);
+    let request = access::turn_request(site, http, input);
     let request = TurnRequest {
         language: body.language.as_deref().and_then(Language::from_tag).or(request.language),
-        accept_language: reading::accept_language(http),
         keep_approvals: body.keep_approvals,
         timezone: body
             .timezone
             .filter(|name| site.engine.profile().reminders.is_some() && schedule::zone(name).is_ok()),
-        identity: access::identity(http, &site.engine.profile()),
         detached: body.detach == Some(true),
         retry_key: retry_key.map(str::to_owned),
-        trace_parent: reading::trace_parent(http),
         ..request
     };
     Ok(site.engine.submit(key, request).await?)
@@ -234,7 +231,7 @@ fn resumable(site: &Site, following: Following, from_start: bool) -> HttpRespons
     }
     let is_for_guest = site.engine.profile().page.is_for_guests;
     sse::respond(opening, following, async move |frames, id, cursor, update| {
-        if is_for_guest || update != Update::StepEnded {
+        if let Some(update) = update.for_page(is_for_guest) {
             frames.push(Some(cursor), &Frame::of(update, id));
         }
     })

@@ -228,9 +228,7 @@ pub async fn read_turns(
     limit: usize,
     is_for_guest: bool,
 ) -> StoreResult<Vec<Turn>> {
-    let shown = |update: Update| {
-        if is_for_guest { update.for_guest() } else { Some(update).filter(|update| *update != Update::StepEnded) }
-    };
+    let shown = |update: Update| update.for_page(is_for_guest);
     let retold = engine.retell(key, before, limit).await?.into_iter();
     Ok(retold.map(|(record, updates)| turn(record, updates.into_iter().filter_map(shown))).collect())
 }

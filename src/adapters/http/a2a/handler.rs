@@ -24,7 +24,7 @@ use crate::{
         http::{
             access::{self, Principal},
             problem::{Problem, STORE_IS_DOWN, UNREADABLE},
-            reading::{self, header},
+            reading::header,
             site::Shared,
         },
         wire::{self, Decision, why_unanswered},
@@ -179,18 +179,16 @@ impl<'a> A2aHandler<'a> {
         self.relays |= message.extensions.iter().any(|uri| uri == APPROVAL_EXTENSION);
         let push = pushes::in_message(self.site, params, self.version)?;
         let files = files::take(self.site, &self.tasks.user, &message.parts).await?;
+        let said = input(&message.parts, files, self.site.engine.profile().conduct.message_chars)?;
         let mut request = TurnRequest {
             caller: if self.relays { Caller::Relay } else { Caller::PlainAgent },
             detached,
             message_id: Some(clip(&message.id, LONGEST_MESSAGE_ID).to_owned()).filter(|id| !id.is_empty()),
             via: self.via(),
-            accept_language: reading::accept_language(self.http),
             keep_approvals: [params, &params["message"]]
                 .iter()
                 .find_map(|of| of["metadata"]["keep_approvals"].as_bool()),
-            identity: access::identity(self.http, &self.site.engine.profile()),
-            trace_parent: reading::trace_parent(self.http),
-            ..self.site.engine.request(input(&message.parts, files, self.site.engine.profile().conduct.message_chars)?)
+            ..access::turn_request(self.site, self.http, said)
         };
         if let Some(stranger) = &self.stranger {
             (request.task, message.context) = (stranger.new_task(), message.context.or(stranger.new_context.clone()));

@@ -73,10 +73,7 @@ async fn answer(site: &Site, http: &HttpRequest, body: web::Payload) -> Result<H
         detached: true,
         retry_key: place.retry_key,
         last_seen: place.last_seen,
-        accept_language: reading::accept_language(http),
-        identity: access::identity(http, &profile),
-        trace_parent: reading::trace_parent(http),
-        ..site.engine.request(input)
+        ..access::turn_request(site, http, input)
     };
     drop((chat, room));
     answer.of(site.engine.submit(place.key, request).await?).await
