@@ -2,12 +2,12 @@
 
 use actix_web::{HttpRequest, get, web};
 use futures::{StreamExt, stream};
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{
     access::{self, Principal},
+    cursors::SessionCursor,
     frames::Frame,
     problem::Problem,
     reading::{LONGEST_LIST, cursor, page_of, page_size, parse_name},
@@ -17,8 +17,8 @@ use crate::{
     adapters::wire::{self, Decision},
     app::{Engine, StoreResult, Update},
     domain::{
-        ids::{ConversationKey, SessionId, UserId},
-        record::{SessionPlace, SessionRecord, TurnRecord},
+        ids::{ConversationKey, UserId},
+        record::{SessionRecord, TurnRecord},
         text::is_found,
     },
 };
@@ -135,19 +135,6 @@ impl ListQuery {
     }
 }
 
-/// Written as the microsecond, a dot and the id.
-struct Place(SessionPlace);
-
-impl std::str::FromStr for Place {
-    type Err = ();
-
-    fn from_str(text: &str) -> Result<Self, ()> {
-        let (at, id) = text.split_once('.').ok_or(())?;
-        let at = Timestamp::from_microsecond(at.parse().map_err(drop)?).map_err(drop)?;
-        Ok(Self((at, id.parse::<SessionId>().map_err(drop)?.to_string())))
-    }
-}
-
 /// Users by id, each with their latest 200 sessions.
 #[utoipa::path(params(ListQuery), responses((status = 200, description = "The users", body = Actors)))]
 #[get("/api/actors")]
@@ -177,10 +164,9 @@ async fn sessions(
     http: HttpRequest,
     query: web::Query<ListQuery>,
 ) -> Result<web::Json<Sessions>, Problem> {
-    let (user, after) = (access::user(&http, query.actor.as_deref())?, cursor::<Place>(&query.after)?);
+    let (user, after) = (access::user(&http, query.actor.as_deref())?, cursor::<SessionCursor>(&query.after)?);
     let found = site.engine.sessions(&user, &query.q, after.map(|place| place.0), query.size() + 1).await?;
-    let (found, next) =
-        page_of(found, query.size(), |last| format!("{}.{}", last.updated_at.as_microsecond(), last.id));
+    let (found, next) = page_of(found, query.size(), |last| SessionCursor(last.place()).to_string());
     let session = |found: SessionRecord| Session {
         id: found.id.to_string(),
         title: found.title,

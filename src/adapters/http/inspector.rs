@@ -8,8 +8,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{
     access,
+    cursors::TurnCursor,
     problem::Problem,
-    reading::{Actor, page_of, page_size, parse_name},
+    reading::{Actor, cursor, page_of, page_size, parse_name},
     site::Shared,
 };
 use crate::{
@@ -182,20 +183,14 @@ async fn list(
             Problem::invalid("state must be completed, input-required, failed, cancelled or interrupted.")
         })
     };
-    let place = |after: &str| {
-        let read = after
-            .split_once('_')
-            .and_then(|(at, id)| Some((Timestamp::from_microsecond(at.parse().ok()?).ok()?, id.into())));
-        read.ok_or_else(|| Problem::invalid("after must be the `next` of the page before."))
-    };
     let size = page_size(query.limit);
     let filter = TurnFilter {
         user: query.actor.as_deref().map(|actor| parse_name("actor", Some(actor))).transpose()?,
         state: query.state.as_deref().map(state).transpose()?,
-        after: query.after.as_deref().map(place).transpose()?,
+        after: cursor::<TurnCursor>(&query.after)?.map(|after| after.0),
         limit: size + 1,
     };
-    let place_of = |turn: &TurnRecord| format!("{}_{}", turn.updated_at().as_microsecond(), turn.ticket.request.id);
+    let place_of = |turn: &TurnRecord| TurnCursor((turn.updated_at(), turn.ticket.request.id.clone())).to_string();
     let (turns, next) = page_of(site.engine.latest_turns(&filter).await?, size, place_of);
     Ok(web::Json(LatestTurns { turns: wire::all(turns), next }))
 }

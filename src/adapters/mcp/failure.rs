@@ -9,6 +9,7 @@ use rmcp::{
     transport::{DynamicTransportError, streamable_http_client::StreamableHttpError},
 };
 
+use super::results::is_denial;
 use crate::{
     adapters::credentials::{Credentials, NoToken},
     domain::{call::CallError, text::one_line},
@@ -108,7 +109,3 @@ const NOTHING_RAN: [ErrorCode; 6] = [
     ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY,
     ErrorCode::HEADER_MISMATCH,
 ];
-
-pub fn is_denial(text: &str) -> bool {
-    text.to_lowercase().contains("denied by policy")
-}

@@ -3,7 +3,6 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
-use super::failure::is_denial;
 use crate::{
     adapters::credentials::Credentials,
     domain::{
@@ -44,6 +43,10 @@ pub fn read(result: &Value, credentials: &Credentials, reader: Option<&str>) -> 
             Ok(reply)
         }
     }
+}
+
+pub fn is_denial(text: &str) -> bool {
+    text.to_lowercase().contains("denied by policy")
 }
 
 fn file(block: &Value, credentials: &Credentials) -> Option<RawFile> {

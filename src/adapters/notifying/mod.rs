@@ -1,12 +1,13 @@
 //! Posting notifications: to the operator's webhooks, to the addresses of A2A callers, and to chats.
 
+mod hosts;
 mod push;
 mod webhook;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-pub use push::PushHosts;
+pub use hosts::PushHosts;
 use url::Url;
 pub use webhook::Webhook;
 

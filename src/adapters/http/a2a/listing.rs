@@ -1,6 +1,5 @@
 //! `ListTasks`.
 
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -9,9 +8,12 @@ use super::{
     view,
 };
 use crate::{
-    adapters::a2a::{
-        model::{State, Version},
-        read::{self, field},
+    adapters::{
+        a2a::{
+            model::{State, Version},
+            read::{self, field},
+        },
+        http::cursors::TaskCursor,
     },
     app::Tasks,
     domain::{
@@ -75,11 +77,11 @@ fn filter(params: &Value, limit: usize) -> Outcome<Option<TaskFilter>> {
 }
 
 fn page_token(last: &TurnRecord) -> String {
-    BASE64_URL_SAFE_NO_PAD.encode(json!((last.updated_at(), &last.ticket.request.task)).to_string())
+    TaskCursor((last.updated_at(), last.ticket.request.task.clone())).to_string()
 }
 
 fn read_page_token(token: &str) -> Option<(Timestamp, String)> {
-    serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(token).ok()?).ok()
+    token.parse::<TaskCursor>().ok().map(|cursor| cursor.0)
 }
 
 /// A whole number that is not negative. Protobuf and query strings may write it as text.
