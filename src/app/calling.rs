@@ -33,16 +33,8 @@ impl Calling {
     }
 
     pub fn address(&self, agent: &AgentRef, thread: Thread) -> Address {
-        Address {
-            label: agent.label.clone(),
-            user: self.user.clone(),
-            thread,
-            request_id: self.request_id.clone(),
-            via: self.via.clone(),
-            keeps_approvals: false,
-            language: None,
-            patience: None,
-        }
+        let to = Address::new(agent.label.clone(), self.user.clone(), thread, self.request_id.clone());
+        Address { via: self.via.clone(), ..to }
     }
 
     pub fn tool_request(&self, job: &Job, step: ToolStep, patience: Option<Duration>) -> ToolRequest {

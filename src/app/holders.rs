@@ -52,14 +52,8 @@ impl Engine {
             return;
         };
         let to = Address {
-            label: holder.label,
-            user: key.user.clone(),
-            thread: holder.thread,
-            request_id: record.line.id.clone(),
-            via: Vec::new(),
             keeps_approvals: true,
-            language: None,
-            patience: None,
+            ..Address::new(holder.label, key.user.clone(), holder.thread, record.line.id.clone())
         };
         let reply = self.setup().agents.inquire(&to, false).await.unwrap_or_default();
         let receipt = reply.receipts.into_iter().find(|receipt| receipt.id == holder.approval);

@@ -106,6 +106,14 @@ impl Action {
         Self::Request { request: request.into(), files: Vec::new() }
     }
 
+    /// The tool's name, or else `target`, which is the agent's.
+    pub fn name<'a>(&'a self, target: &'a str) -> &'a str {
+        match self {
+            Self::Tool { tool, .. } => tool,
+            Self::Request { .. } => target,
+        }
+    }
+
     /// On one line, for a model and for measuring.
     pub fn quoted(&self) -> String {
         match self {
@@ -154,6 +162,11 @@ impl Approval {
             form,
             send_at: None,
         }
+    }
+
+    /// The tool's name, or the agent's.
+    pub fn name(&self) -> &str {
+        self.action.name(&self.target)
     }
 
     /// `None` while it waits for the user.

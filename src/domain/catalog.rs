@@ -218,6 +218,11 @@ impl ToolSpec {
         Self { name, description, keywords, parameters, target, preview, acts_unasked, offer, terms }
     }
 
+    /// The names of the arguments that every call must have.
+    pub fn required(&self) -> impl Iterator<Item = &str> {
+        self.parameters["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
+    }
+
     /// As a search compares them. The name counts twice, and `getWeather` is two words.
     pub fn terms(&self) -> &str {
         self.terms.get_or_init(|| {

@@ -205,10 +205,7 @@ impl Line {
 
     /// The tool's name, or the agent's.
     pub fn tool(&self) -> &str {
-        match &self.action {
-            Action::Tool { tool, .. } => tool,
-            Action::Request { .. } => &self.target,
-        }
+        self.action.name(&self.target)
     }
 }
 

@@ -11,7 +11,7 @@ use super::{
     file::Picture,
     ids::UserId,
     language::Language,
-    recording::CONVERSING,
+    recording::{CONVERSING, EXTRACTING},
     step::{self, Step, Usage},
     text::estimate_tokens,
     thread::sha256_hex,
@@ -119,7 +119,7 @@ impl Purpose {
         match self {
             Self::Converse(_) => CONVERSING,
             Self::Summarise => "summarise",
-            Self::Extract => "extract",
+            Self::Extract => EXTRACTING,
         }
     }
 }

@@ -14,7 +14,7 @@ use super::{
     memory::MemoryPolicy,
     notice::Subscription,
     page::Page,
-    phrasebook::Phrasebook,
+    phrasebook::{Phrasebook, Phrases},
     reminder::ReminderPolicy,
     rules::{Identity, Rule},
     thread::ContextForm,
@@ -86,6 +86,11 @@ pub struct Conduct {
 impl Profile {
     pub fn title(&self) -> String {
         self.page.title.clone().unwrap_or_else(|| super::text::title(&self.name))
+    }
+
+    /// In `language`, or else in the agent's own.
+    pub fn phrases(&self, language: Option<Language>) -> &Phrases {
+        self.phrasebook.of(language.unwrap_or(self.language))
     }
 
     /// What is stored with a turn: all of it for rules to read, and otherwise only what the model is told.

@@ -8,6 +8,7 @@ use super::{
 };
 
 pub const CONVERSING: &str = "converse";
+pub const EXTRACTING: &str = "extract";
 
 /// One attempt to ask a model.
 #[derive(Debug, Clone, Default, PartialEq)]

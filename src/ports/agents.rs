@@ -37,6 +37,21 @@ pub struct Address {
     pub patience: Option<Duration>,
 }
 
+impl Address {
+    pub fn new(label: String, user: UserId, thread: Thread, request_id: String) -> Self {
+        Self {
+            label,
+            user,
+            thread,
+            request_id,
+            via: Vec::new(),
+            keeps_approvals: false,
+            language: None,
+            patience: None,
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Payload {
     Text(String, Vec<RawFile>),

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::service::{Call, Repeat, Service, actor_id};
+use super::service::{Call, Repeat, Service, actor_id, read_time};
 use crate::{
     domain::{
         ids::UserId,
@@ -38,7 +38,7 @@ pub struct PlatformMemory {
 fn read_records(records: Option<Value>, strategy: &str) -> Vec<Found> {
     let found = |record: &Value| {
         let stamp = record["created_at"].as_str().or(record["createdAt"].as_str()).unwrap_or_default();
-        let created_at = stamp.parse().or_else(|_| format!("{stamp}Z").parse()).unwrap_or_default();
+        let created_at = read_time(stamp);
         let text = record["memory"].as_str()?;
         let fact = Fact {
             id: record["id"].as_str()?.into(),

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use jiff::Timestamp;
 use reqwest::Method;
 use secrecy::ExposeSecret;
 use serde_json::Value;
@@ -54,6 +55,11 @@ pub struct Call<'a> {
     pub query: &'a [(&'a str, &'a str)],
     pub body: Option<Value>,
     pub repeat: Repeat,
+}
+
+/// The service may leave out the zone, which is UTC.
+pub fn read_time(stamp: &str) -> Timestamp {
+    stamp.parse().or_else(|_| format!("{stamp}Z").parse()).unwrap_or_default()
 }
 
 pub fn actor_id(user: &str) -> String {

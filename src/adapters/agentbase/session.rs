@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::checkpoint::{self, Transcript};
+use super::{
+    checkpoint::{self, Transcript},
+    service::read_time,
+};
 use crate::{
     adapters::stored::{self, FORMAT, Kind, Unreadable},
     domain::{
@@ -85,7 +88,7 @@ pub struct Events {
 impl Events {
     pub fn add(&mut self, event: &Value) -> StoreResult<()> {
         let stamp = event["eventTimestamp"].as_str().unwrap_or_default();
-        let at = stamp.parse().or_else(|_| format!("{stamp}Z").parse()).unwrap_or_default();
+        let at = read_time(stamp);
         let payload = &event["payload"];
         if let (Some(role @ ("user" | "assistant")), Some(text)) =
             (payload["role"].as_str(), payload["message"].as_str())

@@ -191,7 +191,7 @@ impl BotDoor {
 
     fn line(&self, arrival: &Arrival, which: impl Fn(&Lines) -> String) -> NoTurn {
         let profile = self.engine.profile();
-        NoTurn::Because(which(&profile.phrasebook.of(arrival.language.unwrap_or(profile.language)).lines))
+        NoTurn::Because(which(&profile.phrases(arrival.language).lines))
     }
 
     async fn start(&self, arrival: &Arrival) -> Result<(), NoTurn> {
@@ -238,7 +238,7 @@ impl BotDoor {
         let report = self.engine.turn(&arrival.key.user, first).await?.and_then(|turn| turn.report);
         let receipt = report.into_iter().flat_map(|report| report.receipts).find(|receipt| receipt.id == decision.id);
         let profile = self.engine.profile();
-        let phrases = profile.phrasebook.of(arrival.language.unwrap_or(profile.language));
+        let phrases = profile.phrases(arrival.language);
         let outcome = receipt.map(|receipt| super::without_markup(&phrases.receipt(&receipt)));
         Err(NoTurn::Because(format!("{} {}", phrases.lines.already_decided, outcome.unwrap_or_default()).trim().into()))
     }

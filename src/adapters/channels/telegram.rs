@@ -7,7 +7,7 @@ use super::{
     markup::{self, Span, Style},
 };
 use crate::domain::{
-    approval::{Action, Approval, Decision},
+    approval::{Approval, Decision},
     channel::Channel,
     language::Language,
     phrasebook::Phrases,
@@ -117,7 +117,7 @@ pub fn answer(chat: &str, spans: &[Span], turn: &TurnRecord, profile: Option<&Pr
     let Some((profile, report)) = profile.zip(turn.report.as_ref().filter(|report| report.state.is_answered())) else {
         return message;
     };
-    let phrases = profile.phrasebook.of(report.language.unwrap_or(profile.language));
+    let phrases = profile.phrases(report.language);
     let cards = report.approvals.iter().zip(1..);
     let rows = cards.map(|(card, number)| buttons(card, (report.approvals.len() > 1).then_some(number), phrases));
     let rows: Vec<_> = rows.filter(|row| !row.is_empty()).collect();
@@ -128,8 +128,7 @@ pub fn answer(chat: &str, spans: &[Span], turn: &TurnRecord, profile: Option<&Pr
 }
 
 fn buttons(card: &Approval, number: Option<usize>, phrases: &Phrases) -> Vec<Value> {
-    let name = if let Action::Tool { tool, .. } = &card.action { tool } else { &card.target };
-    let which = number.map(|number| format!(" {number}: {}", one_line(name, 30))).unwrap_or_default();
+    let which = number.map(|number| format!(" {number}: {}", one_line(card.name(), 30))).unwrap_or_default();
     let button = |answer: char, words: &str| {
         let (text, data) = (format!("{}{which}", words.trim_end_matches(['.', '。'])), format!("{answer}:{}", card.id));
         (data.len() <= LONGEST_BUTTON_DATA).then(|| json!({ "text": text, "callback_data": data }))

@@ -175,16 +175,7 @@ impl Checker<'_> {
         let tried = join_all(self.config.agents.iter().map(async |agent| {
             let card = self.agents.discover(&agent.label).await?;
             let thread = Thread { context: "concierge-check".into(), task: None };
-            let to = Address {
-                label: agent.label.clone(),
-                user: self.user.clone(),
-                thread,
-                request_id: "check".into(),
-                via: Vec::new(),
-                keeps_approvals: false,
-                language: None,
-                patience: None,
-            };
+            let to = Address::new(agent.label.clone(), self.user.clone(), thread, "check".into());
             self.agents.probe(&to).await.map(|()| card)
         }));
         let mut names = HashMap::new();

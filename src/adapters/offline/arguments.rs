@@ -45,10 +45,6 @@ pub fn properties(tool: &ToolSpec) -> impl Iterator<Item = (&String, &Value)> {
     tool.parameters["properties"].as_object().into_iter().flatten()
 }
 
-pub fn required(tool: &ToolSpec) -> impl Iterator<Item = &str> {
-    tool.parameters["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
-}
-
 fn is_free_text(argument: &str) -> bool {
     has_any(&spaced(argument), "query|request|question|text|prompt")
 }
@@ -74,7 +70,7 @@ impl Known<'_> {
     pub fn fill(&self, tool: &ToolSpec, request: &str, details: &Details, earlier: Map<String, Value>) -> Filling {
         let mut filling = Filling { arguments: earlier, ..Filling::default() };
         for (name, schema) in properties(tool) {
-            let is_required = required(tool).any(|required| required == name);
+            let is_required = tool.required().any(|required| required == name);
             let stated = match Role::of(name) {
                 _ if name == "language" => None,
                 _ if schema["enum"].is_array() => choice(schema, request).map(Some),

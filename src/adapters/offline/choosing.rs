@@ -3,10 +3,7 @@
 use jiff::civil::Date;
 use serde_json::Value;
 
-use super::{
-    arguments::required,
-    details::{Details, Role},
-};
+use super::details::{Details, Role};
 use crate::domain::{
     catalog::{Catalog, Target, ToolSpec},
     memory::terms::terms,
@@ -28,7 +25,7 @@ pub fn writes(tool: &ToolSpec) -> bool {
 }
 
 pub fn searches(tool: &ToolSpec) -> bool {
-    matches!(tool.target, Target::Tool { read_only: true, .. }) && required(tool).eq(["query"])
+    matches!(tool.target, Target::Tool { read_only: true, .. }) && tool.required().eq(["query"])
 }
 
 /// A question that names one of a search's topics, and no day or hour, is for that search.
@@ -61,7 +58,7 @@ pub fn route<'a>(router: &Router<'a>, clause: &str) -> Option<&'a ToolSpec> {
             .find(|tool| is_agent(tool) || !writes(tool) && !acts);
         let has_symbol = !acts && Details::read(clause, "", Date::ZERO).get(Role::Symbol).is_some();
         let by_symbol = router.tools().find(|tool| {
-            has_symbol && !writes(tool) && required(tool).any(|name| Role::of(name) == Some(Role::Symbol))
+            has_symbol && !writes(tool) && tool.required().any(|name| Role::of(name) == Some(Role::Symbol))
         });
         best.filter(|tool| is_agent(tool)).or(by_symbol).or(by_topic(router, clause).filter(|_| !acts)).or(best)
     };
@@ -70,7 +67,7 @@ pub fn route<'a>(router: &Router<'a>, clause: &str) -> Option<&'a ToolSpec> {
 
 /// The required argument that names an existing thing.
 pub fn id_argument(tool: &ToolSpec) -> Option<&str> {
-    required(tool).find(|name| Role::of(name) == Some(Role::Id))
+    tool.required().find(|name| Role::of(name) == Some(Role::Id))
 }
 
 /// The tool beside `tool` that lists the user's things.
@@ -81,7 +78,7 @@ pub fn lister<'a>(catalog: &'a Catalog, tool: &ToolSpec) -> Option<&'a ToolSpec>
     catalog.offered().map(|spec| &**spec).find(|spec| {
         server(spec) == server(tool)
             && !writes(spec)
-            && required(spec).next().is_none()
+            && spec.required().next().is_none()
             && has_any(&spaced(&spec.name), "list")
             && spec.name.contains(thing)
     })

@@ -72,7 +72,7 @@ impl Turn {
             (Some(Job::Tool { arguments, .. }), Some((Risk::ReadOnly, _))) => {
                 write.preview.is_some()
                     && result.status.went_well()
-                    && required(write).filter(|name| arguments.get(name).is_some()).count() > 1
+                    && write.required().filter(|name| arguments.get(name).is_some()).count() > 1
             }
             _ => result.content.text() == OWN_REQUEST,
         };
@@ -198,10 +198,6 @@ fn plain_write<'a>(router: &Router<'a>, request: &str) -> Option<&'a ToolSpec> {
     let verb = stem(words(&fold(&tool.description)).next()?);
     let is_ordered = words(&fold(order)).take(3).any(|word| stem(word) == verb);
     let is_complete =
-        dates::speaks_of_a_day(&fold(request)) && !required(tool).any(|name| has_any(&spaced(name), "id"));
+        dates::speaks_of_a_day(&fold(request)) && !tool.required().any(|name| has_any(&spaced(name), "id"));
     (is_ordered && is_complete).then_some(tool)
-}
-
-fn required(tool: &ToolSpec) -> impl Iterator<Item = &str> {
-    tool.parameters["required"].as_array().into_iter().flatten().filter_map(|name| name.as_str())
 }

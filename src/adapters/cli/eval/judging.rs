@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::scenario::{Exchange, card_name};
+use super::scenario::Exchange;
 use crate::{
     adapters::mocks::{Json, same},
     domain::{approval::Action, ledger::Stage, report::Report, text::fold},
@@ -57,7 +57,7 @@ impl Exchange {
         }
         for (name, Json(wanted)) in &self.arguments {
             // A card holds what would really be sent, after the engine's corrections.
-            let on_cards = report.approvals.iter().filter(|card| card_name(card) == name);
+            let on_cards = report.approvals.iter().filter(|card| card.name() == name);
             let mut given: Vec<_> = on_cards.map(|card| card.action.arguments()).collect();
             let done = report
                 .receipts

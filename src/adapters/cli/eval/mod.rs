@@ -18,7 +18,7 @@ pub use self::{
     judging::statuses,
     player::{Case, NoCard, Player},
     rehearsal::Rehearsal,
-    scenario::{Choice, Exchange, Scenario, card_name, load},
+    scenario::{Choice, Exchange, Scenario, load},
 };
 use self::{output::Outcome, rehearsal::Notes};
 use super::printable;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 
 use super::{
     Rehearsal,
-    scenario::{Exchange, Scenario, card_name},
+    scenario::{Exchange, Scenario},
 };
 use crate::{
     adapters::mocks::Script,
@@ -132,7 +132,7 @@ impl<'a> Player<'a> {
         for choice in &exchange.decisions {
             let is_its = |card: &&Approval| {
                 card.awaited_role() == choice.role.as_deref()
-                    && choice.card.as_ref().is_none_or(|name| name == card_name(card))
+                    && choice.card.as_ref().is_none_or(|name| name == card.name())
                     && decisions.iter().all(|taken| taken.id != card.id)
             };
             let mut cards: Vec<_> = self.open.iter().filter(is_its).collect();

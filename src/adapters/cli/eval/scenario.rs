@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     adapters::mocks::{Json, Mock, MockAgent, MockTool, Offers},
     domain::{
-        approval::{Action, Approval},
+        approval::Action,
         request::{Input, TurnRequest},
     },
 };
@@ -94,13 +94,6 @@ pub struct Choice {
     /// Tells two cards of one tool apart in a replay.
     #[serde(skip)]
     pub original: Option<Action>,
-}
-
-pub fn card_name(card: &Approval) -> &str {
-    match &card.action {
-        Action::Tool { tool, .. } => tool,
-        Action::Request { .. } => &card.target,
-    }
 }
 
 impl Scenario {

@@ -5,12 +5,13 @@ use std::fmt;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::super::eval::{card_name, statuses};
+use super::super::eval::statuses;
 use crate::{
     adapters::{mocks::same, wire::Usage},
     domain::{
         approval::{Action, Approval},
         content::Status,
+        recording::EXTRACTING,
         report::{Report, TurnState},
         request::Ticket,
         spending::Spend,
@@ -58,7 +59,7 @@ impl Run {
     /// Without specialists, which a replay does not run, and without the reading of facts.
     pub fn spend(&self) -> Spend {
         let spend = |(_, moment): &(_, Moment)| match moment {
-            Moment::Model(call) if call.purpose != "extract" => call.spend,
+            Moment::Model(call) if call.purpose != EXTRACTING => call.spend,
             _ => Spend::default(),
         };
         self.timeline.0.iter().map(spend).sum()
@@ -136,15 +137,15 @@ fn card_differences<'a>(
 ) -> Vec<Difference> {
     let shown = |card: &Approval| {
         let approver = card.approver.as_ref().map(|role| format!(", for a {role}")).unwrap_or_default();
-        Some(format!("{} {}{approver}", card_name(card), card.action.arguments()))
+        Some(format!("{} {}{approver}", card.name(), card.action.arguments()))
     };
     pair(&mut before, &mut now, |one, other| {
-        card_name(one) == card_name(other)
+        one.name() == other.name()
             && (matches!(one.action, Action::Request { .. })
                 || same(&one.action.arguments(), &other.action.arguments()))
             && (one.approver == other.approver || is_relayed(other))
     });
-    let changed = pair(&mut before, &mut now, |one, other| card_name(one) == card_name(other)).into_iter();
+    let changed = pair(&mut before, &mut now, |one, other| one.name() == other.name()).into_iter();
     let changed = changed.map(|(one, other)| (shown(one), shown(other)));
     let (gone, new) =
         (before.into_iter().map(|card| (shown(card), None)), now.into_iter().map(|card| (None, shown(card))));

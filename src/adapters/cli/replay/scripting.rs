@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    super::eval::{Choice, Exchange, Scenario, card_name, statuses},
+    super::eval::{Choice, Exchange, Scenario, statuses},
     Story,
     comparing::Run,
 };
@@ -110,7 +110,7 @@ pub fn scenario(story: &Story, offers: &Offers, profile: &Profile) -> Scenario {
 fn choices(story: &Story, input: &Input) -> Vec<Choice> {
     let choice = |decision: &Decision, role| Choice {
         approve: decision.approve,
-        card: Some(story.card(&decision.id).map_or(&*decision.id, card_name).to_owned()),
+        card: Some(story.card(&decision.id).map_or(&*decision.id, Approval::name).to_owned()),
         original: story.card(&decision.id).map(|card| card.action.clone()),
         arguments: decision.arguments.clone().map(Json),
         role,
@@ -146,7 +146,7 @@ fn card_mock(story: &Story, card: &Approval) -> MockCard {
         .rev()
         .find(|receipt| receipt.id == card.id && receipt.is_news() && receipt.status != ReceiptStatus::Declined);
     MockCard {
-        tool: matches!(card.action, Action::Tool { .. }).then(|| card_name(card).into()),
+        tool: matches!(card.action, Action::Tool { .. }).then(|| card.name().into()),
         arguments: Json(card.action.arguments()),
         result: receipt.map(|receipt| receipt.result.clone()),
         reply: story
@@ -190,7 +190,7 @@ pub fn expecting(mut scenario: Scenario, runs: &[Option<Run>]) -> Scenario {
         exchange.calls = called.map(|call| call.name.clone()).collect::<indexmap::IndexSet<_>>().into_iter().collect();
         exchange.approvals = Some(run.report.approvals.len());
         let of_tools = run.report.approvals.iter().filter(|card| matches!(card.action, Action::Tool { .. }));
-        exchange.arguments = of_tools.map(|card| (card_name(card).into(), Json(card.action.arguments()))).collect();
+        exchange.arguments = of_tools.map(|card| (card.name().into(), Json(card.action.arguments()))).collect();
         exchange.receipts = Some(statuses(&run.report)).filter(|all| !all.is_empty());
         if exchange.message.is_empty() && exchange.decisions.is_empty() {
             exchange.message = "(a file)".into();

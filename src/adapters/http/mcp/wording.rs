@@ -9,7 +9,6 @@ use crate::{
     domain::{
         approval::{Approval, Decision},
         content::nests_within_limit,
-        phrasebook::Phrases,
         profile::Profile,
         report::{Report, paragraphs},
         schedule,
@@ -27,10 +26,6 @@ pub struct Question {
     label: String,
 }
 
-fn phrases<'a>(report: &Report, profile: &'a Profile) -> &'a Phrases {
-    profile.phrasebook.of(report.language.unwrap_or(profile.language))
-}
-
 fn dated(at: jiff::Timestamp, report: &Report, profile: &Profile) -> String {
     schedule::in_words(at, &profile.timezone, report.language.unwrap_or(profile.language), report.at)
 }
@@ -42,7 +37,7 @@ fn open_cards(report: &Report) -> Vec<&Approval> {
 impl Question {
     /// A tool's question is put alone, and the other cards together.
     pub fn of(report: &Report, profile: &Profile) -> Option<Self> {
-        let (cards, phrases) = (open_cards(report), phrases(report, profile));
+        let (cards, phrases) = (open_cards(report), profile.phrases(report.language));
         let label = phrases.lines.i_approve.clone();
         if let Some(form) = &cards.first()?.form {
             let message =
@@ -77,7 +72,7 @@ impl Question {
 /// `reports` are those of one call, oldest first.
 pub fn result(reports: &[&Report], profile: &Profile, conversation: &str, link: &str) -> CallToolResult {
     let Some(last) = reports.last() else { return CallToolResult::error(Vec::new()) };
-    let (phrases, dating) = (phrases(last, profile), &|at| dated(at, last, profile));
+    let (phrases, dating) = (profile.phrases(last.language), &|at| dated(at, last, profile));
     let receipts: IndexMap<_, _> =
         reports.iter().flat_map(|report| &report.receipts).map(|one| (&one.id, one.clone())).collect();
     let told = paragraphs(reports.iter().map(|report| report.response()));
