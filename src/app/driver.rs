@@ -23,7 +23,7 @@ use crate::{
         report::Report,
         request::{Caller, Input, TurnRequest},
         timer::{self, Alarm, Timer, TimerChange},
-        turn::{Setting, Signal, Stop, Turn},
+        turn::{Signal, Stop, Turn, TurnSetting},
     },
     ports::{Due, Lease, StoreError, StoreResult},
 };
@@ -127,7 +127,7 @@ impl Engine {
         let (notices, mut noticed) = mpsc::unbounded_channel();
         let runner = EffectRunner::new(self, &setup, &meter, feed, &request, notices);
         let upcoming = self.upcoming_for(&lease.key, &setup.profile).await?;
-        let setting = Setting { profile: setup.profile.clone(), catalog, user, uncertain_targets, upcoming };
+        let setting = TurnSetting { profile: setup.profile.clone(), catalog, user, uncertain_targets, upcoming };
         if let Input::Result(late) = &request.input {
             let waiting = state.background.iter().filter(|suspended| suspended.id == late.id);
             waiting.filter_map(|one| one.call.job.as_ref()).for_each(|job| runner.note_usage(job, &late.result));

@@ -50,7 +50,7 @@ pub enum Opened {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Picture {
     pub name: String,
-    /// A PNG or a JPEG, of a size that models take.
+    /// A JPEG, of a size that models take.
     pub bytes: Arc<[u8]>,
 }
 

@@ -134,21 +134,6 @@ impl Timer {
     }
 }
 
-#[cfg(test)]
-impl TimerChange {
-    /// As a store does it.
-    pub fn apply(&self, timers: &mut Vec<Timer>) {
-        match self {
-            Self::Set(timer) => {
-                timers.retain(|earlier| earlier.id != timer.id);
-                timers.push((**timer).clone());
-            }
-            Self::Clear(id) | Self::CancelReminder(id) => timers.retain(|timer| timer.id != *id),
-            Self::Push(_) => {}
-        }
-    }
-}
-
 impl Conversation {
     /// Those that its cards and its work need. The cards share one, so that they end or leave together, in order.
     pub fn timers(&self) -> Vec<Timer> {

@@ -146,7 +146,7 @@ pub enum Effect {
 }
 
 /// What stays the same throughout a turn.
-pub struct Setting {
+pub struct TurnSetting {
     pub profile: Arc<Profile>,
     pub catalog: Arc<Catalog>,
     pub user: UserId,
@@ -158,7 +158,7 @@ pub struct Setting {
 
 pub struct Turn {
     state: Conversation,
-    setting: Setting,
+    setting: TurnSetting,
     now: Timestamp,
     stop: Option<Stop>,
     opened: OpenFiles,
@@ -199,7 +199,7 @@ pub struct Turn {
 }
 
 impl Turn {
-    pub fn new(state: Conversation, setting: Setting, now: Timestamp) -> Self {
+    pub fn new(state: Conversation, setting: TurnSetting, now: Timestamp) -> Self {
         Self {
             timers: state.timers(),
             timer_changes: Vec::new(),

@@ -39,7 +39,7 @@ fn expect(what: &str, text: &str, present: &[String], absent: &[String]) -> Resu
 }
 
 /// With a space after each comma, so that the items of a list are not read as one figure.
-fn spaced(value: &Value) -> String {
+fn pretty(value: &Value) -> String {
     format!("{value:#}")
 }
 
@@ -77,7 +77,7 @@ impl Exchange {
         if let Some(wanted) = self.receipts.as_ref().filter(|wanted| **wanted != statuses) {
             return Err(format!("the receipts are [{}], not [{}]", statuses.join(", "), wanted.join(", ")));
         }
-        let actions = report.approvals.iter().flat_map(|card| [card.action.quoted(), spaced(&card.action.arguments())]);
+        let actions = report.approvals.iter().flat_map(|card| [card.action.quoted(), pretty(&card.action.arguments())]);
         expect("the approval", &actions.collect::<Vec<_>>().join("\n"), &self.approval_contains, &[])?;
         expect("the reply", &report.reply, &self.reply_contains, &self.reply_lacks)
     }

@@ -24,8 +24,8 @@ use crate::domain::{
     step::{self, Step},
     thread::Thread,
     time_tools,
-    timer::{Alarm, Timer},
-    turn::{Effect, Setting, Signal, Stop, Turn},
+    timer::{Alarm, Timer, TimerChange},
+    turn::{Effect, Signal, Stop, Turn, TurnSetting},
 };
 
 /// One conversation on Friday 25 December 2026, with these on offer:
@@ -240,7 +240,7 @@ impl Scene {
         let (user, uncertain_targets) = ("alice".parse().unwrap(), self.uncertain_targets.clone());
         let upcoming = self.timers.iter().filter(|timer| matches!(timer.alarm, Alarm::Reminder(_)));
         let upcoming = upcoming.chain(&self.other_chats).cloned().collect();
-        let setting = Setting { profile, catalog, user, uncertain_targets, upcoming };
+        let setting = TurnSetting { profile, catalog, user, uncertain_targets, upcoming };
         let turn = self.turn.insert(Turn::new(state, setting, self.now));
         turn.begin(self.ticket.clone().unwrap(), stop);
         self.effects.clear();
@@ -266,7 +266,16 @@ impl Scene {
                 None => self.ledger.push(line),
             }
         }
-        self.turn.as_mut().unwrap().take_timers().iter().for_each(|change| change.apply(&mut self.timers));
+        for change in self.turn.as_mut().unwrap().take_timers() {
+            match change {
+                TimerChange::Set(timer) => {
+                    self.timers.retain(|earlier| earlier.id != timer.id);
+                    self.timers.push(*timer);
+                }
+                TimerChange::Clear(id) | TimerChange::CancelReminder(id) => self.timers.retain(|timer| timer.id != id),
+                TimerChange::Push(_) => {}
+            }
+        }
         for effect in effects {
             match &effect {
                 Effect::Recall => {

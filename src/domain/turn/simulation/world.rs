@@ -19,7 +19,7 @@ use crate::domain::{
     memory::Recall,
     profile::{Conduct, Profile},
     request::{Caller, Input, Ticket, TurnRequest},
-    turn::{Effect, Setting, Signal, Stop, Turn},
+    turn::{Effect, Signal, Stop, Turn, TurnSetting},
 };
 
 pub struct World {
@@ -102,7 +102,7 @@ impl World {
             recalls: true,
             ..profile.conduct
         };
-        let setting = Setting {
+        let setting = TurnSetting {
             profile: profile.into(),
             catalog: adversary::catalog(),
             user: USER.parse().unwrap(),
