@@ -2,7 +2,7 @@
 
 use std::{ops::Range, sync::LazyLock};
 
-use pulldown_cmark::{Event, LinkType, Parser, Tag};
+use pulldown_cmark::{Event, LinkType, Options, Parser, Tag};
 use regex::Regex;
 use serde_json::Value;
 
@@ -19,6 +19,7 @@ static SUBDOMAIN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i-u)^(?:[a-z0-9-]+\.){2,}[a-z]{2,}$").expect("the pattern is fixed"));
 /// The whole value of an argument with such a name is an address, however it is written.
 const ADDRESS_NAMES: &str = "url|urls|uri|href|link|links|host|hostname|domain|domains|endpoint|site";
+const MOST_PASSES: usize = 4;
 
 /// The addresses anywhere in a call's arguments.
 pub fn in_arguments(arguments: &Value) -> Vec<&str> {
@@ -57,8 +58,21 @@ pub fn is_given(address: &str, source: &str) -> bool {
 
 /// Spells out where each link and image goes, unless `is_known` says that its address was given.
 pub fn reveal(markdown: &str, is_known: impl Fn(&str) -> bool) -> String {
+    let mut shown = markdown.to_owned();
+    // Spelling out a link can make one of the brackets around it. A table's cell can end a code span that hid one.
+    for _ in 0..MOST_PASSES {
+        let mut readings = [Options::ENABLE_TABLES, Options::empty()].into_iter();
+        let Some(next) = readings.find_map(|options| reveal_once(&shown, options, &is_known)) else { return shown };
+        shown = next;
+    }
+    // Without these two marks, nothing is a link or a tag.
+    markdown.replace('[', "&#91;").replace('<', "&lt;")
+}
+
+/// `None` if nothing is hidden.
+fn reveal_once(markdown: &str, options: Options, is_known: impl Fn(&str) -> bool) -> Option<String> {
     let mut hidden: Vec<(Range<usize>, String, Option<String>)> = Vec::new();
-    for (event, range) in Parser::new(markdown).into_offset_iter() {
+    for (event, range) in Parser::new_ext(markdown, options).into_offset_iter() {
         let outer = hidden.last_mut().filter(|(outer, ..)| range.start < outer.end);
         match (event, outer) {
             (Event::Text(text) | Event::Code(text), Some((_, label, Some(_)))) => label.push_str(&text),
@@ -76,13 +90,16 @@ pub fn reveal(markdown: &str, is_known: impl Fn(&str) -> bool) -> String {
             _ => {}
         }
     }
+    if hidden.is_empty() {
+        return None;
+    }
     let mut shown = markdown.to_owned();
     for (range, label, address) in hidden.into_iter().rev() {
         // What is left of the label must not make a link of its own.
         let spelt = address.map(|address| format!("{} (<{address}>)", label.replace(['[', ']', '<', '>', '`'], "")));
         shown.replace_range(range, &spelt.unwrap_or(label));
     }
-    shown
+    Some(shown)
 }
 
 #[cfg(test)]
@@ -126,5 +143,17 @@ mod tests {
         ] {
             assert_eq!(reveal(written, |address| address == "https://ok.example"), shown);
         }
+    }
+
+    #[test]
+    fn no_link_hides_behind_another_or_in_a_table() {
+        let shown = |written: &str| reveal(written, |_| false);
+        assert_eq!(shown("[[a](x)](https://x.example/2)"), "a () (<https://x.example/2>)");
+
+        let nested = |opening: &str| format!("{}a{}", opening.repeat(9), "](x)".repeat(9));
+        assert_eq!(shown(&nested("[")), nested("&#91;"));
+
+        let table = |cell: &str| format!("| a | b |\n|---|---|\n| ` | {cell} ` |");
+        assert_eq!(shown(&table("[c](https://x.example/)")), table("c (<https://x.example/>)"));
     }
 }
