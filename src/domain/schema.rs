@@ -89,6 +89,10 @@ fn repair(schema: &mut Value) {
     if allows(schema, "array") && !schema["items"].is_object() {
         let tuple: Vec<_> = listed(schema, "items").chain(listed(schema, "prefixItems")).cloned().collect();
         schema["items"] = if tuple.is_empty() { json!({}) } else { json!({ "anyOf": tuple }) };
+        // Kept beside its copy, it would double the schema at each level.
+        if let Some(keywords) = schema.as_object_mut() {
+            keywords.shift_remove("prefixItems");
+        }
     }
     for (keyword, inner) in schema.as_object_mut().into_iter().flatten() {
         match (keyword.as_str(), inner) {
@@ -183,6 +187,16 @@ mod tests {
         let properties = json!({ "id": { "type": "integer" }, "tags": { "type": ["array", "null"], "items": {} } });
         assert_eq!((&offered["type"], &offered["properties"]), (&json!("object"), &properties));
         assert!(offered.get("anyOf").is_none() && offered.get("required").is_none());
+    }
+
+    #[test]
+    fn nested_tuples_do_not_multiply() {
+        let (mut written, mut offered) = (json!({ "type": "string" }), json!({ "type": "string" }));
+        for _ in 0..12 {
+            written = json!({ "type": "array", "prefixItems": [written] });
+            offered = json!({ "type": "array", "items": { "anyOf": [offered] } });
+        }
+        assert_eq!(for_providers(&json!({ "properties": { "a": written } }))["properties"]["a"], offered);
     }
 
     #[test]
