@@ -16,7 +16,8 @@ use crate::{
 /// `reader` is the tool that follows this server's links.
 pub fn read(result: &Value, credentials: &Credentials, reader: Option<&str>) -> CallResult {
     let blocks = || result["content"].as_array().into_iter().flatten();
-    let (mut pieces, mut files, mut parts) = (Vec::new(), Vec::new(), Vec::from_iter(blocks().filter_map(link)));
+    let (mut pieces, mut files, mut parts) =
+        (Vec::new(), Vec::new(), Vec::from_iter(blocks().filter_map(|block| link(block, credentials))));
     for block in blocks() {
         match file(block, credentials) {
             Some(file) => files.push(file),
@@ -54,15 +55,15 @@ fn file(block: &Value, credentials: &Credentials) -> Option<RawFile> {
     let bytes = BASE64_STANDARD.decode(holder[encoded].as_str()?.trim()).ok()?;
     let bytes =
         String::from_utf8(bytes).map_or_else(|binary| binary.into_bytes(), |text| credentials.redact(&text).into());
-    let media_type = holder["mimeType"].as_str().unwrap_or_default().to_owned();
+    let media_type = credentials.redact(holder["mimeType"].as_str().unwrap_or_default());
     let named = holder["uri"].as_str().and_then(|uri| uri.split(['?', '#']).next());
-    let named = named.map(|uri| percent_encoding::percent_decode_str(uri).decode_utf8_lossy().into_owned());
+    let named = named.map(|uri| credentials.redact(&percent_encoding::percent_decode_str(uri).decode_utf8_lossy()));
     Some(RawFile { name: named.unwrap_or_else(|| media_type.replace('/', ".")), media_type, bytes: bytes.into() })
 }
 
-fn link(block: &Value) -> Option<Part> {
+fn link(block: &Value, credentials: &Credentials) -> Option<Part> {
     let url = url::Url::parse(block["uri"].as_str()?).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
-    let text = |name: &str| block[name].as_str().map(|text| one_line(text, 200));
+    let text = |name: &str| block[name].as_str().map(|text| credentials.redact(&one_line(text, 200)));
     Some(Part::Link(Link { name: text("name")?, media_type: text("mimeType"), url: url.into() }))
 }
 
@@ -116,5 +117,15 @@ mod tests {
             let reply = read(&json!({ "content": content, "structuredContent": data }), &Credentials::default(), None);
             assert_eq!(reply.unwrap().content.text(), read_as);
         }
+    }
+
+    #[test]
+    fn a_key_is_kept_out_of_the_names_of_links_and_files() {
+        let credentials = Credentials { api_key: Some("sk-0123456789".into()), ..Credentials::default() };
+        let link = json!({ "type": "resource_link", "uri": "https://a.example/", "name": "for sk-0123456789" });
+        let file = json!({ "type": "resource", "resource": { "uri": "file:///sk-0123456789.txt", "blob": "aGk=" } });
+        let reply = read(&json!({ "content": [link, file] }), &credentials, None).unwrap();
+        assert_eq!(reply.files[0].name, "file:///[secret].txt");
+        assert!(reply.content.0.iter().any(|part| matches!(part, Part::Link(link) if link.name == "for [secret]")));
     }
 }
