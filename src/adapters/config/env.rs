@@ -3,6 +3,7 @@
 use std::{collections::HashMap, io::ErrorKind, str::FromStr};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use regex::Regex;
 use secrecy::SecretString;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use url::Url;
@@ -16,6 +17,7 @@ impl Env {
         match std::fs::read_to_string(".env") {
             Ok(text) => {
                 let text = as_the_samples_read_it(text.trim_start_matches('\u{feff}'));
+                check_no_default(&text)?;
                 check_unambiguous(&text)?;
                 dotenvy::from_read(text.as_bytes()).map_err(|_| anyhow!(".env cannot be read"))?;
             }
@@ -122,6 +124,14 @@ fn as_the_samples_read_it(text: &str) -> String {
     text.lines().map(quote).collect()
 }
 
+/// dotenvy would read `${NAME:-default}` as empty. Every value that it expands is in double quotes by now.
+fn check_no_default(text: &str) -> Result<()> {
+    let pattern = Regex::new(r#"(?m)^[^#=\n]*="(?:[^"\\]|\\.)*?\$\{[^}"]*:-"#).expect("a test uses it");
+    let Some(found) = pattern.find(text) else { return Ok(()) };
+    let line = text[..found.end()].lines().count();
+    bail!(".env line {line}: ${{NAME:-default}} is not read; write the value itself, or ${{NAME}}")
+}
+
 /// Tools disagree on a name set twice, so it is not guessed at. No message quotes a value.
 fn check_unambiguous(text: &str) -> Result<()> {
     ensure!(!text.contains('\r'), ".env has a carriage return with no line feed; save it with LF or CRLF line endings");
@@ -140,4 +150,21 @@ fn check_unambiguous(text: &str) -> Result<()> {
         ensure!(!differs, ".env sets {name} twice, to different values; keep one");
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_default_is_refused_wherever_it_would_be_expanded() {
+        let checked = |text: &str| check_no_default(&as_the_samples_read_it(text)).map_err(|error| error.to_string());
+        let refusal = ".env line 2: ${NAME:-default} is not read; write the value itself, or ${NAME}";
+        for text in ["A=1\nB=a${C:-z}b", "\nexport B=\"${A} ${C:-}\""] {
+            assert_eq!(checked(text).unwrap_err(), refusal);
+        }
+        for text in ["A=${B}:-z", "A='${B:-z}'", "# A=\"${B:-z}\"", "A=1 # ${B:-z}", "A=\"1\" # ${B:-z}"] {
+            assert_eq!(checked(text), Ok(()), "{text}");
+        }
+    }
 }
