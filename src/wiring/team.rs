@@ -218,6 +218,7 @@ impl System {
         let has_database = self.settings.has_database();
         let files = has_database.then(|| Arc::new(FileStore(store.clone())));
         let rehearsal = self.rehearsal.as_ref();
+        let api = config.models.first().map(|model| model.endpoint.api).unwrap_or_default();
         let ports = Ports {
             files: rehearsal.and_then(|rehearsal| rehearsal.files.clone()).or(files.clone().map(|files| files as _)),
             // A rehearsal must tell nobody, and its clock is its own.
@@ -228,7 +229,7 @@ impl System {
             ledger: store.clone(),
             recorder: store.clone(),
             clock: rehearsal.map_or(Arc::new(SystemClock) as _, |rehearsal| rehearsal.clock.clone() as _),
-            observer: self.telemetry.observer(&profile.name, &parts.models[0].name),
+            observer: self.telemetry.observer(&profile.name, &parts.models[0].name, api),
         };
         let engine = self.start_engine(parts, ports).await?;
         let visitors = match profile.page.takes_visitors {

@@ -17,7 +17,7 @@ pub use export::Collector;
 pub use metrics::Metrics;
 use observer::AgentObserver;
 
-use crate::ports::Observer;
+use crate::{adapters::models::Api, ports::Observer};
 
 const FLUSH_WAIT: Duration = Duration::from_secs(2);
 
@@ -82,11 +82,12 @@ impl Telemetry {
         Ok(Self { metrics: Arc::new(Metrics::default()), provider, with_content: settings.with_content })
     }
 
-    pub fn observer(&self, agent: &str, model: &str) -> Arc<dyn Observer> {
+    pub fn observer(&self, agent: &str, model: &str, api: Api) -> Arc<dyn Observer> {
         let (agent, model, metrics) = (agent.to_owned(), model.to_owned(), self.metrics.clone());
         Arc::new(AgentObserver {
             agent,
             model,
+            provider: if api == Api::Messages { "anthropic" } else { "openai" },
             metrics,
             traces: self.provider.is_some(),
             with_content: self.with_content,

@@ -30,6 +30,7 @@ const LONGEST_CONTENT: usize = 32_000;
 pub struct AgentObserver {
     pub agent: String,
     pub model: String,
+    pub provider: &'static str,
     pub metrics: Arc<Metrics>,
     pub traces: bool,
     pub with_content: bool,
@@ -156,7 +157,7 @@ impl Observer for AgentObserver {
     fn model_started(&self, key: &ConversationKey, request: &ModelRequest) -> Span {
         let span = self.step(Operation::Chat, &self.model, key);
         // The conventions name the API that is spoken, whoever serves it.
-        span.set_attribute("gen_ai.provider.name", "openai");
+        span.set_attribute("gen_ai.provider.name", self.provider);
         self.show(&span, "input", || {
             let messages = request.rounds.iter().flat_map(|round| {
                 let steps = round.steps.iter().map(|step| json!({ "assistant": shown(step) }));
