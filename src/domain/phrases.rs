@@ -56,7 +56,10 @@ impl Phrases {
         }
         let item = |card: &&Approval| {
             let warning = card.may_repeat.then(|| format!(" **{}**", lines.may_repeat));
-            let approver = card.approver.as_ref().map(|role| format!(" {}", with_role(&lines.then_approver, role)));
+            // The remarks in bold end with a stop of their own.
+            let stop = if card.may_repeat || card.send_at.is_some() { "" } else { "." };
+            let approver =
+                card.approver.as_ref().map(|role| format!("{stop} {}", with_role(&lines.then_approver, role)));
             let note = card.note.as_ref().map(|note| format!(" {}", code_span(note)));
             let time = card.send_at.map(|at| format!(" **{}**", lines.sends_at.replace("{time}", &dating(at))));
             let remarks: String = [time, warning, approver, note].into_iter().flatten().collect();

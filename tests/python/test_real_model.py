@@ -1,4 +1,4 @@
-"""The README's request on a model of your own. Skipped unless REAL_LLM_BASE_URL is set; see docs/evaluation.md."""
+"""The README's request on a model of your own. Skipped unless REAL_LLM_BASE_URL is set; see docs/testing.md."""
 
 import json
 import os

@@ -9,12 +9,15 @@ use crate::domain::{
     memory::terms::terms,
     routing::Router,
     text::{after_any, has_any, spaced, words},
+    time_tools::LIST_SCHEDULED,
 };
 
 pub const ACTIONS: &str = "book|reserve|cancel|order|buy|pay|send|delete|change|move|dat|huy|doi|mua";
 /// A clause that begins so only wants to know.
 const ASKING: &str = "show|list|check|tell|what|which|where|when|how|do|does|did|is|are|have|any|\
     xem|cho toi xem|cho minh xem|cho toi biet|cho minh biet|kiem tra|con|co|quan con|toi co|minh co|toi da|minh da";
+/// These ask for a new reminder, which takes a language model, and not for the list.
+const REMINDING: &str = "remind me|remind us";
 
 pub fn is_agent(tool: &ToolSpec) -> bool {
     matches!(tool.target, Target::Agent { .. })
@@ -55,6 +58,7 @@ pub fn route<'a>(router: &Router<'a>, clause: &str) -> Option<&'a ToolSpec> {
             .ranked(clause)
             .into_iter()
             .map(|(tool, _)| tool)
+            .filter(|tool| tool.name != LIST_SCHEDULED || !has_any(&said, REMINDING))
             .find(|tool| is_agent(tool) || !writes(tool) && !acts);
         let has_symbol = !acts && Details::read(clause, "", Date::ZERO).get(Role::Symbol).is_some();
         let by_symbol = router.tools().find(|tool| {
@@ -94,4 +98,27 @@ pub fn matching<'a>(listing: &'a Value, details: &Details) -> Vec<&'a Value> {
         })
     };
     rows.into_iter().flatten().filter(|row| row["id"].is_string()).filter(fits).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[test]
+    fn asking_for_a_reminder_is_not_asking_for_the_list() {
+        let target = Target::Tool {
+            server: "own".into(),
+            tool: LIST_SCHEDULED.into(),
+            gated: false,
+            read_only: true,
+            hidden: None,
+            check: Arc::new(|_| Ok(())),
+        };
+        let tools = [Arc::new(ToolSpec::new(LIST_SCHEDULED, "Lists the user's reminders.", Value::Null, target))];
+        let router = Router::new(&tools);
+        assert!(route(&router, "List my reminders").is_some());
+        assert!(route(&router, "Remind me on Friday at 9").is_none());
+    }
 }
