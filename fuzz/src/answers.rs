@@ -1,6 +1,6 @@
 //! A model's answer, on its way to the user.
 
-use pulldown_cmark::{Event, LinkType, Parser, Tag};
+use pulldown_cmark::{Event, LinkType, Options, Parser, Tag};
 
 use crate::{
     adapters::channels::markup::{self, Span, Style},
@@ -25,7 +25,7 @@ pub fn addresses(text: &str) {
     assert_eq!(in_text(&planted).last(), Some("https://example.com/x"));
 
     let shown = reveal(text, |_| false);
-    for event in Parser::new(&shown) {
+    for event in Parser::new(&shown).chain(Parser::new_ext(&shown, Options::ENABLE_TABLES)) {
         if let Event::Start(Tag::Link { link_type, .. } | Tag::Image { link_type, .. }) = event {
             assert!(matches!(link_type, LinkType::Autolink | LinkType::Email), "a hidden link is left in {shown:?}");
         }

@@ -24,12 +24,19 @@ mod adapters {
         pub mod checkpoint;
     }
     pub mod channels {
+        pub mod arrival;
         pub mod markup;
+        pub mod telegram;
+        pub mod zalo;
     }
     pub mod config {
         pub mod condition;
+        pub mod env;
+        pub mod mcp_json;
         pub mod rule;
+        pub mod server_entry;
     }
+    pub mod credentials;
     pub mod documents {
         pub mod splitting;
     }
@@ -37,6 +44,16 @@ mod adapters {
         pub const PAGE_BREAK: char = '\u{c}';
     }
     pub mod foreign_text;
+    pub mod http {
+        pub mod cursors;
+        pub mod forwarded;
+        pub mod openai {
+            pub mod request;
+        }
+    }
+    pub mod mcp {
+        pub mod results;
+    }
     pub mod models {
         pub mod assembly;
         pub mod calls;
@@ -49,10 +66,14 @@ mod adapters {
         pub mod responses;
         pub mod thinking;
     }
+    pub mod notifying {
+        pub mod hosts;
+    }
     pub mod offline;
     pub mod stored;
     pub mod wire;
 
+    pub const API_KEY_HEADER: &str = "X-API-Key";
     pub const USER_HEADER: &str = "X-GreenNode-AgentBase-User-Id";
 }
 #[path = "../../src/app"]
@@ -69,6 +90,7 @@ mod app {
 mod agents;
 mod answers;
 mod documents;
+mod doors;
 mod messages;
 mod models;
 mod operators;
@@ -99,6 +121,7 @@ fn dispatch(target: &str, bytes: &[u8]) {
         "call-arguments" => models::call_arguments(text),
         "card" => agents::agent_card(text),
         "chat-markup" => answers::chat_markup(text),
+        "chat-update" => doors::chat_update(bytes),
         "checkpoint" => stores::python_checkpoint(bytes),
         "claims" => answers::claims(text),
         "clauses" => messages::clauses(text),
@@ -110,17 +133,23 @@ fn dispatch(target: &str, bytes: &[u8]) {
         "foreign-json" => tools::foreign_json(bytes),
         "form" => tools::form(text),
         "format-1" => stores::format_1(text),
+        "forwarded-for" => doors::forwarded_for(text),
         "history" => resuming::history(text),
+        "list-cursor" => resuming::list_cursor(text),
         "long-text" => documents::long_text(text),
+        "mcp-json" => operators::mcp_json(text),
         "model-error" => models::error(text),
         "model-stream" => models::stream(text),
         "offline-planner" => messages::offline_planner(text),
+        "openai-request" => doors::openai_request(text),
         "phrases" => operators::phrases(text),
+        "push-hosts" => operators::push_hosts(text),
         "reminder" => times::reminder(text),
         "rule" => operators::rule(text),
         "schema" => tools::schema(text),
         "split" => models::split(text),
         "thinking" => models::thinking(text),
+        "tool-result" => tools::tool_result(text),
         "typed-yes" => messages::typed_yes(text),
         other => panic!("no target named {other}"),
     }

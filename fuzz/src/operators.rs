@@ -1,16 +1,29 @@
-//! What an operator writes in an agent's files.
+//! What an operator writes in an agent's files and variables.
 
+use std::path::Path;
+
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use crate::{
-    adapters::config::{condition::When, rule::RuleEntry},
+    adapters::{
+        config::{
+            condition::When,
+            env::Env,
+            mcp_json::{expand, merge},
+            rule::RuleEntry,
+            server_entry::ServerEntry,
+        },
+        notifying::hosts::PushHosts,
+    },
     domain::{
         catalog::{Target, ToolSpec},
+        ids::Name,
         language::Language,
         phrasebook::Phrasebook,
         rules::{Case, Identity, Then},
     },
-    now,
+    halves, now,
 };
 
 /// The ledger is read only for a condition that is seen to name `recent`, so no other may depend on it.
@@ -47,5 +60,37 @@ pub fn phrases(text: &str) {
         assert!(phrases.lines.sends_at.contains("{time}") && phrases.lines.reply_or_cancel.contains("{yes}"));
         let needed = [phrases.lines.please_confirm.as_str(), phrases.words.yes(), phrases.words.no()];
         assert!(needed.iter().all(|words| !words.trim().is_empty()));
+    }
+}
+
+/// Each server is reached in one way, another host's restriction is never ignored, and only `${` is expanded.
+pub fn mcp_json(text: &str) {
+    let (env, folder) = (Env::default(), Path::new("."));
+    let merged = |json: &str, mut servers: IndexMap<Name, ServerEntry>| {
+        merge(json, folder, &mut servers, |_| false, &env).ok().map(|()| servers)
+    };
+    if let Some(servers) = merged(text, IndexMap::new()) {
+        assert!(servers.values().all(|server| server.url.is_some() != server.command.is_some()));
+    }
+
+    let restricted = json!({ "mcpServers": { "a": { "command": "x", "disabledTools": [text, "b"] } } }).to_string();
+    let allowing = ServerEntry { allow: Some(Vec::new()), ..ServerEntry::default() };
+    assert!(merged(&restricted, IndexMap::new()).is_none());
+    assert!(merged(&restricted, IndexMap::from([("a".parse::<Name>().unwrap(), allowing)])).is_some());
+
+    if !text.contains("${") {
+        assert_eq!(expand(text, &env, folder, &mut Vec::new()).unwrap(), text);
+    }
+}
+
+/// Takes a list of hosts, then an address. An address is admitted only for a listed host, and with no user name.
+pub fn push_hosts(text: &str) {
+    let (list, address) = halves(text);
+    if let Some(url) = PushHosts::read(list).ok().and_then(|hosts| hosts.admit(address)) {
+        assert!(matches!(url.scheme(), "http" | "https") && url.username().is_empty() && url.password().is_none());
+    }
+    if let Some(url) = PushHosts::read("hooks.example.com, *.example.org:8443").unwrap().admit(address) {
+        let host = url.host_str().unwrap();
+        assert!(host == "hooks.example.com" || host.ends_with(".example.org") && url.port() == Some(8443), "{url}");
     }
 }

@@ -1,8 +1,11 @@
 //! How a client says where it has got to.
 
+use std::{fmt::Debug, str::FromStr};
+
 use uuid::Uuid;
 
 use crate::{
+    adapters::http::cursors::{SessionCursor, TaskCursor, TurnCursor},
     app::{
         feed::{Draft, Progress},
         resume,
@@ -63,4 +66,17 @@ fn answered(number: u64, message: &str, answer: &str) -> TurnRecord {
         state,
         report: Some(Report { state, reply: answer.to_owned(), ..Report::default() }),
     }
+}
+
+/// A list's cursor that is read, written and read again is the same.
+pub fn list_cursor(text: &str) {
+    fn check<T: FromStr<Err = ()> + ToString + PartialEq + Debug>(text: &str) {
+        if let Ok(cursor) = text.parse::<T>() {
+            let written = cursor.to_string();
+            assert_eq!(written.parse::<T>(), Ok(cursor));
+        }
+    }
+    check::<SessionCursor>(text);
+    check::<TurnCursor>(text);
+    check::<TaskCursor>(text);
 }

@@ -1,11 +1,15 @@
-//! What a tool server sends: its JSON, its schemas and its forms.
+//! What a tool server sends: its JSON, its results, its schemas and its forms.
 
 use bytes::Bytes;
 use futures::{StreamExt, executor::block_on, stream};
 use serde_json::Value;
 
 use crate::{
-    adapters::foreign_text::{mended, mended_lines},
+    adapters::{
+        credentials::Credentials,
+        foreign_text::{mended, mended_lines},
+        mcp::results,
+    },
     domain::{
         form::{Field, Form},
         schema::{coerce, for_providers},
@@ -24,6 +28,16 @@ pub fn foreign_json(json: &[u8]) {
     let lines: Vec<Result<Bytes, ()>> = block_on(mended_lines(chunks, usize::MAX).collect::<Vec<_>>());
     let joined: Vec<u8> = lines.into_iter().flat_map(|line| line.unwrap().to_vec()).collect();
     assert_eq!(joined, whole.into_bytes());
+}
+
+/// The key that the server was given is in no text or name of its result.
+pub fn tool_result(text: &str) {
+    const KEY: &str = "sk-0123456789";
+    let Ok(result) = serde_json::from_str::<Value>(text) else { return };
+    let credentials = Credentials { api_key: Some(KEY.into()), ..Credentials::default() };
+    let Ok(reply) = results::read(&result, &credentials, Some("read_resource")) else { return };
+    assert!(!format!("{reply:?}").contains(KEY), "{reply:?}");
+    assert!(reply.files.iter().all(|file| !std::str::from_utf8(&file.bytes).is_ok_and(|text| text.contains(KEY))));
 }
 
 /// Takes a schema, then arguments. Providers get a plain object, and coercion neither adds an argument nor drops one.
