@@ -13,7 +13,7 @@ use crate::{
     adapters::{
         SystemClock,
         a2a::A2aClient,
-        channels::{Bot, Door},
+        channels::{Bot, BotDoor},
         cli::local_url,
         config::{AgentConfig, OwnPeer},
         documents::{Library, WithDocuments},
@@ -218,6 +218,7 @@ impl System {
         let has_database = self.settings.has_database();
         let files = has_database.then(|| Arc::new(FileStore(store.clone())));
         let rehearsal = self.rehearsal.as_ref();
+        let api = config.models.first().map(|model| model.endpoint.api).unwrap_or_default();
         let ports = Ports {
             files: rehearsal.and_then(|rehearsal| rehearsal.files.clone()).or(files.clone().map(|files| files as _)),
             // A rehearsal must tell nobody, and its clock is its own.
@@ -228,7 +229,7 @@ impl System {
             ledger: store.clone(),
             recorder: store.clone(),
             clock: rehearsal.map_or(Arc::new(SystemClock) as _, |rehearsal| rehearsal.clock.clone() as _),
-            observer: self.telemetry.observer(&profile.name, &parts.models[0].name),
+            observer: self.telemetry.observer(&profile.name, &parts.models[0].name, api),
         };
         let engine = self.start_engine(parts, ports).await?;
         let visitors = match profile.page.takes_visitors {
@@ -236,8 +237,9 @@ impl System {
             false => None,
         };
         let settings = &self.settings;
-        let door =
-            |bot: &Arc<Bot>| Some(Arc::new(Door { bot: bot.clone(), engine: engine.clone(), files: files.clone()? }));
+        let door = |bot: &Arc<Bot>| {
+            Some(Arc::new(BotDoor { bot: bot.clone(), engine: engine.clone(), files: files.clone()? }))
+        };
         let site = Site {
             doors: config.bots.iter().filter_map(door).collect(),
             sessions: settings.access.provider.clone().map(|provider| Arc::new(Sessions::new(provider, store.clone()))),

@@ -3,21 +3,21 @@
 use jiff::civil::Date;
 use serde_json::Value;
 
-use super::{
-    arguments::required,
-    details::{Details, Role},
-};
+use super::details::{Details, Role};
 use crate::domain::{
     catalog::{Catalog, Target, ToolSpec},
     memory::terms::terms,
     routing::Router,
     text::{after_any, has_any, spaced, words},
+    time_tools::LIST_SCHEDULED,
 };
 
 pub const ACTIONS: &str = "book|reserve|cancel|order|buy|pay|send|delete|change|move|dat|huy|doi|mua";
 /// A clause that begins so only wants to know.
 const ASKING: &str = "show|list|check|tell|what|which|where|when|how|do|does|did|is|are|have|any|\
     xem|cho toi xem|cho minh xem|cho toi biet|cho minh biet|kiem tra|con|co|quan con|toi co|minh co|toi da|minh da";
+/// These ask for a new reminder, which takes a language model, and not for the list.
+const REMINDING: &str = "remind me|remind us";
 
 pub fn is_agent(tool: &ToolSpec) -> bool {
     matches!(tool.target, Target::Agent { .. })
@@ -28,7 +28,7 @@ pub fn writes(tool: &ToolSpec) -> bool {
 }
 
 pub fn searches(tool: &ToolSpec) -> bool {
-    matches!(tool.target, Target::Tool { read_only: true, .. }) && required(tool).eq(["query"])
+    matches!(tool.target, Target::Tool { read_only: true, .. }) && tool.required().eq(["query"])
 }
 
 /// A question that names one of a search's topics, and no day or hour, is for that search.
@@ -58,10 +58,11 @@ pub fn route<'a>(router: &Router<'a>, clause: &str) -> Option<&'a ToolSpec> {
             .ranked(clause)
             .into_iter()
             .map(|(tool, _)| tool)
+            .filter(|tool| tool.name != LIST_SCHEDULED || !has_any(&said, REMINDING))
             .find(|tool| is_agent(tool) || !writes(tool) && !acts);
         let has_symbol = !acts && Details::read(clause, "", Date::ZERO).get(Role::Symbol).is_some();
         let by_symbol = router.tools().find(|tool| {
-            has_symbol && !writes(tool) && required(tool).any(|name| Role::of(name) == Some(Role::Symbol))
+            has_symbol && !writes(tool) && tool.required().any(|name| Role::of(name) == Some(Role::Symbol))
         });
         best.filter(|tool| is_agent(tool)).or(by_symbol).or(by_topic(router, clause).filter(|_| !acts)).or(best)
     };
@@ -70,7 +71,7 @@ pub fn route<'a>(router: &Router<'a>, clause: &str) -> Option<&'a ToolSpec> {
 
 /// The required argument that names an existing thing.
 pub fn id_argument(tool: &ToolSpec) -> Option<&str> {
-    required(tool).find(|name| Role::of(name) == Some(Role::Id))
+    tool.required().find(|name| Role::of(name) == Some(Role::Id))
 }
 
 /// The tool beside `tool` that lists the user's things.
@@ -81,7 +82,7 @@ pub fn lister<'a>(catalog: &'a Catalog, tool: &ToolSpec) -> Option<&'a ToolSpec>
     catalog.offered().map(|spec| &**spec).find(|spec| {
         server(spec) == server(tool)
             && !writes(spec)
-            && required(spec).next().is_none()
+            && spec.required().next().is_none()
             && has_any(&spaced(&spec.name), "list")
             && spec.name.contains(thing)
     })
@@ -97,4 +98,27 @@ pub fn matching<'a>(listing: &'a Value, details: &Details) -> Vec<&'a Value> {
         })
     };
     rows.into_iter().flatten().filter(|row| row["id"].is_string()).filter(fits).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[test]
+    fn asking_for_a_reminder_is_not_asking_for_the_list() {
+        let target = Target::Tool {
+            server: "own".into(),
+            tool: LIST_SCHEDULED.into(),
+            gated: false,
+            read_only: true,
+            hidden: None,
+            check: Arc::new(|_| Ok(())),
+        };
+        let tools = [Arc::new(ToolSpec::new(LIST_SCHEDULED, "Lists the user's reminders.", Value::Null, target))];
+        let router = Router::new(&tools);
+        assert!(route(&router, "List my reminders").is_some());
+        assert!(route(&router, "Remind me on Friday at 9").is_none());
+    }
 }

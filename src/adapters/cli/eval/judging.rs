@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::scenario::{Exchange, card_name};
+use super::scenario::Exchange;
 use crate::{
     adapters::mocks::{Json, same},
     domain::{approval::Action, ledger::Stage, report::Report, text::fold},
@@ -39,7 +39,7 @@ fn expect(what: &str, text: &str, present: &[String], absent: &[String]) -> Resu
 }
 
 /// With a space after each comma, so that the items of a list are not read as one figure.
-fn spaced(value: &Value) -> String {
+fn pretty(value: &Value) -> String {
     format!("{value:#}")
 }
 
@@ -57,7 +57,7 @@ impl Exchange {
         }
         for (name, Json(wanted)) in &self.arguments {
             // A card holds what would really be sent, after the engine's corrections.
-            let on_cards = report.approvals.iter().filter(|card| card_name(card) == name);
+            let on_cards = report.approvals.iter().filter(|card| card.name() == name);
             let mut given: Vec<_> = on_cards.map(|card| card.action.arguments()).collect();
             let done = report
                 .receipts
@@ -77,7 +77,7 @@ impl Exchange {
         if let Some(wanted) = self.receipts.as_ref().filter(|wanted| **wanted != statuses) {
             return Err(format!("the receipts are [{}], not [{}]", statuses.join(", "), wanted.join(", ")));
         }
-        let actions = report.approvals.iter().flat_map(|card| [card.action.quoted(), spaced(&card.action.arguments())]);
+        let actions = report.approvals.iter().flat_map(|card| [card.action.quoted(), pretty(&card.action.arguments())]);
         expect("the approval", &actions.collect::<Vec<_>>().join("\n"), &self.approval_contains, &[])?;
         expect("the reply", &report.reply, &self.reply_contains, &self.reply_lacks)
     }

@@ -48,7 +48,7 @@ async fn complete(site: Shared, http: HttpRequest, body: web::Payload) -> HttpRe
 
 async fn answer(site: &Site, http: &HttpRequest, body: web::Payload) -> Result<HttpResponse, Problem> {
     let (bytes, room) = reading::body_with_files(site, http, body).await?;
-    let (chat, profile) = (Chat::read(&bytes)?, site.engine.profile());
+    let (chat, profile) = (Chat::read(&bytes).map_err(Problem::invalid)?, site.engine.profile());
     drop(bytes);
     let mut answer = Answer::new(&profile.name, &chat, site.engine.now());
     if let Some(text) = chores::answer(&chat, &profile.title()) {
@@ -73,10 +73,7 @@ async fn answer(site: &Site, http: &HttpRequest, body: web::Payload) -> Result<H
         detached: true,
         retry_key: place.retry_key,
         last_seen: place.last_seen,
-        accept_language: reading::accept_language(http),
-        identity: access::identity(http, &profile),
-        trace_parent: reading::trace_parent(http),
-        ..site.engine.request(input)
+        ..access::turn_request(site, http, input)
     };
     drop((chat, room));
     answer.of(site.engine.submit(place.key, request).await?).await
