@@ -205,8 +205,7 @@ impl<'a> EffectRunner<'a> {
     ) -> Outgoing {
         let (agent, content) = match job {
             Job::Delegate { agent, request, .. } if approved => {
-                let profile = &self.setup.profile;
-                let lines = &profile.phrasebook.of(state.language.unwrap_or(profile.language)).lines;
+                let lines = &self.setup.profile.phrases(state.language).lines;
                 (agent, Payload::Text(format!("{request}\n\n{}", lines.carry_it_out), Vec::new()))
             }
             Job::Delegate { agent, request, .. } => (agent, Payload::Text(request.clone(), Vec::new())),

@@ -17,7 +17,7 @@ use super::{
     language::Language,
     model::{ModelRequest, Purpose},
     schema::object,
-    text::{after_any, between_spaces, has_any, is_unspaced, lower, spaced, words},
+    text::{after_any, between_spaces, has_any, is_unspaced, lower, spaced},
 };
 
 const MOST_PER_MESSAGE: usize = 12;

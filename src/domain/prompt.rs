@@ -152,7 +152,7 @@ fn round(exchange: &Exchange, profile: &Profile) -> Round {
     let message = match &exchange.said {
         Said::Message(content) => content.clone(),
         Said::Decision { approved, language } => {
-            let lines = &profile.phrasebook.of(language.unwrap_or(profile.language)).lines;
+            let lines = &profile.phrases(*language).lines;
             if *approved { &lines.i_approve } else { &lines.i_decline }.into()
         }
         Said::Reminder(message) => format!("{REMINDER_IS_DUE}{message}").into(),

@@ -17,7 +17,7 @@ use crate::{
     adapters::{
         agentbase::{Duties, PlatformJournal, PlatformMemory, Service},
         cli::{eval::Rehearsal, local_url},
-        config::{self, Settings},
+        config::Settings,
         http::{self, Site},
         mcp::Patience,
         models::OpenAiEmbedder,
@@ -113,7 +113,7 @@ impl System {
         if let Some(database) = &self.database {
             return Ok(database.clone());
         }
-        let location = self.settings.database.clone().map_or_else(config::default_database, Ok)?;
+        let location = self.settings.location()?;
         Ok(self.database.insert(Database::open(&location, self.settings.lease()).await?).clone())
     }
 

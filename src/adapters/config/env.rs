@@ -1,9 +1,9 @@
 //! The environment, after `./.env` has filled its gaps.
 
-use std::{collections::HashMap, io::ErrorKind, str::FromStr};
+use std::{collections::HashMap, io::ErrorKind, str::FromStr, sync::LazyLock};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use regex::Regex;
+use regex::{Captures, Regex};
 use secrecy::SecretString;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use url::Url;
@@ -17,7 +17,6 @@ impl Env {
         match std::fs::read_to_string(".env") {
             Ok(text) => {
                 let text = as_the_samples_read_it(text.trim_start_matches('\u{feff}'));
-                check_no_default(&text)?;
                 check_unambiguous(&text)?;
                 dotenvy::from_read(text.as_bytes()).map_err(|_| anyhow!(".env cannot be read"))?;
             }
@@ -107,10 +106,14 @@ pub fn web_url(text: &str) -> Result<Url, &'static str> {
 
 /// python-dotenv expands only `${NAME}`, and takes an unquoted value as it stands. dotenvy does so only if told by quotes.
 fn as_the_samples_read_it(text: &str) -> String {
+    let mut set_above = Vec::new();
     let quote = |line: &str| {
         let Some((name, value)) = line.split_once('=').filter(|(name, _)| !name.trim_start().starts_with('#')) else {
             return format!("{line}\n");
         };
+        let value =
+            with_defaults(value, |name| set_above.iter().any(|set| set == name) || std::env::var_os(name).is_some());
+        set_above.extend(name.split_whitespace().last().map(str::to_owned));
         let quoted = match value.trim_start().chars().next() {
             Some('\'') => return format!("{line}\n"),
             Some('"') => value.trim_start().replace("\\$", "$"),
@@ -124,12 +127,11 @@ fn as_the_samples_read_it(text: &str) -> String {
     text.lines().map(quote).collect()
 }
 
-/// dotenvy would read `${NAME:-default}` as empty. Every value that it expands is in double quotes by now.
-fn check_no_default(text: &str) -> Result<()> {
-    let pattern = Regex::new(r#"(?m)^[^#=\n]*="(?:[^"\\]|\\.)*?\$\{[^}"]*:-"#).expect("a test uses it");
-    let Some(found) = pattern.find(text) else { return Ok(()) };
-    let line = text[..found.end()].lines().count();
-    bail!(".env line {line}: ${{NAME:-default}} is not read; write the value itself, or ${{NAME}}")
+/// dotenvy would read `${NAME:-default}` as empty.
+fn with_defaults(value: &str, is_set: impl Fn(&str) -> bool) -> String {
+    static DEFAULT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\{([^}:]+):-([^}]*)\}").expect("a test uses it"));
+    let choose = |found: &Captures| if is_set(&found[1]) { format!("${{{}}}", &found[1]) } else { found[2].to_owned() };
+    DEFAULT.replace_all(value, choose).into_owned()
 }
 
 /// Tools disagree on a name set twice, so it is not guessed at. No message quotes a value.
@@ -157,14 +159,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_default_is_refused_wherever_it_would_be_expanded() {
-        let checked = |text: &str| check_no_default(&as_the_samples_read_it(text)).map_err(|error| error.to_string());
-        let refusal = ".env line 2: ${NAME:-default} is not read; write the value itself, or ${NAME}";
-        for text in ["A=1\nB=a${C:-z}b", "\nexport B=\"${A} ${C:-}\""] {
-            assert_eq!(checked(text).unwrap_err(), refusal);
-        }
-        for text in ["A=${B}:-z", "A='${B:-z}'", "# A=\"${B:-z}\"", "A=1 # ${B:-z}", "A=\"1\" # ${B:-z}"] {
-            assert_eq!(checked(text), Ok(()), "{text}");
-        }
+    fn a_default_stands_in_for_a_name_that_is_not_set() {
+        let text =
+            as_the_samples_read_it("export ONE_=1\nA=a${ONE_:-z}b\nB=\"a${TWO_:-z}b\"\nC=${TWO_:-}\nD='${TWO_:-z}'");
+        let values: Vec<_> = dotenvy::from_read_iter(text.as_bytes()).map(|pair| pair.unwrap().1).collect();
+        assert_eq!(values, ["1", "a1b", "azb", "", "${TWO_:-z}"]);
     }
 }

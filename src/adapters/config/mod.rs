@@ -21,6 +21,6 @@ mod time;
 pub use agent::{Additions, AgentConfig, BUILT_IN_AGENTS, OwnPeer};
 pub use env::{Env, web_url};
 pub use model::{ModelConfig, names_a_provider};
-pub use settings::{Settings, database, default_database, listen_address, mcp_keys};
+pub use settings::{Settings, database, listen_address, mcp_keys};
 pub use team::StandIns;
 pub use telemetry::telemetry;

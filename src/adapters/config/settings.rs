@@ -235,7 +235,7 @@ fn explicit_database(env: &Env) -> Result<Option<Location>> {
     }
 }
 
-pub fn default_database() -> Result<Location> {
+fn default_database() -> Result<Location> {
     let folder = dirs::data_dir().context("this user has no data folder; set DATABASE_URL")?;
     Ok(Location::Sqlite(folder.join("concierge").join("concierge.db")))
 }

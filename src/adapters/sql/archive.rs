@@ -69,7 +69,7 @@ fn read_turn((user, session, ticket, state, format, events): TurnRow) -> StoreRe
 impl SqlJournal {
     async fn fetch_turns(&self, query: Query<TurnRow>) -> StoreResult<Vec<TurnRecord>> {
         let found = query.fetch_all(&self.database).await?;
-        Ok(found.into_iter().map(read_turn).collect::<StoreResult<_>>()?)
+        found.into_iter().map(read_turn).collect()
     }
 
     /// Says whether any conversation was deleted.
@@ -106,7 +106,7 @@ impl Archive for SqlJournal {
             WHERE c.agent = $1 AND c.user_id = $2 AND c.session = $3 AND e.turn = $4 AND e.seq >= $5 ORDER BY e.seq";
         let lookup = rows!(query, &*self.agent, &*key.user, &*key.session, signed(turn), signed(seq));
         let found: Vec<EntryRow> = lookup.fetch_all(&self.database).await?;
-        Ok(found.into_iter().map(read_entry).collect::<StoreResult<_>>()?)
+        found.into_iter().map(read_entry).collect()
     }
 
     async fn turns(&self, key: &ConversationKey, before: u64, limit: usize) -> StoreResult<Vec<TurnRecord>> {

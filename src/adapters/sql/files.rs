@@ -81,13 +81,13 @@ impl SqlJournal {
     pub async fn file(&self, user: &UserId, id: &str) -> StoreResult<Option<FileRef>> {
         let query = "SELECT about FROM files WHERE agent = $1 AND user_id = $2 AND id = $3 AND stage > 0";
         let lookup = rows!(query, &*self.agent, &**user, id.replace('\0', " ")).fetch_optional(&self.database);
-        Ok(lookup.await?.map(|(about,): (String,)| from_json(&about)).transpose()?)
+        lookup.await?.map(|(about,): (String,)| from_json(&about)).transpose()
     }
 
     pub async fn files(&self, user: &UserId) -> StoreResult<Vec<FileRef>> {
         let query = "SELECT about FROM files WHERE agent = $1 AND user_id = $2 AND stage > 0 ORDER BY created_at";
         let found: Vec<(String,)> = rows!(query, &*self.agent, &**user).fetch_all(&self.database).await?;
-        Ok(found.iter().map(|(about,)| from_json(about)).collect::<StoreResult<_>>()?)
+        found.iter().map(|(about,)| from_json(about)).collect()
     }
 
     pub async fn chunk(&self, user: &UserId, file: &str, side: Side, number: i64) -> StoreResult<Option<Vec<u8>>> {

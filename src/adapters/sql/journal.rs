@@ -182,7 +182,7 @@ impl Journal for SqlJournal {
         let query = "SELECT turn, seq, format, events FROM entries
             WHERE conversation = $1 AND turn >= (SELECT snapshot FROM conversations WHERE id = $1) ORDER BY turn, seq";
         let found: Vec<EntryRow> = rows!(query, lease.conversation).fetch_all(&self.database).await?;
-        Ok(found.into_iter().map(read_entry).collect::<StoreResult<_>>()?)
+        found.into_iter().map(read_entry).collect()
     }
 
     async fn next(&self, lease: &Lease) -> StoreResult<Option<Due>> {

@@ -36,7 +36,7 @@ fn newest() -> i64 {
 }
 
 async fn version(place: Place<'_>) -> StoreResult<Option<i64>> {
-    Ok(rows!("SELECT max(version) FROM _sqlx_migrations").fetch_one(place).await.map(|(version,)| version)?)
+    rows!("SELECT max(version) FROM _sqlx_migrations").fetch_one(place).await.map(|(version,)| version)
 }
 
 /// False for an empty database, too.

@@ -112,7 +112,7 @@ impl SqlJournal {
     pub async fn listings(&self) -> StoreResult<HashMap<String, Offered>> {
         let query = rows!("SELECT source, listing FROM listings WHERE agent = $1", &*self.agent);
         let found: Vec<(String, String)> = query.fetch_all(&self.database).await?;
-        Ok(found.into_iter().map(|(source, json)| Ok((source, from_json(&json)?))).collect::<StoreResult<_>>()?)
+        found.into_iter().map(|(source, json)| Ok((source, from_json(&json)?))).collect()
     }
 }
 
@@ -143,7 +143,7 @@ impl Recorder for SqlJournal {
             let request = restore(&base, head as usize, &between, tail as usize).unwrap_or_default();
             Ok(ModelCall { request, ..from_json(&about)? })
         };
-        Ok(found.into_iter().map(read).collect::<StoreResult<_>>()?)
+        found.into_iter().map(read).collect()
     }
 
     async fn tokens_on(&self, user: &UserId, day: Date) -> StoreResult<Vec<(String, u64)>> {
