@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use futures::{FutureExt, StreamExt};
 use parking_lot::Mutex;
+use serde_json::value::RawValue;
 use sse_stream::SseByteStream;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -64,9 +65,9 @@ impl ModelClient {
                 let draft = Draft { to, sampling, tuning, dialect: &dialect, request, is_for_record };
                 draft.body().map_err(|error| Fault::Other.because(error.to_string()))
             };
-            let body = write(false)?;
-            sent(if has_pictures { write(true)?.json.to_string() } else { body.json.get().to_owned() });
-            let error = match self.ask(request, &body, &sink).await {
+            let Body { json, chosen } = write(false)?;
+            sent(if has_pictures { write(true)?.json.to_string() } else { json.get().to_owned() });
+            let error = match self.ask(request, json, &sink).await {
                 Ok(completion) => {
                     let (mut known, is_blind) = (self.dialect.lock(), dialect.contains(&Quirk::TakesNoImages));
                     dialect
@@ -83,7 +84,7 @@ impl ModelClient {
                 Err(error) if error.fault.may_lie_in_request() => error,
                 Err(error) => return Err(error),
             };
-            let is_ours = |name: &str| body.chosen.contains(&name);
+            let is_ours = |name: &str| chosen.contains(&name);
             let is_refusal = error.fault == Fault::Refused;
             let blind = Some(Quirk::TakesNoImages).filter(|blind| has_pictures && !dialect.contains(blind));
             let blames_images = Quirk::blames_images(&error.detail);
@@ -98,8 +99,14 @@ impl ModelClient {
         }
     }
 
-    async fn ask(&self, request: &ModelRequest, body: &Body, sink: &TextSink) -> Result<Completion, ModelError> {
-        let response = self.connection.post(&body.json).await?;
+    async fn ask(
+        &self,
+        request: &ModelRequest,
+        body: Box<RawValue>,
+        sink: &TextSink,
+    ) -> Result<Completion, ModelError> {
+        let response = self.connection.post(&body).await?;
+        drop(body);
         let mut assembly = Assembly::new(self.connection.endpoint.api);
         let content_type = response.headers().get(http::header::CONTENT_TYPE);
         if content_type.is_some_and(|value| value.as_bytes().starts_with(b"application/json")) {
