@@ -7,7 +7,7 @@ use std::{borrow::Cow, sync::LazyLock};
 
 use regex::Regex;
 
-use super::text::{after_any, between_spaces, has_any, lower, spaced};
+use super::text::{after_any, between_spaces, has_any, lower, spaced, words};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Deed {
@@ -85,7 +85,8 @@ const OWN_WORK: &str = "itinerary plan memory preference preferences profile rem
 static TIME: LazyLock<Regex> = LazyLock::new(|| Regex::new("([0-9]):([0-9])").expect("the pattern is fixed"));
 
 fn is_condition(clause: &str) -> bool {
-    after_any(&spaced(clause), "if|once|when|neu|khi|nothing|no table").is_some()
+    let opening = Vec::from_iter(clause.split_whitespace().filter(|word| words(word).next().is_some()).take(2));
+    after_any(&spaced(&opening.join(" ")), "if|once|when|neu|khi|nothing|no table").is_some()
 }
 
 /// The deeds that `text` presents as done.

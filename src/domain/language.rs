@@ -1,5 +1,7 @@
 //! Which of the engine's languages a message is in.
 
+use std::sync::LazyLock;
+
 use whatlang::{Detector, Lang};
 
 use super::text::{fold, is_unspaced, words};
@@ -89,10 +91,13 @@ impl Language {
     }
 
     pub fn detect(text: &str) -> Option<Self> {
+        static LISTS: LazyLock<[(Language, Vec<&str>); COMMON_WORDS.len()]> =
+            LazyLock::new(|| COMMON_WORDS.map(|(language, list)| (language, list.split(' ').collect())));
         let folded = fold(text);
         let read: Vec<_> = words(&folded).take(WORDS_READ).collect();
-        let hits =
-            COMMON_WORDS.map(|(language, list)| (language, list.split(' ').filter(|word| read.contains(word)).count()));
+        let hits = LISTS
+            .each_ref()
+            .map(|(language, list)| (*language, list.iter().filter(|word| read.contains(word)).count()));
         let most = hits.iter().map(|(_, count)| *count).max().unwrap_or(0);
         let unspaced: String = text.chars().filter(|letter| is_unspaced(*letter)).collect();
         if unspaced.chars().count() > 2 * most {

@@ -55,12 +55,32 @@ async fn messages_of_one_conversation_run_in_order_and_see_each_other() {
     let (_first, second) = (stage.say("One").await, stage.say("Two").await);
     ended(second).await;
     let rounds: Vec<_> = stage.model.requests.lock().iter().map(|request| request.rounds.len()).collect();
-    assert_eq!((rounds, stage.store.state().loads), (vec![1, 2], 1));
+    assert_eq!((rounds, stage.store.state().loads), (vec![1, 2], 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_running_session_is_read_again_only_after_another_process_wrote_or_a_long_pause() {
+    let mut stage = Stage::new();
+    let mut other = stage.replica();
+    let mut loads = Vec::new();
+    for turn in 1..=7 {
+        match turn {
+            4 | 5 => std::mem::swap(&mut stage.engine, &mut other),
+            7 => pass(700.0).await,
+            _ => {}
+        }
+        ended(stage.say("Hello").await).await;
+        pass(60.0).await;
+        assert_eq!(stage.model.requests.lock().last().unwrap().rounds.len(), turn);
+        loads.push(std::mem::take(&mut stage.store.state().loads));
+    }
+    assert_eq!(loads, [0, 1, 0, 1, 1, 0, 1]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_conversation_that_cannot_be_read_fails_once_and_is_left_alone() {
     let stage = Stage::new();
+    ended(stage.say("Hello").await).await;
     stage.store.state().is_unreadable = true;
     assert_eq!(stage.say("Hello").await.outcome().await, Update::Unreadable);
     pass(60.0).await;

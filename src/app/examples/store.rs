@@ -1,11 +1,14 @@
 //! The journal, its archive, the ledger and the job queue, in memory.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
-use tokio::time::{Instant, sleep};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep},
+};
 
 use crate::{
     domain::{
@@ -41,6 +44,7 @@ pub struct State {
     pub jobs: Vec<(QueuedJob, Instant)>,
     pub timers: Vec<StoredTimer>,
     pub timer_reads: usize,
+    bell: Arc<Notify>,
     fence: i64,
     awaits_adoption: bool,
 }
@@ -62,6 +66,7 @@ impl FakeStore {
             jobs,
             timers: Vec::new(),
             timer_reads: 0,
+            bell: Arc::default(),
             fence,
             awaits_adoption,
         }))
@@ -178,6 +183,7 @@ impl Journal for FakeStore {
 
     async fn request_cancel(&self, _: &UserId, turn: &str) -> StoreResult<()> {
         self.open()?.turns.iter_mut().for_each(|due| due.cancelled |= due.ticket.request.id == turn);
+        self.state().bell.notify_waiters();
         Ok(())
     }
 
@@ -188,7 +194,8 @@ impl Journal for FakeStore {
     }
 
     async fn wait_for_call(&self) {
-        std::future::pending().await
+        let bell = self.state().bell.clone();
+        bell.notified().await;
     }
 
     async fn close(&self) {}

@@ -37,9 +37,10 @@ async fn a_dead_processs_remote_task_is_asked_about() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_cancel_on_another_replica_reaches_the_turn() {
+async fn a_cancel_on_another_replica_reaches_the_turn_before_the_next_poll() {
     let stage = Stage::new();
     let following = stage.say("Hello").await;
+    pass(0.5).await;
     stage.replica().cancel(&stage.key.user, &following.id).await.unwrap();
     assert_eq!(ended(following).await.state, TurnState::Cancelled);
 }

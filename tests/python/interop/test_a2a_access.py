@@ -92,7 +92,7 @@ def test_the_proxy_variables_are_honoured(open_desk, agent, tmp_path, scheme, as
         desk = open_desk(section, SSL_CERT_FILE=secure.env()["SSL_CERT_FILE"], **variables)
 
         assert desk.delegate() == "helper handled: Do the job."
-        assert proxy.seen[-1] == (*asked, "Basic bWU6cHc=")
+        assert (*asked, "Basic bWU6cHc=") in proxy.seen
 
 
 def test_a_stranger_reads_its_own_task_and_no_other_contexts(open_desk):

@@ -3,7 +3,7 @@
 import signal
 
 from harness import call, say, wait_until
-from harness.views import states, statuses
+from harness.views import search, states, statuses
 
 from .scenes import answer_after, ask, at_once, detach, settled, wait_for_model
 
@@ -64,6 +64,32 @@ def test_a_dead_replicas_turn_is_taken_over(replicas, tables, gate):
     done = there.follow(turn)[-1]
     assert (done["type"], statuses(done)) == ("done", ["unknown"])
     assert tables.booked == ["T1"]
+
+
+def test_the_last_replica_of_a_fleet_takes_over_from_all_the_others(serve, postgres_url, model):
+    *doomed, survivor = (serve({"DATABASE_URL": postgres_url}) for _ in range(5))
+    model.queue(*[say("Never finished.").stalled()] * len(doomed))
+    turns = [detach(replica.user(f"user-{number}"), "Hello") for number, replica in enumerate(doomed)]
+    wait_for_model(model, len(doomed))
+    for replica in doomed:
+        replica.kill()
+    answers = [survivor.user(f"user-{number}").follow(turn)[-1]["response"] for number, turn in enumerate(turns)]
+    assert answers == ["You said: Hello"] * len(doomed)
+
+
+def test_a_search_sees_what_another_replica_added_changed_and_erased(serve, postgres_url):
+    here, there = (serve({"DATABASE_URL": postgres_url}, keys="[memory]\n").user() for _ in range(2))
+    here.http.post("/api/memory", json={"memory": "Loves the beach"})
+    assert search(here, "beach") == ["Loves the beach"]
+
+    added = there.http.post("/api/memory", json={"memory": "Plays chess"}).json()
+    assert search(here, "chess") == ["Plays chess"]
+
+    there.http.patch(f"/api/memory/{added['id']}", json={"memory": "Plays tennis"})
+    assert (search(here, "chess"), search(here, "tennis")) == ([], ["Plays tennis"])
+
+    there.http.delete(f"/api/memory/{added['id']}")
+    assert search(here, "tennis") == []
 
 
 def test_a_thawed_replica_is_fenced_out(serve, postgres_url, model, tables, gate):
