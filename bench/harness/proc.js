@@ -34,6 +34,8 @@ const statusMiB = (pid, field) =>
   Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024;
 
 export const residentMiB = (pid) => statusMiB(pid, "VmRSS");
+/** Without the pages of program files, which processes share and the kernel can drop. */
+export const privateMiB = (pid) => statusMiB(pid, "RssAnon");
 export const peakMiB = (pid) => statusMiB(pid, "VmHWM");
 
 export const openFileLimit = (pid) =>

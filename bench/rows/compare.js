@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { runTurn } from "../harness/client.js";
 import { measureTurns } from "../harness/load.js";
-import { peakMiB, residentMiB } from "../harness/proc.js";
+import { peakMiB, privateMiB, residentMiB } from "../harness/proc.js";
 import { medians, ratio } from "../harness/report.js";
 import { startServer } from "../harness/servers.js";
 
@@ -40,7 +40,7 @@ export const idle = (stage, options) =>
     // One turn first, so that nothing hides behind lazy loading.
     await runTurn(server);
     await sleep(2000);
-    return { "idle MiB": residentMiB(server.pid) };
+    return { "idle MiB": residentMiB(server.pid), "of which private": privateMiB(server.pid) };
   });
 
 export const start = (stage, options) =>

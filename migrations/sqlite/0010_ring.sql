@@ -1,2 +1,2 @@
 DROP VIEW live_workers;
-CREATE VIEW live_workers AS SELECT id, agent FROM workers;
+CREATE VIEW live_workers AS SELECT id, agent, true AS adopts FROM workers;

@@ -60,9 +60,9 @@ impl Engine {
     }
 
     /// The conversation's state, and the entries of a turn that has not ended.
-    async fn restore(&self, lease: &Lease, first: Option<&Due>) -> StoreResult<(Conversation, Vec<Entry>)> {
+    async fn restore(&self, lease: &Lease) -> StoreResult<(Conversation, Vec<Entry>)> {
         let (mut state, mut unfinished) = (Conversation::default(), Vec::new());
-        if first.is_some_and(|due| due.ticket.number == 1) {
+        if lease.is_blank {
             return Ok((state, unfinished));
         }
         // Every lease raises the fence, so nobody else has written since.
@@ -88,7 +88,7 @@ impl Engine {
     }
 
     async fn run_queue(self: &Arc<Self>, lease: &Lease, mut first: Option<(Due, Arc<Feed>)>) -> StoreResult<()> {
-        let (mut state, mut unfinished) = self.restore(lease, first.as_ref().map(|(due, _)| due)).await?;
+        let (mut state, mut unfinished) = self.restore(lease).await?;
         loop {
             let (due, feed) = match first.take() {
                 Some(first) => first,

@@ -260,7 +260,8 @@ impl Engine {
     pub async fn shut_down(&self, grace: Duration) {
         self.draining.cancel();
         self.tasks.close();
-        if timeout(grace, self.tasks.wait()).await.is_err() {
+        let leaving = timeout(LAST_WORDS, self.ports.journal.stop_adopting());
+        if tokio::join!(timeout(grace, self.tasks.wait()), leaving).0.is_err() {
             self.stop_where(Stop::Interrupted, |feed| !feed.detached);
             let _ = timeout(LAST_WORDS, self.tasks.wait()).await;
         }

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use hashlink::LinkedHashMap;
 use jiff::{SignedDuration, Timestamp};
 
-/// So that an idle process gives the memory back, and holds nothing of an erased user for long.
+/// So that a quiet process gives the memory back.
 const KEPT_UNUSED: SignedDuration = SignedDuration::from_mins(10);
 
 struct Kept<V> {

@@ -16,6 +16,8 @@ pub struct Lease {
     pub key: ConversationKey,
     pub conversation: i64,
     pub fence: i64,
+    /// The conversation is known to have no entry yet.
+    pub is_blank: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -57,6 +59,8 @@ pub trait Journal: Send + Sync {
     async fn cancel_requests(&self) -> StoreResult<Vec<(UserId, String)>>;
     /// Returns when `adopt` or `cancel_requests` may have something new. A crash makes no call, and a call can be lost.
     async fn wait_for_call(&self);
+    /// Leaves it to other processes to take over from those that go.
+    async fn stop_adopting(&self);
     /// Lets other processes take over at once.
     async fn close(&self);
 }

@@ -303,6 +303,10 @@ impl Journal for PlatformJournal {
         self.index.wait_for_call().await;
     }
 
+    async fn stop_adopting(&self) {
+        self.index.stop_adopting().await;
+    }
+
     async fn close(&self) {
         self.index.close().await;
     }

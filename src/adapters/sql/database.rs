@@ -177,11 +177,12 @@ impl Database {
         Box::pin(self.write(|db| db.run(statement)))
     }
 
+    /// With no time limit.
     pub(super) fn read(&self, statement: Statement) -> BoxFuture<'_, StoreResult<Outcome>> {
         match &self.backend {
-            Backend::Sqlite(readers, _) => Box::pin(in_time(readers.clone().read(statement))),
+            Backend::Sqlite(readers, _) => Box::pin(readers.clone().read(statement)),
             Backend::Postgres(pool) => {
-                Box::pin(in_time(async { run_on_postgres(&mut *pool.acquire().await?, statement).await }))
+                Box::pin(async { run_on_postgres(&mut *pool.acquire().await?, statement).await })
             }
         }
     }

@@ -53,6 +53,10 @@ impl FactSearch {
         self.0.lock().trim(Timestamp::now());
     }
 
+    pub fn evict(&self, user: &str) {
+        self.0.lock().take(&user.to_owned());
+    }
+
     /// The numbers of the best facts, with their scores.
     pub async fn best(
         &self,
@@ -68,6 +72,7 @@ impl FactSearch {
         let cached = self.0.lock().get(&user.to_owned()).cloned();
         let is_valid = |facts: &Facts| facts.revision == revision && facts.first_expiry > now();
         let shared = cached.filter(|facts| is_valid(&facts.lock())).unwrap_or_else(|| {
+            self.evict(user);
             let empty = Facts { revision, first_expiry: i64::MAX, numbers: Vec::new(), index: FactIndex::default() };
             Arc::new(Mutex::new(empty))
         });

@@ -202,8 +202,9 @@ impl SqlMemory {
         Shelf { space: self.space.clone(), user: user.to_string() }
     }
 
-    /// Gives back `outcome` once the text that it removed has left the disk too.
-    async fn scrubbed<T>(&self, outcome: StoreResult<T>) -> StoreResult<T> {
+    /// Gives back `outcome` once the text that it removed has left the disk and the index too.
+    async fn scrubbed<T>(&self, user: &UserId, outcome: StoreResult<T>) -> StoreResult<T> {
+        self.search.evict(user);
         self.database.scrub().await;
         outcome
     }
@@ -310,12 +311,12 @@ impl Memory for SqlMemory {
     async fn add(&self, user: &UserId, new: NewFact) -> StoreResult<Option<Fact>> {
         let (shelf, replaces) = (self.shelf(user), !new.replaces.is_empty());
         let added = self.database.write(move |db| Box::pin(shelf.add(db, new))).await?;
-        if replaces { self.scrubbed(added).await } else { added }
+        if replaces { self.scrubbed(user, added).await } else { added }
     }
 
     async fn edit(&self, user: &UserId, id: &str, text: &str) -> StoreResult<Option<Fact>> {
         let (shelf, number, text) = (self.shelf(user), number(id), text.to_owned());
-        self.scrubbed(self.database.write(move |db| Box::pin(shelf.edit(db, number, text))).await).await
+        self.scrubbed(user, self.database.write(move |db| Box::pin(shelf.edit(db, number, text))).await).await
     }
 
     async fn forget(&self, user: &UserId, id: &str, at: Timestamp) -> StoreResult<Option<Fact>> {
@@ -324,12 +325,12 @@ impl Memory for SqlMemory {
             shelf.lock(db).await?;
             shelf.remove(db, number, at.as_microsecond()).await
         };
-        self.scrubbed(self.database.write(move |db| Box::pin(async move { work(db).await })).await).await
+        self.scrubbed(user, self.database.write(move |db| Box::pin(async move { work(db).await })).await).await
     }
 
     async fn erase(&self, user: &UserId) -> StoreResult<()> {
         let shelf = self.shelf(user);
-        self.scrubbed(self.database.write(move |db| Box::pin(shelf.clear(db))).await).await
+        self.scrubbed(user, self.database.write(move |db| Box::pin(shelf.clear(db))).await).await
     }
 }
 

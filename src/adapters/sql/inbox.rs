@@ -116,6 +116,10 @@ impl Submission {
                 "UPDATE approvals SET decided_in = $3 WHERE conversation = $1 AND id = $2 AND decided_in IS NULL";
             sql!(mark, conversation, &*decision.id, &**id).execute(db).await?;
         }
-        Ok(Admission::Queued(Box::new(ticket), (number == finished + 1).then_some(Lease { key, conversation, fence })))
+        // An import may have brought a summary and no turn.
+        let any_entry = sql!("SELECT turn FROM entries WHERE conversation = $1 LIMIT 1", conversation);
+        let is_blank = number == 1 && any_entry.fetch_optional(db).await?.is_none();
+        let lease = (number == finished + 1).then_some(Lease { key, conversation, fence, is_blank });
+        Ok(Admission::Queued(Box::new(ticket), lease))
     }
 }

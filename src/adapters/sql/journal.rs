@@ -150,7 +150,7 @@ impl SqlJournal {
             highest
         );
         let raised: Option<(i64, i64)> = raising.commit_and_fetch(&self.database).await?.pop();
-        Ok(raised.map(|(conversation, fence)| Lease { key: key.clone(), conversation, fence }))
+        Ok(raised.map(|(conversation, fence)| Lease { key: key.clone(), conversation, fence, is_blank: false }))
     }
 
     /// Whether an entry could be appended now.
@@ -234,8 +234,9 @@ impl Journal for SqlJournal {
         };
         let taken = self.database.write(move |db| Box::pin(async move { work(db).await })).await?;
         self.in_doubt.lock().clear();
-        let lease =
-            |(conversation, fence, user, session)| Ok(Lease { key: read_key(user, session)?, conversation, fence });
+        let lease = |(conversation, fence, user, session)| {
+            Ok(Lease { key: read_key(user, session)?, conversation, fence, is_blank: false })
+        };
         taken.into_iter().map(lease).collect()
     }
 
@@ -276,6 +277,10 @@ impl Journal for SqlJournal {
 
     async fn wait_for_call(&self) {
         self.presence.bell.notified().await;
+    }
+
+    async fn stop_adopting(&self) {
+        self.presence.leave_ring().await;
     }
 
     async fn close(&self) {

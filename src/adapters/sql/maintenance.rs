@@ -28,7 +28,7 @@ impl Database {
         let suspects = "SELECT id, user_id, session, unreadable FROM conversations WHERE unreadable = 1
             OR id IN (SELECT conversation FROM entries WHERE format > $1)
             OR id IN (SELECT id FROM conversations ORDER BY updated_at DESC LIMIT $2)";
-        let suspects: Vec<(i64, String, String, i64)> = rows!(suspects, FORMAT, LATEST_READ).fetch_all(self).await?;
+        let suspects: Vec<(i64, String, String, i64)> = rows!(suspects, FORMAT, LATEST_READ).scan(self).await?;
         let mut problems = Vec::new();
         for (id, user, session, is_set_aside) in suspects {
             match self.read_whole(id).await {
@@ -46,7 +46,7 @@ impl Database {
             problems.len()
         );
         if !self.is_shared() {
-            let (finding,): (String,) = rows!("PRAGMA quick_check(1)").fetch_one(self).await?;
+            let (finding,): (String,) = rows!("PRAGMA quick_check(1)").scan(self).await?.pop().unwrap_or_default();
             ensure!(finding == "ok", "the file is damaged ({finding}); restore a backup");
         }
         Ok(())

@@ -79,8 +79,9 @@ impl Presence {
     /// So a search costs the same in any fleet, and every dead worker has one heir.
     pub async fn orphans(&self, limit: i64) -> StoreResult<Vec<i64>> {
         // A process that does not see itself alive has not yet noticed that the database restarted.
-        let next = "SELECT COALESCE((SELECT id FROM live_workers WHERE agent = $1 AND id > $2 ORDER BY id LIMIT 1),
-                (SELECT id FROM live_workers WHERE agent = $1 ORDER BY id LIMIT 1))
+        let next = "SELECT COALESCE(
+                (SELECT id FROM live_workers WHERE agent = $1 AND adopts AND id > $2 ORDER BY id LIMIT 1),
+                (SELECT id FROM live_workers WHERE agent = $1 AND adopts ORDER BY id LIMIT 1))
             FROM live_workers WHERE id = $2";
         let next = rows!(next, &*self.agent, self.worker).fetch_optional(&self.database).await?;
         let Some::<(Option<i64>,)>((Some(next),)) = next else { return Ok(Vec::new()) };
@@ -109,6 +110,14 @@ impl Presence {
             None => sql!("UPDATE workers SET beats = beats + 1 WHERE id = $1", self.worker),
         };
         touch.commit(&self.database).await.map(drop)
+    }
+
+    /// It stays alive, and the worker before it looks after its part of the ring.
+    pub async fn leave_ring(&self) {
+        if self.heartbeat.is_some() {
+            let _ = sql!("UPDATE workers SET adopts = false WHERE id = $1", self.worker).commit(&self.database).await;
+            let _ = self.ring_all().await;
+        }
     }
 
     pub async fn withdraw(&self) {

@@ -4,7 +4,7 @@ use std::{borrow::Cow, marker::PhantomData};
 
 use rusqlite::types::Value as Cell;
 
-use super::{Database, connection::Connection};
+use super::{Database, connection::Connection, database::in_time};
 use crate::ports::{StoreError, StoreResult};
 
 /// PostgreSQL needs the type even of a null.
@@ -142,8 +142,13 @@ impl<T: Row> Query<T> {
     pub async fn fetch_all(self, place: impl Into<Place<'_>>) -> StoreResult<Vec<T>> {
         read_rows(match place.into() {
             Place::Transaction(connection) => connection.run(self.0).await?,
-            Place::Database(database) => database.read(self.0).await?,
+            Place::Database(database) => in_time(database.read(self.0)).await?,
         })
+    }
+
+    /// For a read of the whole store, which takes as long as it takes.
+    pub async fn scan(self, database: &Database) -> StoreResult<Vec<T>> {
+        read_rows(database.read(self.0).await?)
     }
 
     pub async fn fetch_optional(self, place: impl Into<Place<'_>>) -> StoreResult<Option<T>> {

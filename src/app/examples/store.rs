@@ -98,7 +98,7 @@ impl State {
 
     fn lease(&mut self) -> Lease {
         self.fence += 1;
-        Lease { key: self.key.clone(), conversation: 1, fence: self.fence }
+        Lease { key: self.key.clone(), conversation: 1, fence: self.fence, is_blank: self.entries.is_empty() }
     }
 
     fn records(&self, user: &UserId) -> Vec<TurnRecord> {
@@ -197,6 +197,8 @@ impl Journal for FakeStore {
         let bell = self.state().bell.clone();
         bell.notified().await;
     }
+
+    async fn stop_adopting(&self) {}
 
     async fn close(&self) {}
 }

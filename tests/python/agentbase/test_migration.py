@@ -43,6 +43,16 @@ def test_a_summary_reaches_the_model_but_is_not_shown_as_the_users_words(old, se
     assert transcript(alice) == exchange("Hello", "Where was I going?")
 
 
+def test_a_summary_that_swallowed_the_last_message_still_reaches_the_model(old, serve, model):
+    old.turn("Giá SUN thế nào?", calling("stock_quote", "call-1", symbol="SUN"), "41,5.", summary="The user owns SUN.")
+    alice = serve().user()
+
+    alice.say("Should I sell?")
+
+    assert "The user owns SUN." in shown(model.requests[-1])
+    assert transcript(alice) == exchange("Should I sell?")
+
+
 def test_the_call_of_a_cancelled_turn_is_unknown_and_is_not_sent(old, serve_desk, platform, model):
     old.cancelled_turn("Book a table at 19:00", "call-1")
 

@@ -66,15 +66,19 @@ def test_a_dead_replicas_turn_is_taken_over(replicas, tables, gate):
     assert tables.booked == ["T1"]
 
 
-def test_the_last_replica_of_a_fleet_takes_over_from_all_the_others(serve, postgres_url, model):
-    *doomed, survivor = (serve({"DATABASE_URL": postgres_url}) for _ in range(5))
-    model.queue(*[say("Never finished.").stalled()] * len(doomed))
-    turns = [detach(replica.user(f"user-{number}"), "Hello") for number, replica in enumerate(doomed)]
-    wait_for_model(model, len(doomed))
-    for replica in doomed:
+def test_one_replica_takes_over_from_all_the_dead_though_others_are_draining(serve, postgres_url, model):
+    survivor, *others = (serve({"DATABASE_URL": postgres_url, "SHUTDOWN_GRACE_SECONDS": "600"}) for _ in range(7))
+    model.queue(*[say("Never finished.").stalled()] * len(others))
+    users = [f"user-{number}" for number in range(len(others))]
+    turns = [detach(replica.user(user), "Hello") for replica, user in zip(others, users, strict=True)]
+    wait_for_model(model, len(others))
+    for replica in others[3:]:
+        replica.send_signal(signal.SIGTERM)
+    for replica in others[:3]:
         replica.kill()
-    answers = [survivor.user(f"user-{number}").follow(turn)[-1]["response"] for number, turn in enumerate(turns)]
-    assert answers == ["You said: Hello"] * len(doomed)
+    for user, turn in zip(users[:3], turns[:3], strict=True):
+        assert survivor.user(user).follow(turn)[-1]["response"] == "You said: Hello"
+    assert [states(survivor.user(user)) for user in users[3:]] == [["working"]] * 3
 
 
 def test_a_search_sees_what_another_replica_added_changed_and_erased(serve, postgres_url):
