@@ -4,7 +4,8 @@ import { defineConfig } from "@playwright/test";
 
 function findChromium() {
   const folders = (process.env.PATH ?? "").split(delimiter);
-  const candidates = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) =>
+  // The shell draws no window of its own, and takes a third less time.
+  const candidates = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"].flatMap((name) =>
     folders.map((folder) => join(folder, name)),
   );
   const found = process.env.CHROMIUM || candidates.find((path) => existsSync(path));

@@ -108,9 +108,25 @@ async fn render(site: Shared, body: web::Payload) -> Result<web::Json<Rendered>,
     }))
 }
 
+/// "42." and "150000. That is all" are answers, though Markdown reads them as lists.
+fn with_bare_numbers_escaped(markdown: &str) -> String {
+    let (mut escaped, mut copied) = (String::new(), 0);
+    for (event, place) in Parser::new(markdown).into_offset_iter() {
+        if let Event::Start(Tag::List(Some(first))) = event
+            && let Some(mark) = markdown[place.clone()].find(['.', ')']).map(|mark| place.start + mark)
+            && (first >= 100 || markdown[mark + 1..place.end].trim().is_empty())
+            && mark > copied
+        {
+            escaped.extend([&markdown[copied..mark], "\\"]);
+            copied = mark;
+        }
+    }
+    escaped + &markdown[copied..]
+}
+
 fn to_html(markdown: &str) -> String {
-    let mut depth = 0;
-    let events = Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH).filter(|event| {
+    let (markdown, mut depth) = (with_bare_numbers_escaped(markdown), 0);
+    let events = Parser::new_ext(&markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH).filter(|event| {
         depth += usize::from(matches!(event, Event::Start(_)));
         let is_kept = depth <= DEEPEST_NESTING || !matches!(event, Event::Start(_) | Event::End(_));
         depth -= usize::from(matches!(event, Event::End(_)));
@@ -175,6 +191,17 @@ mod tests {
         let address = "https://a.example/x_y?b=1&amp;c=2";
         assert!(html.contains(&format!("href=\"{address}\"")) && html.contains(&format!(">{address}</a>. ")), "{html}");
         assert_eq!(html.matches("<a ").count(), 2, "{html}");
+    }
+
+    #[test]
+    fn a_number_with_a_full_stop_is_an_answer_and_not_a_list() {
+        assert_eq!(to_html("42."), "<p>42.</p>\n");
+        assert_eq!(
+            to_html("Total:\n\n150000. That is **all**."),
+            "<p>Total:</p>\n<p>150000. That is <strong>all</strong>.</p>\n"
+        );
+        assert_eq!(to_html("2. Hue\n3. Sapa"), "<ol start=\"2\">\n<li>Hue</li>\n<li>Sapa</li>\n</ol>\n");
+        assert_eq!(to_html("```\n4711.\n```"), "<pre><code>4711.\n</code></pre>\n");
     }
 
     #[test]
