@@ -55,16 +55,20 @@ export async function open(stage, { seconds, scale }) {
   await load({ atOnce: OPENING_AT_ONCE, more: forTurns(count), turn });
   const healthMs = await probeHealth(server, seconds);
   assert.equal(await metric(server, "concierge_turns_in_flight"), count, "not every turn is still open");
+  const openMiB = residentMiB(server.pid);
   await stage.tellMocks("release");
   await Promise.all(turns.map(({ finished }) => finished));
 
-  const peak = peakMiB(server.pid);
-  const eachMiB = (peak - idleMiB) / count;
-  const shortfall = limit && {
-    "limited by": limit,
-    [`MiB for ${format(wanted)}, extrapolated`]: idleMiB + eachMiB * wanted,
+  const line = (when, MiB) => {
+    const eachMiB = (MiB - idleMiB) / count;
+    const shortfall = limit && {
+      "limited by": limit,
+      [`MiB for ${format(wanted)}, extrapolated`]: idleMiB + eachMiB * wanted,
+    };
+    return { when, "open turns": count, MiB, "KiB/turn": eachMiB * 1024, ...shortfall };
   };
   return [
-    { "open turns": count, "peak MiB": peak, "KiB/turn": eachMiB * 1024, "/health p99 ms": healthMs, ...shortfall },
+    { ...line("all are streaming", openMiB), "/health p99 ms": healthMs },
+    line("all end at once", peakMiB(server.pid)),
   ];
 }
