@@ -33,6 +33,7 @@ async function chat(page, own) {
   await chat.ask("I'm vegetarian and allergic to peanuts. I love the beach.");
   await chat.newChat();
   await chat.ask(HEADLINE);
+  await expect(chat.answer.getByRole("table").first()).toBeVisible();
   await expect(chat.card("Needs your approval")).toBeVisible();
 }
 
